@@ -1,0 +1,140 @@
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use crate::values::{Pattern, is_default};
+
+/// Something that the harness does for the user: commands or HTTP requests, in order.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Action(pub Vec<Operation>);
+
+/// One command or one HTTP request, as a table.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Operation {
+    #[serde(skip_serializing_if = "is_default")]
+    pub command: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub method: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub headers: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub json: Option<Value>,
+    /// Placeholders to make from the output.
+    #[serde(skip_serializing_if = "is_default")]
+    pub capture: IndexMap<String, Pattern>,
+}
+
+pub struct HttpRequest<'a> {
+    pub method: String,
+    pub path: &'a str,
+    pub headers: &'a IndexMap<String, String>,
+    pub json: Option<&'a Value>,
+}
+
+impl Operation {
+    pub fn http(&self) -> Option<HttpRequest<'_>> {
+        let usual = if self.json.is_some() { "POST" } else { "GET" };
+        Some(HttpRequest {
+            method: self.method.as_deref().unwrap_or(usual).trim().to_uppercase(),
+            path: self.path.as_deref()?,
+            headers: &self.headers,
+            json: self.json.as_ref(),
+        })
+    }
+
+    fn checked<E: Error>(self) -> Result<Self, E> {
+        let has_http_parts = self.method.is_some() || self.json.is_some() || !self.headers.is_empty();
+        match (self.command.is_empty(), &self.path) {
+            (true, Some(_)) => Ok(self),
+            (false, None) if !has_http_parts => Ok(self),
+            _ => Err(E::custom(
+                "an action is either a command or a request; write [\"program\", \"argument\"] or \
+                 { method = \"POST\", path = \"/chat\" }",
+            )),
+        }
+    }
+}
+
+impl Action {
+    pub fn mentions(&self, placeholder: &str) -> bool {
+        super::app::mentions(self, placeholder)
+    }
+}
+
+impl<'de> Deserialize<'de> for Action {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ActionVisitor)
+    }
+}
+
+struct ActionVisitor;
+
+impl<'de> Visitor<'de> for ActionVisitor {
+    type Value = Action;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of arguments, a request table or a list of request tables")
+    }
+
+    fn visit_str<E: Error>(self, line: &str) -> Result<Action, E> {
+        let words = shlex::split(line).unwrap_or_else(|| vec![line.to_owned()]);
+        Err(E::custom(format!("a command is a list of arguments, run with no shell; write {words:?}")))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Action, A::Error> {
+        Ok(Action(vec![Operation::deserialize(MapAccessDeserializer::new(map))?.checked()?]))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Action, A::Error> {
+        let (mut command, mut operations) = (Vec::new(), Vec::new());
+        while let Some(element) = list.next_element()? {
+            match element {
+                Element::Argument(word) => command.push(word),
+                Element::Operation(operation) => operations.push(*operation),
+            }
+        }
+        match (command.is_empty(), operations.is_empty()) {
+            (false, true) => Ok(Action(vec![Operation { command, ..Operation::default() }])),
+            (true, false) => Ok(Action(operations)),
+            (true, true) => Err(Error::custom("the action is empty; name a program to run")),
+            (false, false) => Err(Error::custom("arguments and tables are mixed; use one or the other")),
+        }
+    }
+}
+
+enum Element {
+    Argument(String),
+    Operation(Box<Operation>),
+}
+
+impl<'de> Deserialize<'de> for Element {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ElementVisitor)
+    }
+}
+
+struct ElementVisitor;
+
+impl<'de> Visitor<'de> for ElementVisitor {
+    type Value = Element;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an argument in quotes, or a request table")
+    }
+
+    fn visit_str<E: Error>(self, word: &str) -> Result<Element, E> {
+        Ok(Element::Argument(word.to_owned()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Element, A::Error> {
+        let operation = Operation::deserialize(MapAccessDeserializer::new(map))?;
+        Ok(Element::Operation(Box::new(operation.checked()?)))
+    }
+}

@@ -1,0 +1,46 @@
+//! `faultdrill.toml`: an application and one good day.
+
+mod action;
+mod app;
+mod service;
+mod task;
+pub(crate) mod validate;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+pub use action::{Action, HttpRequest, Operation};
+pub use app::App;
+pub use service::Service;
+pub use task::{Artifact, Effect, Helper, Move, Place, Step, Task};
+
+use crate::source::{InputError, Source};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub version: u32,
+    pub app: App,
+    #[serde(default)]
+    pub services: IndexMap<String, Service>,
+    pub tasks: IndexMap<String, Task>,
+    #[serde(default)]
+    pub helpers: IndexMap<String, Helper>,
+}
+
+impl Config {
+    pub fn parse(source: &Source) -> Result<Self, InputError> {
+        let config: Self = source.parse()?;
+        validate::config(&config).map_err(|mistake| source.blame(mistake))?;
+        Ok(config)
+    }
+
+    /// Why runs could see each other's state, and so must go one at a time.
+    pub fn shared_state(&self) -> Option<String> {
+        let shared = self.services.iter().find(|(_, service)| service.upstream.is_some());
+        if let Some((name, _)) = shared {
+            return Some(format!("they share the upstream of service `{name}`"));
+        }
+        (!self.app.mentions("state")).then(|| "[app] does not use {state}".to_owned())
+    }
+}

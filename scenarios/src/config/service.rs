@@ -1,0 +1,25 @@
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::Action;
+use crate::values::is_default;
+
+/// A system that the application's tools talk to. With no source named, it is the record store.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Service {
+    /// The URL of the user's own service, already running.
+    #[serde(skip_serializing_if = "is_default")]
+    pub upstream: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub allow_remote: bool,
+    /// A command that starts the user's own service on `{port}`, once for each run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub start: Option<Action>,
+    /// Added to the environment of `start`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub env: IndexMap<String, String>,
+    /// The header on which the service deduplicates writes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idempotency: Option<String>,
+}

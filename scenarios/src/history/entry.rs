@@ -1,0 +1,306 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Payload;
+use crate::claim::Evidence;
+use crate::fault::Kind;
+use crate::placeholders::Placeholders;
+use crate::point::Point;
+use crate::values::is_default;
+
+/// An entry's place in its history, by which other entries and findings cite it.
+pub type Seq = usize;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub seq: Seq,
+    /// Milliseconds since the run began.
+    pub ms: u64,
+    #[serde(flatten)]
+    pub what: Happening,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Happening {
+    /// A user wants something.
+    Ask(Ask),
+    /// The harness puts an `ask` to the application.
+    Attempt {
+        ask: Seq,
+        via: Via,
+    },
+    /// What the application answered, from which its claim is read.
+    Outcome {
+        attempt: Seq,
+        evidence: Evidence,
+        values: Placeholders,
+    },
+    /// A point on the user's side.
+    Mark {
+        point: Point,
+    },
+    Request(Request),
+    Reply(Reply),
+    /// An event of the provider's. `streams` are the requests on which it was sent.
+    Event {
+        point: Point,
+        #[serde(default, skip_serializing_if = "is_default")]
+        streams: Vec<Seq>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        side: bool,
+        data: Payload,
+    },
+    /// The application opens a stream on a session.
+    Subscribed {
+        request: Seq,
+        conversation: String,
+        /// It is the first stream since a message that was sent with none open.
+        late: bool,
+    },
+    /// The fault at `index` in the header strikes.
+    Fault {
+        index: usize,
+        kind: Kind,
+        point: Point,
+    },
+    /// A session or a conversation begins or ends.
+    Conversation {
+        id: String,
+        change: Change,
+        request: Option<Seq>,
+    },
+    Message(Message),
+    /// The model is given a context. `heard` is what users said in it, in order.
+    Prompt {
+        turn: String,
+        request: Option<Seq>,
+        heard: Vec<Heard>,
+        /// The context holds a compaction item in place of earlier ones.
+        #[serde(default, skip_serializing_if = "is_default")]
+        compacted: bool,
+    },
+    Call(Call),
+    ToolResult(ToolResult),
+    TurnEnd(TurnEnd),
+    File {
+        conversation: String,
+        path: String,
+        change: FileChange,
+    },
+    /// A write is on its way, and will be applied later.
+    Held {
+        request: Seq,
+    },
+    Commit(Commit),
+    /// The reading of an effect's `count` probe.
+    Count {
+        effect: String,
+        value: i64,
+    },
+    /// What stands at an artifact's `to`.
+    Artifact {
+        task: String,
+        name: String,
+        delivery: Delivery,
+    },
+    /// Something for the user to know, which is no verdict.
+    Notice {
+        about: Notice,
+        text: String,
+    },
+    /// The harness or a probe failed.
+    Trouble {
+        text: String,
+    },
+    /// No fault strikes from here on.
+    Healed,
+    /// Held work has landed, turns have run on, and the last probes have been taken.
+    Settled,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ask {
+    pub request: String,
+    pub user: String,
+    pub case: String,
+    pub task: String,
+    pub purpose: Purpose,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    Task,
+    FollowUp,
+}
+
+/// Which of the application's actions is used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Via {
+    Run,
+    Next,
+    Resume,
+    Poll,
+}
+
+/// A request from the application to the provider or a service.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub point: Point,
+    pub method: String,
+    /// The path and the query.
+    pub target: String,
+    /// The idempotency key, where the boundary has such a header.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub client: Option<String>,
+    /// A side request, such as a title or a guardrail, which is no fault point.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub side: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body: Payload,
+}
+
+impl Request {
+    pub fn is_read(&self) -> bool {
+        ["GET", "HEAD", "OPTIONS"].contains(&self.method.as_str())
+    }
+}
+
+/// What the application got for a request. With no status, the connection just closed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub request: Seq,
+    pub status: Option<u16>,
+    /// The body broke off.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cut: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_after_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body: Payload,
+}
+
+impl Reply {
+    pub fn acknowledges(&self) -> bool {
+        !self.cut && self.status.is_some_and(|status| status < 400)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Created,
+    Deleted,
+    Forgotten,
+}
+
+/// A task's message comes to stand in a session or a conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub conversation: String,
+    pub turn: Option<String>,
+    pub request: Seq,
+    pub task: String,
+}
+
+/// One thing that a user said, as the model recognises it in its context.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Heard {
+    pub task: String,
+    pub purpose: Purpose,
+    /// The work that followed it was cut off, or a tool failed in it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub turn: String,
+    pub id: String,
+    /// Absent in a side request.
+    pub task: Option<String>,
+    pub tool: String,
+    pub args: Map<String, Value>,
+    /// The argument whose value the model made up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invented: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call: String,
+    pub output: String,
+    pub failed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TurnEnd {
+    pub turn: String,
+    pub status: TurnStatus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TurnStatus {
+    Completed,
+    Failed,
+    Cancelled,
+    Incomplete,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileChange {
+    Written,
+    /// Gone with its compute.
+    Lost,
+    Published,
+    /// Left unpublished by a turn that completed.
+    Withheld,
+}
+
+/// A service accepted a write on an effect's route.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub request: Seq,
+    pub effect: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Delivery {
+    Whole,
+    /// The file is there, with other bytes than those written.
+    Different,
+    Missing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Notice {
+    /// The text is the route.
+    UnknownRoute,
+    /// The model could not follow its script; the text says why.
+    OffScript,
+    /// The application sent back less of a compacted context than it was given.
+    PrunedCompaction,
+}
+
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+display_as_serialized!(Via, Change, TurnStatus, FileChange);

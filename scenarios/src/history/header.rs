@@ -1,0 +1,49 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::fault::Fault;
+use crate::script::Script;
+use crate::values::is_default;
+
+/// The first line of a history: what was planned.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub version: u32,
+    pub task: String,
+    pub scenario: String,
+    pub about: String,
+    /// Where the first fault was aimed, for people.
+    pub point: String,
+    pub seed: u64,
+    pub faults: Vec<Fault>,
+    pub config: Config,
+    pub script: Script,
+    /// Absent in the baseline itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub baseline: Option<Baseline>,
+    /// The faults, by index, for which the baseline had a point.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub aimed: Vec<usize>,
+    /// Why the run was not made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped: Option<String>,
+}
+
+/// What a good day looked like, as far as the checks need to know.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Baseline {
+    /// How long the slowest attempt took.
+    pub millis: u64,
+    /// Whether the application's output held the model's whole answer.
+    pub shows_answer: bool,
+    /// For each effect, the `key` arguments whose values could be seen in its writes.
+    pub visible_keys: BTreeMap<String, Vec<String>>,
+    /// For each tool, the results that the application gave.
+    pub results: BTreeMap<String, Vec<String>>,
+    pub unknown_routes: Vec<String>,
+    /// Whether the model was given the task's message along with the follow-up.
+    pub keeps_context: bool,
+}

@@ -1,0 +1,229 @@
+//! Places where a fault can strike, named by meaning so that they replay.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::values::{OneOrMany, Route, is_default};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Start,
+    Done,
+    Create,
+    Message,
+    Call,
+    Result,
+    Effect,
+    Answer,
+    Write,
+    Download,
+    Delete,
+}
+
+impl Role {
+    /// What a baseline lacks when it has no point with this role.
+    pub fn absence(self) -> &'static str {
+        match self {
+            Self::Start | Self::Done => "the user's request was never made",
+            Self::Create => "the application creates no session or conversation",
+            Self::Message => "the application submits no message",
+            Self::Call => "the model calls no tool; add a `call` step",
+            Self::Result => "the application submits no tool result; add a `call` step",
+            Self::Effect => "no effect was seen; declare one under `effects`",
+            Self::Answer => "the model gives no answer; end with a `say` step",
+            Self::Write => "the model writes no file; add a `write` step",
+            Self::Download => "the application downloads no file; add `artifacts`",
+            Self::Delete => "the application deletes no session",
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Boundary {
+    /// A request from the application to the provider or a service.
+    #[default]
+    Request,
+    /// An event of the provider's, streamed or not.
+    Event,
+    /// The user's request begins, or has been answered.
+    User,
+}
+
+/// What holds at a point, and so which faults have a meaning there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trait {
+    /// A stream is open to receive the event.
+    Heard,
+    /// The event announces again what an earlier one did.
+    Echo,
+    /// The same read as the request before it.
+    Reread,
+    /// The boundary would deduplicate this request.
+    Keyed,
+    /// The reply has a body.
+    Body,
+    /// The turn has not ended.
+    Running,
+    /// Someone else could cancel the turn.
+    Cancellable,
+    /// The turn goes on without the request that started it.
+    Detached,
+    /// The session has a hosted sandbox.
+    Hosted,
+    /// The turn's items are kept in a paged list.
+    Paged,
+    /// The provider keeps state that a later request builds on.
+    Stateful,
+}
+
+/// The label that a protocol or a service gives to one request or event.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Point {
+    pub boundary: Boundary,
+    /// The route, or the event's type.
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub service: Option<String>,
+    /// The kinds of input that a request carries.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inputs: Vec<String>,
+    /// The tools whose call is announced or answered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub calls: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub effects: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub roles: Vec<Role>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub traits: Vec<Trait>,
+    /// Tells the point from others of the same name, for people.
+    #[serde(skip_serializing_if = "is_default")]
+    pub detail: Option<String>,
+}
+
+impl Point {
+    pub fn request(route: impl Into<String>) -> Self {
+        Self { name: route.into(), ..Self::default() }
+    }
+
+    pub fn event(kind: impl Into<String>) -> Self {
+        Self { boundary: Boundary::Event, name: kind.into(), ..Self::default() }
+    }
+
+    pub fn user(role: Role) -> Self {
+        Self { boundary: Boundary::User, name: role.to_string(), roles: vec![role], ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn role(mut self, role: Role) -> Self {
+        if !self.roles.contains(&role) {
+            self.roles.push(role);
+        }
+        self
+    }
+
+    #[must_use]
+    pub fn with(mut self, fact: Trait, holds: bool) -> Self {
+        if holds && !self.has(fact) {
+            self.traits.push(fact);
+        }
+        self
+    }
+
+    #[must_use]
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.detail = Some(detail.into());
+        self
+    }
+
+    pub fn has(&self, fact: Trait) -> bool {
+        self.traits.contains(&fact)
+    }
+
+    pub fn plays(&self, role: Role) -> bool {
+        self.roles.contains(&role)
+    }
+}
+
+impl fmt::Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(service) = &self.service {
+            write!(f, "{service}: ")?;
+        }
+        f.write_str(self.name.strip_prefix("agent.session.").unwrap_or(&self.name))?;
+        match &self.detail {
+            Some(detail) => write!(f, " ({detail})"),
+            None if !self.calls.is_empty() => write!(f, " ({})", self.calls.join(", ")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Selects points. Every field that is set must hold.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct At {
+    #[serde(skip_serializing_if = "is_default")]
+    pub route: Option<Route>,
+    /// `*` is any service.
+    #[serde(skip_serializing_if = "is_default")]
+    pub service: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub input: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub event: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub call: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub effect: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub role: OneOrMany<Role>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub nth: Option<u32>,
+}
+
+impl At {
+    pub fn selects(&self, point: &Point) -> bool {
+        let among =
+            |wanted: &Option<String>, have: &[String]| wanted.as_ref().is_none_or(|name| have.contains(name));
+        let service =
+            |wanted: &String| point.service.as_ref().is_some_and(|name| wanted == "*" || wanted == name);
+        let input = |wanted: &String| point.inputs.iter().any(|kind| is_named(kind, wanted));
+        let event = |wanted: &String| point.boundary == Boundary::Event && is_named(&point.name, wanted);
+        let role = match &*self.role {
+            [] => self.effect.is_none() || point.plays(Role::Effect),
+            roles => roles.iter().any(|role| point.plays(*role)),
+        };
+        role && self.route.as_ref().is_none_or(|route| route.matches(&point.name))
+            && self.service.as_ref().is_none_or(service)
+            && self.input.as_ref().is_none_or(input)
+            && self.event.as_ref().is_none_or(event)
+            && among(&self.call, &point.calls)
+            && among(&self.effect, &point.effects)
+    }
+}
+
+/// The Agents API's long prefixes may be left out.
+fn is_named(full: &str, wanted: &str) -> bool {
+    ["", "agent.session.", "agent.session.input."]
+        .iter()
+        .any(|prefix| full.strip_prefix(prefix) == Some(wanted))
+}
+
+impl fmt::Display for At {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let table = toml::Value::try_from(self).map_err(|_| fmt::Error)?;
+        write!(f, "{table}")
+    }
+}

@@ -1,0 +1,144 @@
+//! Scenario files: a few faults and a sentence about them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::fault::{Family, Fault, Kind};
+use crate::point::At;
+use crate::source::{InputError, Mistake, Source, suggest};
+use crate::values::is_default;
+
+/// The name of the run with no fault.
+pub const BASELINE: &str = "baseline";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    /// The file's stem.
+    #[serde(skip)]
+    pub name: String,
+    pub version: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub about: String,
+    /// Limits the scenario to one task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub task: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub faults: Vec<Fault>,
+}
+
+impl Scenario {
+    pub fn baseline() -> Self {
+        Self {
+            name: BASELINE.to_owned(),
+            version: crate::FORMAT_VERSION,
+            about: "A good day: nothing fails.".to_owned(),
+            task: None,
+            faults: Vec::new(),
+        }
+    }
+
+    /// Parses a scenario, and holds its names against `config` if there is one.
+    pub fn parse(name: &str, source: &Source, config: Option<&Config>) -> Result<Self, InputError> {
+        let scenario = Self { name: name.to_owned(), ..source.parse()? };
+        scenario.validate(config).map_err(|mistake| source.blame(mistake))?;
+        Ok(scenario)
+    }
+
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a scenario is made of TOML values")
+    }
+
+    fn validate(&self, config: Option<&Config>) -> Result<(), Mistake> {
+        if self.faults.iter().all(|fault| fault.optional) {
+            let help = "add a [[faults]] table with `do` and `at` that is not `optional`";
+            return Err(Mistake::new(&["faults"], "the scenario has no fault that must fire", help));
+        }
+        if let Some(config) = config {
+            known("task", &self.task, config.tasks.keys())?;
+        }
+        for (index, fault) in self.faults.iter().enumerate() {
+            let checked =
+                options(fault).and_then(|()| point(fault, config).map_err(|mistake| mistake.under(&["at"])));
+            checked.map_err(|mistake| mistake.under(&["faults", &index.to_string()]))?;
+        }
+        Ok(())
+    }
+}
+
+fn known<'a>(
+    key: &str,
+    name: &Option<String>,
+    valid: impl Iterator<Item = &'a String>,
+) -> Result<(), Mistake> {
+    let valid: Vec<&str> = valid.map(String::as_str).collect();
+    match name {
+        Some(name) if !valid.contains(&name.as_str()) => {
+            Err(Mistake::new(&[key], format!("the config has no {key} `{name}`"), suggest(name, valid)))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn options(fault: &Fault) -> Result<(), Mistake> {
+    let kind = fault.kind;
+    let ends_connection = [
+        Kind::LoseAck,
+        Kind::CutBody,
+        Kind::ResetStream,
+        Kind::EndStream,
+        Kind::TearStream,
+        Kind::Stall,
+        Kind::KillApp,
+    ];
+    let options: [(&str, bool, &[Kind]); 8] = [
+        ("status", fault.status.is_some(), &[Kind::Error]),
+        ("applied", fault.applied, &[Kind::Error]),
+        ("retry_after", fault.retry_after.is_some(), &[Kind::Error]),
+        ("code", fault.code.is_some(), &[Kind::Error, Kind::FailTurn]),
+        ("for", fault.length.is_some(), &[Kind::Delay]),
+        ("error_event", fault.error_event, &[Kind::FailTurn]),
+        ("key", fault.key.is_some(), &[Kind::Compact]),
+        ("keeps", fault.keeps.is_some(), &ends_connection),
+    ];
+    if let Some((key, _, owners)) = options.iter().find(|(_, set, owners)| *set && !owners.contains(&kind)) {
+        let owners: Vec<String> = owners.iter().map(Kind::to_string).collect();
+        let help = format!("remove it; it belongs to `{}`", owners.join("`, `"));
+        return Err(Mistake::new(&[key], format!("`{kind}` takes no `{key}`"), help));
+    }
+    match kind {
+        Kind::Error if !fault.status.is_some_and(|status| (400..600).contains(&status)) => Err(Mistake::new(
+            &["status"],
+            "`error` needs a status from 400 to 599",
+            "write, say, `status = 503`",
+        )),
+        Kind::Delay if fault.length.is_none() => {
+            Err(Mistake::new(&[], "`delay` needs a length", "add, say, `for = \"2s\"`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn point(fault: &Fault, config: Option<&Config>) -> Result<(), Mistake> {
+    let at = &fault.at;
+    if *at == (At { nth: at.nth, ..At::default() }) {
+        let help = "give it a `route`, `event`, `call`, `effect` or `role`";
+        return Err(Mistake::new(&[], "`at` names no point", help));
+    }
+    if at.nth == Some(0) {
+        return Err(Mistake::new(&["nth"], "points are counted from 1", "write 1 for the first"));
+    }
+    if at.event.is_some() && fault.kind.family() == Family::Request && !fault.kind.breaks_streams() {
+        let message = format!("`{}` strikes at a request, not at an event", fault.kind);
+        return Err(Mistake::new(
+            &["event"],
+            message,
+            "name a `route`, or use a stream fault such as `reset-stream`",
+        ));
+    }
+    let Some(config) = config else { return Ok(()) };
+    let tasks = || config.tasks.values();
+    known("service", &at.service.clone().filter(|name| name != "*"), config.services.keys())?;
+    known("effect", &at.effect, tasks().flat_map(|task| task.effects.keys()))?;
+    known("call", &at.call, tasks().flat_map(|task| task.moves()).filter_map(|step| step.call.as_ref()))
+}

@@ -1,0 +1,16 @@
+//! The small value types of configs and scenario files.
+
+mod one_or_many;
+mod pattern;
+mod route;
+mod span;
+
+pub use one_or_many::OneOrMany;
+pub use pattern::Pattern;
+pub use route::Route;
+pub use span::Span;
+
+/// For `skip_serializing_if`: leaves out what reads back the same when absent.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,62 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
+
+/// A method and a path, in which `*` stands for one segment: `POST /orders/*/refunds`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Route {
+    pub method: String,
+    pub path: String,
+}
+
+impl Route {
+    /// Whether `line`, such as `POST /orders/7/refunds`, is on this route.
+    pub fn matches(&self, line: &str) -> bool {
+        let Some((method, path)) = line.split_once(' ') else { return false };
+        let (mut wanted, mut actual) = (segments(&self.path), segments(path));
+        method == self.method
+            && wanted.all(|want| actual.next().is_some_and(|have| fits(want, have)))
+            && actual.next().is_none()
+    }
+}
+
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.split('?').next().unwrap_or_default().split('/').filter(|segment| !segment.is_empty())
+}
+
+fn fits(wanted: &str, actual: &str) -> bool {
+    wanted == "*"
+        || wanted == actual
+        || wanted == percent_encoding::percent_decode_str(actual).decode_utf8_lossy()
+}
+
+impl TryFrom<String> for Route {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (method, path) = text.trim().split_once(char::is_whitespace).unwrap_or_default();
+        let (method, path) = (method.to_uppercase(), path.trim().to_owned());
+        if !METHODS.contains(&method.as_str()) || !path.starts_with('/') {
+            return Err(format!("`{text}` is no route; write a method and a path: \"POST /refunds\""));
+        }
+        if path.contains('?') {
+            return Err(format!("`{text}` has a query; leave it out, a route matches any query"));
+        }
+        Ok(Self { method, path })
+    }
+}
+
+impl From<Route> for String {
+    fn from(route: Route) -> String {
+        route.to_string()
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.path)
+    }
+}

@@ -1,0 +1,79 @@
+use std::fmt;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Far above any real wait, and far below what would overflow a clock.
+const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// A length of time as people write it: `250ms`, `30 s`, `1.5s`, `1m30s`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span(pub Duration);
+
+impl Span {
+    pub fn from_millis(millis: u64) -> Self {
+        Self(Duration::from_millis(millis))
+    }
+}
+
+impl std::str::FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        if text.parse::<f64>().is_ok() {
+            return Err(format!("`{text}` has no unit; write \"{text}s\" or \"{text}ms\""));
+        }
+        let parsed = text.to_lowercase().parse::<SignedDuration>().ok();
+        match parsed.and_then(|signed| Duration::try_from(signed).ok()) {
+            Some(length) if length <= LONGEST => Ok(Self(length)),
+            Some(_) => Err(format!("`{text}` is too long; the limit is \"24h\"")),
+            None => Err(format!("`{text}` is no duration; write it like \"30s\" or \"1m30s\"")),
+        }
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.as_millis() {
+            millis if millis < 1000 => write!(f, "{millis}ms"),
+            millis => write!(f, "{}s", millis as f64 / 1000.0),
+        }
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(SpanVisitor)
+    }
+}
+
+struct SpanVisitor;
+
+impl Visitor<'_> for SpanVisitor {
+    type Value = Span;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a duration such as \"30s\"")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Span, E> {
+        text.parse().map_err(E::custom)
+    }
+
+    fn visit_i64<E: Error>(self, number: i64) -> Result<Span, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_f64<E: Error>(self, number: f64) -> Result<Span, E> {
+        self.visit_str(&number.to_string())
+    }
+}
