@@ -1,0 +1,245 @@
+//! A provider with a clock and tasks around it. One lock orders decision, commit and history.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::{Duration, Instant, SystemTime};
+
+use futures_util::future::BoxFuture;
+use scenarios::fault::{Family, Fault};
+use scenarios::history::{Happening, Seq};
+use scenarios::point::{Boundary, Role};
+use scenarios::script::Script;
+use tokio::sync::{RwLock, mpsc};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use crate::fault_layer::{Backend, Gate, Target};
+use crate::http_message::Exchange;
+use crate::provider::{Handled, Provider};
+use crate::stage::Output;
+use crate::wire::{Listener, Peer, Piece};
+
+/// Performs the faults that lie outside the provider, such as a kill. The provider waits for it.
+pub trait Director: Send + Sync + 'static {
+    /// `at` is the kind of point at which the fault struck.
+    fn act(self: Arc<Self>, fault: Fault, at: Boundary) -> BoxFuture<'static, ()>;
+}
+
+/// The way to a connection whose reply is still open.
+struct Outlet {
+    pieces: mpsc::UnboundedSender<Piece>,
+    peer: Option<Peer>,
+}
+
+struct Core {
+    provider: Provider,
+    outlets: HashMap<Seq, Outlet>,
+    director: Option<Weak<dyn Director>>,
+    gates: Vec<Weak<Gate>>,
+    injected_wait: Duration,
+}
+
+struct Shared {
+    core: Mutex<Core>,
+    began: Instant,
+    /// Read-held from a kill until the request that it struck has been applied.
+    acting: RwLock<()>,
+    requests: TaskTracker,
+    settling: CancellationToken,
+    span: tracing::Span,
+}
+
+/// One run's provider, faults and history. Clones share them.
+#[derive(Clone)]
+pub struct Drill(Arc<Shared>);
+
+impl Drill {
+    pub fn new(script: Script, faults: Vec<Fault>, seed: u64) -> Self {
+        let unix_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let core = Core {
+            provider: Provider::new(script, faults, seed, unix_time),
+            outlets: HashMap::new(),
+            director: None,
+            gates: Vec::new(),
+            injected_wait: Duration::ZERO,
+        };
+        Self(Arc::new(Shared {
+            core: Mutex::new(core),
+            began: Instant::now(),
+            acting: RwLock::new(()),
+            requests: TaskTracker::new(),
+            settling: CancellationToken::new(),
+            span: tracing::Span::current(),
+        }))
+    }
+
+    pub fn set_director(&self, director: Weak<dyn Director>) {
+        self.with_core(|core| core.director = Some(director));
+    }
+
+    /// Serves the provider on a free loopback port, until the listener is dropped.
+    pub fn serve_provider(&self) -> io::Result<Listener> {
+        self.serve(Target::Provider)
+    }
+
+    /// Serves `backend` behind the same faults as the provider.
+    pub fn serve_backend(&self, backend: Arc<dyn Backend>) -> io::Result<Listener> {
+        self.serve(Target::Service(backend))
+    }
+
+    /// Serves `backend` with no fault and no record, for probes.
+    pub fn serve_unobserved(&self, backend: Arc<dyn Backend>) -> io::Result<Listener> {
+        self.serve(Target::Unobserved(backend))
+    }
+
+    fn serve(&self, target: Target) -> io::Result<Listener> {
+        let gate = Arc::new(Gate::new(self.clone(), target));
+        self.with_core(|core| core.gates.push(Arc::downgrade(&gate)));
+        Listener::bind(gate)
+    }
+
+    /// Works on the provider under the lock, then carries out what it asked for.
+    pub fn with<T>(&self, work: impl FnOnce(&mut Provider) -> T) -> T {
+        self.with_core(|core| work(&mut core.provider))
+    }
+
+    pub fn record(&self, what: Happening) -> Seq {
+        self.with(|provider| provider.record(what))
+    }
+
+    /// Passes a point on the user's side.
+    pub async fn mark(&self, role: Role) {
+        let faults = self.with(|provider| provider.mark(role));
+        self.act(faults, Boundary::User).await;
+    }
+
+    /// How long `delay` faults have made the application wait so far.
+    pub fn injected_wait(&self) -> Duration {
+        self.with_core(|core| core.injected_wait)
+    }
+
+    /// Waits until a kill, and whatever it interrupted, has run its course.
+    pub async fn calm(&self) {
+        drop(self.0.acting.write().await);
+    }
+
+    /// Lands held work, waits for requests in flight and lets the turns run on.
+    pub async fn settle(&self) {
+        self.0.settling.cancel();
+        self.with(Provider::settle);
+        self.0.requests.close();
+        self.0.requests.wait().await;
+        for gate in self.with_core(|core| core.gates.clone()).iter().filter_map(Weak::upgrade) {
+            gate.land(Seq::MAX).await;
+        }
+        self.with(Provider::settle);
+    }
+
+    pub(crate) fn spawn_request<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> tokio::task::JoinHandle<T> {
+        self.0.requests.spawn(work.instrument(self.0.span.clone()))
+    }
+
+    pub(crate) async fn delay(&self, length: Duration) {
+        self.with_core(|core| core.injected_wait += length);
+        self.0.settling.run_until_cancelled(tokio::time::sleep(length)).await;
+    }
+
+    pub(crate) async fn begin_acting(&self) -> tokio::sync::RwLockReadGuard<'_, ()> {
+        self.0.acting.read().await
+    }
+
+    pub(crate) async fn act(&self, faults: Vec<Fault>, at: Boundary) {
+        for fault in faults.into_iter().filter(|fault| fault.kind.family() == Family::Application) {
+            if let Some(director) = self.with_core(|core| core.director.as_ref().and_then(Weak::upgrade)) {
+                director.act(fault, at).await;
+            }
+        }
+    }
+
+    /// Applies a request to the provider. The rest of a reply that is not whole comes in pieces.
+    pub(crate) fn handle(
+        &self,
+        exchange: &Exchange,
+        peer: Option<Peer>,
+    ) -> (Handled, mpsc::UnboundedReceiver<Piece>) {
+        let (pieces, receiver) = mpsc::unbounded_channel();
+        let handled = self.with_core(|core| {
+            core.notice_disconnects();
+            let handled = core.provider.handle(exchange);
+            match handled {
+                Handled::Now(_) => {}
+                Handled::Stream(_) if exchange.deaf => {}
+                _ => drop(core.outlets.insert(exchange.seq, Outlet { pieces, peer })),
+            }
+            handled
+        });
+        (handled, receiver)
+    }
+
+    fn with_core<T>(&self, work: impl FnOnce(&mut Core) -> T) -> T {
+        let _span = self.0.span.enter();
+        let mut core = self.0.core.lock().unwrap_or_else(PoisonError::into_inner);
+        core.provider.set_time(self.0.began.elapsed());
+        let result = work(&mut core);
+        for output in core.provider.take_outputs() {
+            self.carry_out(output, &mut core.outlets);
+        }
+        result
+    }
+
+    fn carry_out(&self, output: Output, outlets: &mut HashMap<Seq, Outlet>) {
+        let deliver = |outlet: Option<&Outlet>, piece| outlet.map(|outlet| outlet.pieces.send(piece));
+        match output {
+            Output::Frame(stream, bytes) => drop(deliver(outlets.get(&stream), Piece::Bytes(bytes))),
+            Output::End(stream, ending) => {
+                drop(deliver(outlets.remove(&stream).as_ref(), Piece::End(ending)))
+            }
+            Output::Reply(request, answer) => {
+                drop(deliver(outlets.remove(&request).as_ref(), Piece::Whole(answer)))
+            }
+            Output::After(wait, wake) => {
+                // A timer must not keep a finished run in memory.
+                let shared = Arc::downgrade(&self.0);
+                tokio::spawn(async move {
+                    tokio::time::sleep(wait).await;
+                    if let Some(shared) = shared.upgrade() {
+                        Self(shared).wake(&wake);
+                    }
+                });
+            }
+            Output::Act(faults, wake) => {
+                let drill = self.clone();
+                self.spawn_request(async move {
+                    let _acting = drill.begin_acting().await;
+                    drill.act(faults, Boundary::Event).await;
+                    drill.wake(&wake);
+                });
+            }
+        }
+    }
+
+    fn wake(&self, wake: &crate::stage::Wake) {
+        self.with_core(|core| {
+            core.notice_disconnects();
+            core.provider.wake(wake);
+        });
+    }
+}
+
+impl Core {
+    /// Asks the sockets themselves, since the task that would report a close may not have run yet,
+    /// and a turn must not play to a stream that the application left before its next request.
+    fn notice_disconnects(&mut self) {
+        let gone =
+            |outlet: &Outlet| outlet.pieces.is_closed() || outlet.peer.as_ref().is_some_and(Peer::has_left);
+        let mut closed: Vec<Seq> =
+            self.outlets.extract_if(|_, outlet| gone(outlet)).map(|(seq, _)| seq).collect();
+        closed.sort_unstable();
+        closed.into_iter().for_each(|request| self.provider.disconnected(request));
+    }
+}

@@ -1,0 +1,114 @@
+//! Requests and replies as plain data.
+
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use http::{HeaderMap, Method};
+use scenarios::history::Seq;
+use scenarios::point::Point;
+use serde_json::{Value, json};
+
+/// A request, read to its end.
+#[derive(Debug, Default)]
+pub struct Incoming {
+    pub method: Method,
+    /// The path and the query.
+    pub target: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    json: OnceLock<Value>,
+}
+
+impl Incoming {
+    pub fn new(method: Method, target: impl Into<String>, headers: HeaderMap, body: Bytes) -> Self {
+        Self { method, target: target.into(), headers, body, json: OnceLock::new() }
+    }
+
+    pub fn path(&self) -> &str {
+        self.target.split('?').next().unwrap_or_default()
+    }
+
+    pub fn segments(&self) -> Vec<&str> {
+        self.path().split('/').filter(|segment| !segment.is_empty()).collect()
+    }
+
+    pub fn query(&self) -> impl Iterator<Item = (String, String)> {
+        let query = self.target.split_once('?').map_or("", |(_, query)| query);
+        form_urlencoded::parse(query.as_bytes()).into_owned()
+    }
+
+    pub fn param(&self, name: &str) -> Option<String> {
+        self.query().find_map(|(key, value)| (key == name).then_some(value))
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The body as JSON: an empty object if there is none, and null if it does not parse.
+    pub fn json(&self) -> &Value {
+        self.json.get_or_init(|| match self.body.is_empty() {
+            true => json!({}),
+            false => serde_json::from_slice(&self.body).unwrap_or_default(),
+        })
+    }
+}
+
+/// A request that has been labelled and recorded, on its way to being applied.
+#[derive(Debug)]
+pub struct Exchange {
+    pub seq: Seq,
+    pub request: Incoming,
+    pub point: Point,
+    pub side: bool,
+    /// The reply will not reach the application.
+    pub deaf: bool,
+    /// The turn must run before the reply is sent.
+    pub hurried: bool,
+    /// The fault's choice of what survives if this request's connection ends early.
+    pub keeps: Option<scenarios::fault::Keeps>,
+}
+
+/// A whole reply.
+#[derive(Debug, Clone, Default)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Answer {
+    pub fn empty(status: u16) -> Self {
+        Self { status, ..Self::default() }
+    }
+
+    pub fn bytes(status: u16, content_type: &'static str, body: impl Into<Bytes>) -> Self {
+        let mut answer = Self { status, body: body.into(), ..Self::default() };
+        answer.headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        answer
+    }
+
+    pub fn json(status: u16, body: &Value) -> Self {
+        Self::bytes(status, "application/json", body.to_string())
+    }
+
+    /// An error in OpenAI's envelope.
+    pub fn error(status: u16, kind: &str, code: Option<&str>, param: Option<&str>, message: &str) -> Self {
+        Self::json(
+            status,
+            &json!({"error": {"message": message, "type": kind, "param": param, "code": code}}),
+        )
+    }
+
+    #[must_use]
+    pub fn with_header(mut self, name: &'static str, value: impl ToString) -> Self {
+        if let Ok(value) = HeaderValue::try_from(value.to_string()) {
+            self.headers.insert(HeaderName::from_static(name), value);
+        }
+        self
+    }
+}
+
+/// A refusal, boxed so that results stay small.
+pub(crate) type Refusal = Box<Answer>;

@@ -1,0 +1,27 @@
+//! A stateful mock of managed-agent APIs, with faults under control.
+//!
+//! [`Provider`] is a state machine without I/O. [`Drill`] puts one behind real sockets, together
+//! with any [`Backend`] that should share its faults and its history.
+//!
+//! This crate is an internal part of faultdrill; its items are not stable.
+
+mod agents;
+mod drill;
+mod fault_layer;
+mod http_message;
+mod ids;
+mod injector;
+mod model;
+mod paging;
+mod provider;
+mod sandbox;
+mod stage;
+mod wire;
+
+pub use drill::{Director, Drill};
+pub use fault_layer::{Backend, Label};
+pub use http_message::{Answer, Exchange, Incoming};
+pub use injector::points_of;
+pub use provider::{Handled, Provider};
+pub use stage::{Ending, Output, Wake};
+pub use wire::Listener;

@@ -1,0 +1,124 @@
+//! Which script a context calls for.
+
+use scenarios::config::Step;
+use scenarios::history::{Heard, Purpose};
+
+use super::{Model, Prompt, Said};
+
+pub(crate) enum Part<'a> {
+    /// `since` is the place in the context from which results count.
+    Task {
+        name: &'a str,
+        since: usize,
+    },
+    FollowUp,
+    /// A title, a guardrail or a specialist, with its helper's steps if it has any.
+    Side {
+        steps: &'a [Step],
+        since: usize,
+    },
+    /// The task's tools are offered, but no input holds a task's message.
+    Unscripted,
+}
+
+impl Model {
+    pub fn cast(&self, prompt: &Prompt<'_>) -> Part<'_> {
+        let context = prompt.context;
+        let last_input = context.iter().rposition(|said| matches!(said, Said::User(_))).unwrap_or(0);
+        let side = |steps| Part::Side { steps, since: last_input };
+        if !self.script.helpers.is_empty() {
+            let schema = prompt.schema.map(ToString::to_string).unwrap_or_default();
+            let mut helpers = self.script.helpers.values();
+            if let Some(helper) =
+                helpers.find(|each| each.when.is_match(prompt.instructions) || each.when.is_match(&schema))
+            {
+                return side(&helper.model);
+            }
+        }
+        let asks = self.asks(context);
+        let Some(&(mut since, name, purpose)) = asks.last() else {
+            let offers_any =
+                self.script.tasks.values().any(|task| prompt.tools.iter().any(|tool| task.calls(tool)));
+            return if offers_any { Part::Unscripted } else { side(&[]) };
+        };
+        let task = &self.script.tasks[name];
+        let needs_tools = task.moves().any(|step| step.call.is_some() && !step.optional);
+        // Many applications leave the tools out of the request that carries the last result.
+        let answers_call = matches!(context.last(), Some(Said::Result { .. }));
+        if needs_tools && !answers_call && !prompt.tools.iter().any(|tool| task.calls(tool)) {
+            return side(&[]);
+        }
+        if purpose == Purpose::FollowUp {
+            return Part::FollowUp;
+        }
+        for &(earlier, ..) in asks.iter().rev().skip(1).take_while(|ask| (ask.1, ask.2) == (name, purpose)) {
+            if !context[earlier..since].contains(&Said::Interrupted) {
+                break;
+            }
+            since = earlier;
+        }
+        Part::Task { name, since }
+    }
+
+    pub fn is_side(&self, prompt: &Prompt<'_>) -> bool {
+        matches!(self.cast(prompt), Part::Side { .. })
+    }
+
+    /// Every task message and follow-up in `text`, in order. Some applications paste a transcript.
+    pub fn recognise(&self, text: &str) -> Vec<(&str, Purpose)> {
+        let mut found = Vec::new();
+        for (name, task) in &self.script.tasks {
+            for (words, purpose) in
+                [(Some(&task.message), Purpose::Task), (task.follow_up.as_ref(), Purpose::FollowUp)]
+            {
+                found.extend(
+                    words
+                        .and_then(|words| find(text, words.trim()))
+                        .map(|span| (span, name.as_str(), purpose)),
+                );
+            }
+        }
+        found.sort_by_key(|((start, end), ..)| (*start, std::cmp::Reverse(*end)));
+        // One task's message may be part of another's; the longer one was meant.
+        found.dedup_by(|inner, outer| inner.0.1 <= outer.0.1);
+        found.into_iter().map(|(_, name, purpose)| (name, purpose)).collect()
+    }
+
+    fn asks(&self, context: &[Said]) -> Vec<(usize, &str, Purpose)> {
+        let mut asks = Vec::new();
+        for (position, said) in context.iter().enumerate() {
+            if let Said::User(text) = said {
+                asks.extend(
+                    self.recognise(text).into_iter().map(|(name, purpose)| (position, name, purpose)),
+                );
+            }
+        }
+        asks
+    }
+
+    /// What users said in `context`, for the history.
+    pub fn heard(&self, context: &[Said]) -> Vec<Heard> {
+        let asks = self.asks(context);
+        let heard = |(index, &(start, task, purpose)): (usize, &(usize, &str, Purpose))| {
+            let work = &context[start..asks.get(index + 1).map_or(context.len(), |next| next.0)];
+            let failed =
+                work.iter().any(|said| matches!(said, Said::Interrupted | Said::Result { failed: true, .. }));
+            Heard { task: task.to_owned(), purpose, failed }
+        };
+        asks.iter().enumerate().map(heard).collect()
+    }
+}
+
+/// The last place where `words` stand in `text`, as they are or quoted inside JSON.
+fn find(text: &str, words: &str) -> Option<(usize, usize)> {
+    let span = |form: &str| text.rfind(form).map(|start| (start, start + form.len()));
+    span(words).or_else(|| {
+        let quoted = serde_json::Value::from(words).to_string();
+        let quoted = &quoted[1..quoted.len() - 1];
+        let escape = |unit: u16| match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        };
+        span(quoted).or_else(|| span(&quoted.encode_utf16().map(escape).collect::<String>()))
+    })
+}

@@ -1,0 +1,41 @@
+//! A model's context, in terms that belong to no protocol.
+
+use serde_json::{Map, Value};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Said {
+    User(String),
+    Assistant(String),
+    Call {
+        id: String,
+        tool: String,
+        args: Map<String, Value>,
+    },
+    Result {
+        id: String,
+        failed: bool,
+    },
+    Wrote(String),
+    /// The turn failed, was cancelled or was cut short here.
+    Interrupted,
+}
+
+pub(crate) struct Prompt<'a> {
+    pub context: &'a [Said],
+    pub tools: &'a [String],
+    pub instructions: &'a str,
+    /// The JSON Schema that the answer must fit.
+    pub schema: Option<&'a Value>,
+    pub has_workspace: bool,
+}
+
+/// The text of content that is a string or a list of parts.
+pub(crate) fn text_of(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => {
+            parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
+        }
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,110 @@
+//! The roles of calls, results and answers, which are the same in every protocol.
+
+use scenarios::history::Call;
+use scenarios::point::{Point, Role};
+use scenarios::script::{Content, Expected};
+
+use super::Model;
+
+/// Real deltas are a few tokens long.
+const DELTA_CHARS: usize = 20;
+
+/// An assistant message as it is streamed.
+pub(crate) struct Speech;
+
+/// One delta of a message.
+#[derive(Debug, Clone)]
+pub(crate) struct Word {
+    pub text: String,
+    /// The first delta of the message's second half.
+    pub halfway: bool,
+}
+
+impl Speech {
+    /// At least two deltas wherever the text allows, so that an answer has a halfway point.
+    pub fn words(text: &str) -> Vec<Word> {
+        let chars: Vec<char> = text.chars().collect();
+        let pieces = chars.chunks(DELTA_CHARS.min(chars.len().div_ceil(2)).max(1));
+        let half = pieces.len() / 2;
+        pieces
+            .enumerate()
+            .map(|(index, piece)| Word { text: piece.iter().collect(), halfway: index == half })
+            .collect()
+    }
+
+    pub fn opening(point: Point) -> Point {
+        point.role(Role::Answer).detail("before the answer")
+    }
+
+    pub fn halfway(point: Point) -> Point {
+        point.role(Role::Answer).detail("halfway through the answer")
+    }
+}
+
+impl Model {
+    fn effects_of<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = Expected<'a>> {
+        call.task.iter().flat_map(|task| self.script.effects_of(task, &call.tool))
+    }
+
+    /// Roles go to an effect's call, or to the first call of a task that has no such effect.
+    fn leads(&self, call: &Call) -> bool {
+        let Some(task) = call.task.as_ref().and_then(|task| self.script.tasks.get(task)) else {
+            return false;
+        };
+        if task.effects.values().any(|effect| effect.tool.is_some()) {
+            return self.effects_of(call).next().is_some();
+        }
+        let first = self.calls.values().find(|earlier| earlier.task == call.task);
+        first.is_none_or(|first| first.tool == call.tool)
+    }
+
+    fn label(&self, mut point: Point, call: &Call, role: Role) -> Point {
+        point.calls.push(call.tool.clone());
+        point.effects.extend(self.effects_of(call).map(|each| each.id));
+        if self.leads(call) { point.role(role) } else { point }
+    }
+
+    /// Labels an event that announces `call`.
+    pub fn label_call(&self, point: Point, call: &Call) -> Point {
+        self.label(point, call, Role::Call)
+    }
+
+    /// Labels a request that submits the result of the call `id`.
+    pub fn label_result(&self, point: Point, id: &str) -> Point {
+        let Some(call) = self.calls.get(id) else { return point };
+        let point = self.label(point, call, Role::Result);
+        // The result is the first that we see of an effect that passes through no service.
+        match self.effects_of(call).any(|each| each.effect.service.is_none()) {
+            true => point.role(Role::Effect),
+            false => point,
+        }
+    }
+
+    /// The effect that a write to `service` belongs to. Where several share a route, it is the one
+    /// whose `key` values the write holds, and then the one whose tool was called last.
+    pub fn effect_of_write(&self, service: &str, route: &str, content: &Content) -> Option<String> {
+        let on_route = |each: &Expected<'_>| {
+            each.effect.service.as_deref() == Some(service)
+                && each.effect.route.as_ref().is_some_and(|wanted| wanted.matches(route))
+        };
+        let rank = |each: &Expected<'_>| {
+            let missing =
+                |identity: &Vec<String>| identity.iter().filter(|value| !content.mentions(value)).count();
+            let found = |identity: &Vec<String>| identity.len() - missing(identity);
+            let is_its_call = |call: &Call| {
+                call.task.as_deref() == Some(each.task_name) && Some(&call.tool) == each.effect.tool.as_ref()
+            };
+            let called = self.calls.values().rposition(is_its_call);
+            (
+                called.is_some() || each.effect.tool.is_none(),
+                each.identities().iter().map(found).max(),
+                called,
+            )
+        };
+        self.script
+            .effects()
+            .filter(on_route)
+            .min_by_key(|each| std::cmp::Reverse(rank(each)))
+            .map(|each| each.id)
+    }
+}

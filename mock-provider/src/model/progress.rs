@@ -1,0 +1,101 @@
+//! How far a context has come through a script. Each result counts for one step.
+
+use std::collections::HashSet;
+
+use scenarios::config::{Move, Step};
+use serde_json::{Map, Value};
+
+use super::Said;
+
+pub(super) enum Standing {
+    Done,
+    /// Not yet called, or to be called again.
+    Open,
+    /// It has failed this often since the user last spoke.
+    Failed(usize),
+}
+
+struct Answered<'a> {
+    tool: &'a str,
+    /// Absent when they are none of the script's: invented, or rewritten by the application.
+    args: Option<&'a Map<String, Value>>,
+    failed: bool,
+    since_last_input: bool,
+    to_repeat: bool,
+    taken: bool,
+}
+
+pub(super) struct Progress<'a> {
+    context: &'a [Said],
+    answered: Vec<Answered<'a>>,
+    writes: Vec<&'a str>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(context: &'a [Said], steps: &[Step], repeated: &HashSet<String>) -> Self {
+        let last_input = context.iter().rposition(|said| matches!(said, Said::User(_))).unwrap_or(0);
+        let (mut answered, mut writes) = (Vec::new(), Vec::new());
+        for (position, said) in context.iter().enumerate() {
+            match said {
+                Said::Wrote(path) => writes.push(path.as_str()),
+                Said::Call { id, tool, args } => {
+                    let result = context[position..].iter().find_map(|later| match later {
+                        Said::Result { id: of, failed } if of == id => Some(*failed),
+                        _ => None,
+                    });
+                    let Some(failed) = result else { continue };
+                    let mut moves = steps.iter().flat_map(|step| step.iter());
+                    let scripted = moves.any(|step| step.call.as_ref() == Some(tool) && step.args == *args);
+                    answered.push(Answered {
+                        tool,
+                        args: scripted.then_some(args),
+                        failed,
+                        since_last_input: position > last_input,
+                        to_repeat: repeated.contains(id),
+                        taken: false,
+                    });
+                }
+                _ => {}
+            }
+        }
+        Self { context, answered, writes }
+    }
+
+    pub fn has_said(&self, text: &str) -> bool {
+        self.context.iter().any(|said| matches!(said, Said::Assistant(earlier) if earlier.contains(text)))
+    }
+
+    /// Whether anything not yet counted belongs to `step`.
+    pub fn has_begun(&self, step: &Move) -> bool {
+        self.answered.iter().any(|call| call.is_for(step))
+            || step.write.as_deref().is_some_and(|path| self.writes.contains(&path))
+    }
+
+    pub fn take_write(&mut self, path: &str) -> bool {
+        self.writes.iter().position(|written| *written == path).map(|at| self.writes.remove(at)).is_some()
+    }
+
+    pub fn take_call(&mut self, step: &Move) -> Standing {
+        let mut standing = Standing::Open;
+        let (mut failures, mut repeating) = (0, false);
+        for call in self.answered.iter_mut().filter(|call| call.is_for(step)) {
+            call.taken = true;
+            // Whatever a repeat yields, the first result stands.
+            if repeating || !(call.failed || call.to_repeat) {
+                return Standing::Done;
+            }
+            repeating = !call.failed;
+            failures += usize::from(call.since_last_input);
+            standing = if repeating || failures == 0 { Standing::Open } else { Standing::Failed(failures) };
+        }
+        standing
+    }
+}
+
+impl Answered<'_> {
+    fn is_for(&self, step: &Move) -> bool {
+        !self.taken
+            && step.call.as_deref() == Some(self.tool)
+            && self.args.is_none_or(|args| *args == step.args)
+    }
+}

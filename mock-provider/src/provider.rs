@@ -1,0 +1,239 @@
+//! The provider as one state machine: a request and the time go in, a reply and outputs come out.
+
+use std::time::Duration;
+
+use scenarios::fault::{Fault, Kind};
+use scenarios::history::{Entry, Happening, Notice, Payload, Request, Seq};
+use scenarios::point::{Point, Role, Trait};
+use scenarios::script::{Content, Script};
+
+use crate::agents::Agents;
+use crate::fault_layer::Label;
+use crate::http_message::{Answer, Exchange, Incoming, Refusal};
+use crate::stage::{Output, Stage, Wake};
+
+/// How a protocol answers a request.
+#[derive(Debug)]
+pub enum Handled {
+    Now(Answer),
+    /// An event stream with this status, whose frames come as [`Output`]s.
+    Stream(u16),
+    /// The reply comes as an [`Output`].
+    Later,
+}
+
+/// One API. It translates requests for the model and labels points; it decides no fault.
+pub(crate) trait Protocol: Send {
+    /// The label of a request on one of this protocol's routes. `path` is what follows `/v1`.
+    fn label(&self, path: &[&str], request: &Incoming, stage: &Stage) -> Option<Label>;
+    fn handle(
+        &mut self,
+        path: &[&str],
+        exchange: &Exchange,
+        stage: &mut Stage,
+    ) -> Option<Result<Handled, Refusal>>;
+    fn wake(&mut self, _wake: &Wake, _stage: &mut Stage) {}
+    /// The application has closed the connection of this request.
+    fn disconnected(&mut self, _request: Seq, _stage: &mut Stage) {}
+    /// Whether a later request could build on something kept here.
+    fn is_stateful(&self) -> bool {
+        false
+    }
+    fn forget(&mut self, _stage: &mut Stage) {}
+    /// Lets every turn run on as far as it can without the application.
+    fn settle(&mut self, _stage: &mut Stage) {}
+}
+
+pub struct Provider {
+    stage: Stage,
+    protocols: Vec<Box<dyn Protocol>>,
+    /// The service and target of the latest request, if it was a read.
+    last_read: Option<(Option<String>, String)>,
+    /// How much of the history has been searched for `forget` faults.
+    scanned: usize,
+}
+
+impl Provider {
+    /// `seed` fixes every id, and `unix_time` is the time at which the run begins.
+    pub fn new(script: Script, faults: Vec<Fault>, seed: u64, unix_time: u64) -> Self {
+        let protocols: Vec<Box<dyn Protocol>> = vec![Box::new(Agents::default())];
+        Self { stage: Stage::new(script, faults, seed, unix_time), protocols, last_read: None, scanned: 0 }
+    }
+
+    pub fn set_time(&mut self, since_start: Duration) {
+        self.stage.now = since_start;
+    }
+
+    pub fn set_app_running(&mut self, running: bool) {
+        self.stage.app_running = running;
+    }
+
+    pub fn record(&mut self, what: Happening) -> Seq {
+        self.stage.record(what)
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.stage.entries
+    }
+
+    pub fn take_entries(&mut self) -> Vec<Entry> {
+        self.scanned = 0;
+        std::mem::take(&mut self.stage.entries)
+    }
+
+    pub fn take_outputs(&mut self) -> Vec<Output> {
+        for complaint in std::mem::take(&mut self.stage.model.complaints) {
+            self.stage.notice(Notice::OffScript, complaint);
+        }
+        self.forget_if_struck();
+        std::mem::take(&mut self.stage.outbox)
+    }
+
+    /// `forget` empties every protocol, which none of them can do from inside its own turn.
+    fn forget_if_struck(&mut self) {
+        let fresh = &self.stage.entries[self.scanned..];
+        if fresh.iter().any(|entry| matches!(entry.what, Happening::Fault { kind: Kind::Forget, .. })) {
+            self.protocols.iter_mut().for_each(|protocol| protocol.forget(&mut self.stage));
+        }
+        self.scanned = self.stage.entries.len();
+    }
+
+    /// Labels a request to the provider.
+    pub fn label(&self, request: &Incoming) -> Label {
+        let segments = request.segments();
+        let label = below_version(&segments).and_then(|path| {
+            self.protocols.iter().find_map(|protocol| protocol.label(path, request, &self.stage))
+        });
+        label.unwrap_or_else(|| Label::new(Point::request(format!("{} {}", request.method, request.path()))))
+    }
+
+    /// Labels a request to the service `name`, which deduplicates on the header `idempotency`.
+    pub fn label_service(&self, name: &str, idempotency: Option<&str>, request: &Incoming) -> Label {
+        let key = idempotency.and_then(|header| request.header(header)).filter(|key| !key.is_empty());
+        let mut point = Point::request(format!("{} {}", request.method, request.path()))
+            .with(Trait::Keyed, key.is_some())
+            .with(Trait::Body, true);
+        point.service = Some(name.to_owned());
+        let content = Content::new(&request.target, &String::from_utf8_lossy(&request.body));
+        if let Some(effect) = self.stage.model.effect_of_write(name, &point.name, &content) {
+            point.effects.push(effect);
+            point = point.role(Role::Effect);
+        }
+        Label { point, key: key.map(str::to_owned), side: false }
+    }
+
+    /// Records a request and decides which faults strike it.
+    pub fn admit(&mut self, request: Incoming, label: Label) -> (Exchange, Vec<Fault>) {
+        let Label { point, key, side } = label;
+        let mut record = Request {
+            point,
+            method: request.method.to_string(),
+            target: request.target.clone(),
+            key,
+            client: request.header("user-agent").map(str::to_owned),
+            side,
+            body: Payload::new(&request.body),
+        };
+        let read = record.is_read().then(|| (record.point.service.clone(), record.target.clone()));
+        record.point = record.point.with(Trait::Reread, read.is_some() && read == self.last_read);
+        self.last_read = read;
+        let point = record.point.clone();
+        let seq = self.stage.record(Happening::Request(record));
+        let faults = if side { Vec::new() } else { self.stage.strike(&point) };
+        self.forget_if_struck();
+        let loses_reply = |fault: &Fault| {
+            matches!(
+                fault.kind,
+                Kind::Error | Kind::LoseAck | Kind::CommitLate | Kind::CutBody | Kind::KillApp
+            )
+        };
+        let exchange = Exchange {
+            seq,
+            request,
+            point,
+            side,
+            deaf: faults.iter().any(loses_reply),
+            hurried: faults.iter().any(|fault| fault.kind == Kind::Hurry),
+            keeps: faults.iter().find_map(|fault| fault.keeps),
+        };
+        (exchange, faults)
+    }
+
+    /// Applies a request to the provider.
+    pub fn handle(&mut self, exchange: &Exchange) -> Handled {
+        let request = &exchange.request;
+        let segments = request.segments();
+        let handled = below_version(&segments).and_then(|path| {
+            self.protocols.iter_mut().find_map(|protocol| protocol.handle(path, exchange, &mut self.stage))
+        });
+        match handled {
+            Some(Ok(handled)) => handled,
+            Some(Err(refusal)) => Handled::Now(*refusal),
+            None => {
+                let route = format!("{} {}", request.method, request.path());
+                let message = format!("faultdrill does not model the route {route}");
+                self.stage.notice(Notice::UnknownRoute, route);
+                Handled::Now(Answer::error(404, "invalid_request_error", Some("unknown_url"), None, &message))
+            }
+        }
+    }
+
+    /// Passes a point on the user's side, and returns the faults that strike there.
+    pub fn mark(&mut self, role: Role) -> Vec<Fault> {
+        let stateful = self.protocols.iter().any(|protocol| protocol.is_stateful());
+        let point = Point::user(role).with(Trait::Stateful, stateful);
+        self.stage.record(Happening::Mark { point: point.clone() });
+        self.stage.strike(&point)
+    }
+
+    pub fn wake(&mut self, wake: &Wake) {
+        self.protocols.iter_mut().for_each(|protocol| protocol.wake(wake, &mut self.stage));
+    }
+
+    pub fn disconnected(&mut self, request: Seq) {
+        self.stage.lose_stream(request);
+        self.protocols.iter_mut().for_each(|protocol| protocol.disconnected(request, &mut self.stage));
+    }
+
+    pub fn heal(&mut self) {
+        self.stage.heal();
+    }
+
+    pub fn settle(&mut self) {
+        self.protocols.iter_mut().for_each(|protocol| protocol.settle(&mut self.stage));
+    }
+
+    pub(crate) fn mint(&mut self, prefix: &str, length: usize) -> String {
+        self.stage.ids.mint(prefix, length)
+    }
+}
+
+fn below_version<'a>(segments: &'a [&'a str]) -> Option<&'a [&'a str]> {
+    segments.strip_prefix(&["v1"])
+}
+
+/// The name of a route's point: `template`, with its `*`s, under `/v1`.
+pub(crate) fn route_point(request: &Incoming, template: &str) -> Point {
+    Point::request(format!("{} /v1/{template}", request.method))
+}
+
+/// Finds the route of a request in a table of methods and templates, and the ids at its `*`s.
+pub(crate) fn find_route<'a, R: Copy>(
+    routes: &[(&str, &'static str, R)],
+    request: &Incoming,
+    path: &[&'a str],
+) -> Option<(R, &'static str, Vec<&'a str>)> {
+    routes.iter().find_map(|&(method, template, route)| {
+        let parts = || template.split('/').zip(path);
+        let fits = request.method == method
+            && template.split('/').count() == path.len()
+            && parts().all(|(wanted, actual)| wanted == "*" || wanted == *actual);
+        fits.then(|| {
+            (route, template, parts().filter(|(wanted, _)| *wanted == "*").map(|(_, id)| *id).collect())
+        })
+    })
+}
+
+pub(crate) fn has_bearer_key(request: &Incoming) -> bool {
+    request.header("authorization").is_some_and(|value| value.len() > "Bearer ".len())
+}

@@ -1,0 +1,146 @@
+//! A socket that hyper only borrows, so that we choose how it closes.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock, Weak};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+/// How long a reset waits for an application that has stopped reading.
+const LONGEST_DRAIN: Duration = Duration::from_secs(10);
+
+/// How a connection ends once all that was written has been flushed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Doom {
+    Close,
+    Reset,
+}
+
+struct Connection {
+    stream: TcpStream,
+    doom: OnceLock<Doom>,
+}
+
+#[derive(Clone)]
+pub(super) struct Socket(Arc<Connection>);
+
+/// A view of a connection that does not keep it open.
+#[derive(Clone)]
+pub(crate) struct Peer(Weak<Connection>);
+
+impl Peer {
+    /// Whether the application has closed its end.
+    pub fn has_left(&self) -> bool {
+        let Some(connection) = self.0.upgrade() else { return true };
+        match SockRef::from(&connection.stream).peek(&mut [MaybeUninit::uninit()]) {
+            Ok(unread) => unread == 0,
+            Err(error) => !matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted),
+        }
+    }
+
+    /// Returns whether this call was the one that doomed it.
+    pub(super) fn doom(&self, doom: Doom) -> bool {
+        self.0.upgrade().is_some_and(|connection| connection.doom.set(doom).is_ok())
+    }
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream) -> Self {
+        Self(Arc::new(Connection { stream, doom: OnceLock::new() }))
+    }
+
+    pub fn peer(&self) -> Peer {
+        Peer(Arc::downgrade(&self.0))
+    }
+
+    /// A reset throws away what is still queued, so it waits until the application has it all.
+    pub async fn finish(self) {
+        if self.0.doom.get() != Some(&Doom::Reset) {
+            return;
+        }
+        let drained = async {
+            while unsent_bytes(&self.0.stream) > 0 && !self.peer().has_left() {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        };
+        tokio::time::timeout(LONGEST_DRAIN, drained).await.ok();
+        SockRef::from(&self.0.stream).set_linger(Some(Duration::ZERO)).ok();
+    }
+
+    fn poll_send(
+        &self,
+        context: &mut Context<'_>,
+        send: impl Fn(&TcpStream) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        loop {
+            ready!(self.0.stream.poll_write_ready(context))?;
+            match send(&self.0.stream) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                result => return Poll::Ready(result),
+            }
+        }
+    }
+}
+
+fn unsent_bytes(stream: &TcpStream) -> libc::c_int {
+    let (socket, mut queued) = (std::os::fd::AsRawFd::as_raw_fd(stream), 0);
+    // SAFETY: the descriptor is open for as long as `stream` is borrowed, and the call writes one int.
+    #[cfg(not(target_vendor = "apple"))]
+    unsafe {
+        libc::ioctl(socket, libc::TIOCOUTQ, &raw mut queued)
+    };
+    // SAFETY: as above, and `length` is the size of that int.
+    #[cfg(target_vendor = "apple")]
+    unsafe {
+        let mut length = size_of::<libc::c_int>() as libc::socklen_t;
+        libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_NWRITE, (&raw mut queued).cast(), &raw mut length)
+    };
+    queued
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        loop {
+            ready!(self.0.stream.poll_read_ready(context))?;
+            match self.0.stream.try_read_buf(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                result => return Poll::Ready(result.map(drop)),
+            }
+        }
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_send(context, |stream| stream.try_write(bytes))
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        parts: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_send(context, |stream| stream.try_write_vectored(parts))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(self.0.doom.get().map_or(Ok(()), |_| Err(io::Error::other("ended by a fault"))))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(SockRef::from(&self.0.stream).shutdown(std::net::Shutdown::Write))
+    }
+}
