@@ -60,6 +60,11 @@ impl Provider {
         Self { stage: Stage::new(script, faults, seed, unix_time), protocols, last_read: None, scanned: 0 }
     }
 
+    /// For a script that names the provider's own address, which is known only once it is served.
+    pub fn set_script(&mut self, script: Script) {
+        self.stage.model.script = script;
+    }
+
     pub fn set_time(&mut self, since_start: Duration) {
         self.stage.now = since_start;
     }

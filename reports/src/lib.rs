@@ -1,1 +1,18 @@
+//! From a history to findings, a verdict and reports. No network and no processes.
+//!
+//! This crate is an internal part of faultdrill. The report formats are stable; these items are not.
 
+mod baseline;
+pub mod checks;
+mod gate;
+mod narrate;
+pub mod render;
+mod report;
+mod run;
+mod verdict;
+
+pub use baseline::facts as baseline_facts;
+pub use gate::{Gate, Outcome, Require};
+pub use narrate::{narrate, printable};
+pub use report::{Finding, Line, Report, RunReport};
+pub use verdict::{Verdict, judge};

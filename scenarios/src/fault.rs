@@ -119,6 +119,7 @@ impl Kind {
             Self::RepeatCall => point.calls.is_empty().then_some("no call is announced there"),
             Self::Hurry => need(Trait::Detached, "the turn runs inside its own request"),
             Self::ReplaceCompute | Self::DropArtifact => need(Trait::Hosted, "there is no hosted sandbox"),
+            Self::KillApp if point.boundary == Boundary::User => Some("no application is running there"),
             Self::Forget if point.boundary == Boundary::User => {
                 need(Trait::Stateful, "the application keeps no state at the provider")
             }

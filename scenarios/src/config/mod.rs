@@ -41,6 +41,13 @@ impl Config {
         if let Some((name, _)) = shared {
             return Some(format!("they share the upstream of service `{name}`"));
         }
+        let is_own = |path: &str| ["{state}", "{request}", "{case}"].iter().any(|name| path.contains(name));
+        for task in self.tasks.values() {
+            let shared = |artifact: &Artifact| artifact.to.as_deref().is_some_and(|to| !is_own(to));
+            if let Some((name, _)) = task.artifacts.iter().find(|(_, artifact)| shared(artifact)) {
+                return Some(format!("they all deliver artifact `{name}` to one path"));
+            }
+        }
         (!self.app.mentions("state")).then(|| "[app] does not use {state}".to_owned())
     }
 }

@@ -43,6 +43,8 @@ pub struct Baseline {
     pub visible_keys: BTreeMap<String, Vec<String>>,
     /// For each tool, the results that the application gave.
     pub results: BTreeMap<String, Vec<String>>,
+    /// In how many sessions the application put the task's message, as a pipeline of agents does.
+    pub sessions: usize,
     pub unknown_routes: Vec<String>,
     /// Whether the model was given the task's message along with the follow-up.
     pub keeps_context: bool,

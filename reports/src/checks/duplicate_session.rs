@@ -1,0 +1,45 @@
+use scenarios::history::{Happening, Message};
+use serde_json::Value;
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::{Run};
+
+pub(super) const CHECK: Check = Check {
+    name: "duplicate-session",
+    severity: Severity::Violation,
+    layer: Layer::Conversation,
+    about: "the application knowingly ran one request in two live sessions",
+    fix: "Store the session's id with the user's request before you send the message, and go back to that session after a failure.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let mut messages = run.messages();
+    messages.retain(|(_, message)| run.is_known(message));
+    for (position, &(seq, later)) in messages.iter().enumerate() {
+        let mut sessions = vec![(seq, &later.conversation)];
+        for &(earlier_seq, earlier) in &messages[..position] {
+            // A pipeline gives one message to several agents on purpose, and so does its baseline.
+            let is_pipeline = run.is_baseline() && agent_of(run, earlier) != agent_of(run, later);
+            let is_new = sessions.iter().all(|(_, id)| **id != earlier.conversation);
+            if earlier.task == later.task && is_new && !is_pipeline && !run.is_superseded(earlier, (seq, later)) {
+                sessions.push((earlier_seq, &earlier.conversation));
+            }
+        }
+        let usual = if run.is_baseline() { 1 } else { run.baseline.sessions.max(1) };
+        if sessions.len() > usual * run.times_asked(&later.task) {
+            let message = format!("one request ran in {} live sessions", sessions.len());
+            return vec![found(message, sessions.into_iter().map(|(seq, _)| seq))];
+        }
+    }
+    Vec::new()
+}
+
+fn agent_of(run: &Run<'_>, message: &Message) -> Option<[Value; 2]> {
+    let created = run.all().find_map(|(_, what)| match what {
+        Happening::Conversation { id, request, .. } if *id == message.conversation => *request,
+        _ => None,
+    })?;
+    let body: Value = serde_json::from_str(&run.request(created)?.body).ok()?;
+    Some([body["agent"].clone(), body["agent_id"].clone()])
+}

@@ -1,0 +1,32 @@
+use scenarios::claim::Claim;
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::{Run};
+
+pub(super) const CHECK: Check = Check {
+    name: "false-failure",
+    severity: Severity::Violation,
+    layer: Layer::Business,
+    about: "failed or cancelled was claimed, and the effect happened",
+    fix: "After a failed turn or a lost reply, read the system of record before you say that nothing happened; while a write may still land, say that the outcome is unknown.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let mut signs = Vec::new();
+    for claimed in run.task_claims() {
+        let Some(claim @ (Claim::Failed | Claim::Cancelled)) = claimed.claim else { continue };
+        // Refusing a repeat of a request that is being served says nothing about that request.
+        if run.claims.iter().any(|other| other.ask_seq != claimed.ask_seq && other.ask.request == claimed.ask.request && other.claim == Some(Claim::Finished)) {
+            continue;
+        }
+        for expected in run.header.script.effects().filter(|each| each.task_name == claimed.ask.task && each.exactly() > 0) {
+            let mut tallies = run.moments(claimed).map(|moment| (moment, run.tally(&expected, moment)));
+            let Some((moment, tally)) = tallies.find(|(_, tally)| tally.count + tally.in_flight.len() > 0) else { continue };
+            let when = if tally.count > 0 && moment == claimed.seq { "had happened" } else { "happened afterwards" };
+            let proof = tally.proof.into_iter().chain(tally.in_flight).chain([claimed.seq]);
+            signs.push(found(format!("`{claim}` was claimed, and effect `{}` {when}", expected.id), proof));
+        }
+    }
+    signs
+}

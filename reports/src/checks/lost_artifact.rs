@@ -1,0 +1,28 @@
+use scenarios::claim::Claim;
+use scenarios::history::{Delivery, FileChange, Happening};
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::{Run};
+
+pub(super) const CHECK: Check = Check {
+    name: "lost-artifact",
+    severity: Severity::Violation,
+    layer: Layer::Execution,
+    about: "finished was claimed while an artifact was missing or partial",
+    fix: "Find the published artifact, download it and compare its size before you claim success; if it is gone, ask for it again or say so.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let mut signs = Vec::new();
+    for claimed in run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished)) {
+        let mut states = run.moments(claimed).map(|moment| run.undelivered_artifacts(claimed, moment));
+        for artifact in states.find(|undelivered| !undelivered.is_empty()).unwrap_or_default() {
+            let state = if artifact.delivery == Delivery::Missing { "was missing" } else { "did not hold the bytes that were written" };
+            let losses = run.all().filter(|(_, what)| matches!(what, Happening::File { change: FileChange::Lost | FileChange::Withheld, .. }));
+            let proof = losses.map(|(seq, _)| seq).chain(artifact.probe).chain([claimed.seq]);
+            signs.push(found(format!("`finished` was claimed while artifact `{}` {state}", artifact.name), proof));
+        }
+    }
+    signs
+}

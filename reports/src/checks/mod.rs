@@ -1,0 +1,91 @@
+//! Checks: pure functions from a history to what it proves. A new one is a file and a line here.
+
+use std::fmt;
+
+use scenarios::history::Seq;
+use serde::{Deserialize, Serialize};
+
+use crate::run::Run;
+
+macro_rules! checks {
+    ($($check:ident,)*) => {
+        $(mod $check;)*
+        /// Violations first, then warnings.
+        pub const ALL: &[Check] = &[$($check::CHECK,)*];
+    };
+}
+
+checks! {
+    duplicate_effect,
+    stray_effect,
+    false_success,
+    lost_artifact,
+    false_failure,
+    duplicate_message,
+    duplicate_session,
+    hang,
+    blind_retry,
+    unstable_operation_id,
+    orphan_session,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    Violation,
+    /// Informs, and never fails the gate.
+    Warning,
+}
+
+/// The kind of state that a finding is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layer {
+    Conversation,
+    Execution,
+    Business,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub struct Check {
+    pub name: &'static str,
+    pub severity: Severity,
+    pub layer: Layer,
+    pub about: &'static str,
+    /// What a fix looks like, in a sentence.
+    pub fix: &'static str,
+    pub(crate) examine: fn(&Run<'_>) -> Vec<Sign>,
+}
+
+/// What a check makes of a history.
+pub(crate) enum Sign {
+    /// The history proves it, by the entries cited.
+    Found { message: String, proof: Vec<Seq> },
+    /// The history cannot be trusted on this, for a reason that the user can mend.
+    Doubt(String),
+    /// With this config, nobody could have seen what the scenario is about.
+    Blind(String),
+}
+
+fn found(message: String, proof: impl IntoIterator<Item = Seq>) -> Sign {
+    Sign::Found { message, proof: proof.into_iter().collect() }
+}
+
+fn times(count: usize) -> String {
+    match count {
+        1 => "once".to_owned(),
+        2 => "twice".to_owned(),
+        count => format!("{count} times"),
+    }
+}

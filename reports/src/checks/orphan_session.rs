@@ -1,0 +1,23 @@
+use scenarios::history::{Change, Happening};
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::{Run};
+
+pub(super) const CHECK: Check = Check {
+    name: "orphan-session",
+    severity: Severity::Warning,
+    layer: Layer::Conversation,
+    about: "a session was created whose id never reached the application",
+    fix: "Tag each session with the user's request in its metadata, and adopt or delete those that a lost reply left behind.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let orphan = |(seq, what): (usize, &Happening)| {
+        let Happening::Conversation { id, change: Change::Created, request: Some(request) } = what else { return None };
+        let used = run.requests().any(|(_, later)| later.target.contains(id) || later.body.contains(id.as_str()));
+        let proof = run.reply_to(*request).map(|(reply, _)| reply).into_iter().chain([seq]);
+        (!used && !run.acknowledged(*request)).then(|| found("a session was created, and its id never reached the application".to_owned(), proof))
+    };
+    run.all().filter_map(orphan).collect()
+}

@@ -1,0 +1,151 @@
+//! History entries as sentences.
+
+use scenarios::claim::Evidence;
+use scenarios::history::{Delivery, Happening, History, Reply, Request, Seq};
+
+const EXCERPT_CHARS: usize = 110;
+const OUTPUT_LINES: usize = 15;
+
+/// `text` with nothing in it that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    let is_direction_mark = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| {
+        if c.is_control() || is_direction_mark(c) { c.escape_default().to_string() } else { c.to_string() }
+    };
+    text.chars().map(shown).collect()
+}
+
+/// The start of `text`, on one line.
+pub(crate) fn excerpt(text: &str) -> String {
+    let line = text.split_whitespace().take(EXCERPT_CHARS).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(EXCERPT_CHARS) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+pub(crate) fn last_output(evidence: &Evidence) -> Vec<String> {
+    let tail = |text: &str| {
+        let lines: Vec<&str> = text.lines().collect();
+        let tail = &lines[lines.len().saturating_sub(OUTPUT_LINES)..];
+        tail.iter().map(|line| line.chars().take(4 * EXCERPT_CHARS).collect::<String>()).collect::<Vec<_>>()
+    };
+    [&evidence.stdout, &evidence.stderr, &evidence.log].into_iter().flat_map(|text| tail(text)).collect()
+}
+
+/// Ids are too long to read; their first digits still tell them apart.
+fn short(text: &str) -> String {
+    let shorten = |part: &str| match part.char_indices().nth(14) {
+        Some((end, _)) if part.len() > 28 && !part.contains(['?', '.']) => format!("{}…", &part[..end]),
+        _ => part.to_owned(),
+    };
+    text.split('/').map(shorten).collect::<Vec<_>>().join("/")
+}
+
+fn route(request: &Request) -> String {
+    format!("{} {}", request.method, short(request.target.split('?').next().unwrap_or_default()))
+}
+
+fn target(request: &Request) -> &str {
+    request.point.service.as_deref().unwrap_or("the provider")
+}
+
+fn keyed(request: &Request) -> String {
+    request.key.as_ref().map_or(String::new(), |key| format!(" with key {}", excerpt(key)))
+}
+
+fn reply(request: &Request, reply: &Reply) -> String {
+    let (target, route) = (target(request), route(request));
+    match reply.status {
+        None => format!("{route} to {target} gets no reply"),
+        Some(status) if reply.cut => format!("{target} answers {status} to {route}, and the body breaks off"),
+        Some(status @ 400..) => format!("{target} answers {status} to {route}: {}", excerpt(&reply.body)),
+        Some(status) => format!("{target} answers {status} to {route}"),
+    }
+}
+
+/// The entry at `seq`, as one line. It may hold any text that the application produced.
+pub fn narrate(history: &History, seq: Seq) -> String {
+    let at = |seq: Seq| history.entries.get(seq).map(|entry| &entry.what);
+    let about = |seq: Seq, tell: &dyn Fn(&Request) -> String| match at(seq) {
+        Some(Happening::Request(request)) => tell(request),
+        _ => String::new(),
+    };
+    let Some(what) = at(seq) else { return String::new() };
+    match what {
+        Happening::Ask(ask) => format!("{} asks \"{}\"", ask.user, excerpt(&ask.message)),
+        Happening::Attempt { via, .. } => format!("the harness uses the application's `{via}`"),
+        Happening::Outcome { evidence, values, .. } => {
+            let said = evidence
+                .outputs()
+                .into_iter()
+                .find_map(|output| output.lines().rfind(|line| !line.trim().is_empty()));
+            let said = said.map_or(String::new(), |line| format!(": {}", excerpt(line)));
+            match history.header.config.app.claims.read(evidence, values) {
+                Some(claim) => format!("the application claims `{claim}` ({}){said}", evidence.ending()),
+                None => format!("the application is {}{said}", evidence.ending()),
+            }
+        }
+        Happening::Mark { point } => format!("the user's request is at `{point}`"),
+        Happening::Request(request) => {
+            format!("the application sends {} to {}{}", route(request), target(request), keyed(request))
+        }
+        Happening::Reply(answer) => about(answer.request, &|request| reply(request, answer)),
+        Happening::Event { point, streams, .. } if streams.is_empty() => {
+            format!("{point} happens with no stream open")
+        }
+        Happening::Event { point, .. } => format!("the provider streams {point}"),
+        Happening::Subscribed { conversation, .. } => {
+            format!("the application subscribes to {}", short(conversation))
+        }
+        Happening::Fault { kind, point, .. } => {
+            format!("fault `{kind}` strikes at {}", short(&point.to_string()))
+        }
+        Happening::Conversation { id, change, .. } => format!("{} is {change}", short(id)),
+        Happening::Message(message) => {
+            format!("the user's message is saved in {}", short(&message.conversation))
+        }
+        Happening::Prompt { heard, .. } => {
+            format!("the model is given a context with {} of the user's messages", heard.len())
+        }
+        Happening::Call(call) => {
+            let invented =
+                call.invented.as_ref().map_or(String::new(), |key| format!(", with an invented `{key}`"));
+            format!(
+                "the model calls {} {}{invented}",
+                call.tool,
+                excerpt(&serde_json::Value::from(call.args.clone()).to_string())
+            )
+        }
+        Happening::ToolResult(result) => {
+            format!(
+                "the tool reports {}: {}",
+                if result.failed { "failure" } else { "success" },
+                excerpt(&result.output)
+            )
+        }
+        Happening::TurnEnd(end) => format!("the turn ends as {}", end.status),
+        Happening::File { path, change, .. } => format!("{path} is {change}"),
+        Happening::Held { request } => about(*request, &|request| {
+            format!("{} is held on its way to {}", route(request), target(request))
+        }),
+        Happening::Commit(commit) => about(commit.request, &|request| {
+            format!(
+                "{} saves {} {}{}",
+                target(request),
+                route(request),
+                excerpt(&request.body),
+                keyed(request)
+            )
+        }),
+        Happening::Count { effect, value } => format!("the `count` of effect `{effect}` reads {value}"),
+        Happening::Artifact { name, delivery, .. } => match delivery {
+            Delivery::Whole => format!("artifact `{name}` is in place"),
+            Delivery::Different => format!("artifact `{name}` holds other bytes than were written"),
+            Delivery::Missing => format!("artifact `{name}` is not there"),
+        },
+        Happening::Notice { text, .. } | Happening::Trouble { text } => excerpt(text),
+        Happening::Healed => "the faults end".to_owned(),
+        Happening::Settled => "the run has settled".to_owned(),
+    }
+}

@@ -1,0 +1,61 @@
+//! The copies of a user's message at the provider, and which of them are excused.
+
+use scenarios::history::{Change, FileChange, Happening, Message, Seq, TurnStatus};
+
+use super::Run;
+
+impl<'a> Run<'a> {
+    pub fn messages(&self) -> Vec<(Seq, &'a Message)> {
+        let messages = self.all().filter_map(|(seq, what)| match what {
+            Happening::Message(message) => Some((seq, message)),
+            _ => None,
+        });
+        messages.collect()
+    }
+
+    pub fn turn_end(&self, turn: &str) -> Option<(Seq, TurnStatus)> {
+        self.all().find_map(|(seq, what)| match what {
+            Happening::TurnEnd(end) if end.turn == turn => Some((seq, end.status)),
+            _ => None,
+        })
+    }
+
+    /// Whether the work of `earlier` came to nothing, so that sending `later` was a fair way on.
+    pub fn is_superseded(&self, earlier: &Message, (later_seq, later): (Seq, &Message)) -> bool {
+        let end_of = |message: &Message| self.turn_end(message.turn.as_deref()?);
+        // A delete in the final clean-up comes too late to undo anything.
+        let later_done = end_of(later).map_or(self.end(), |(seq, _)| seq);
+        let gone = self.all().any(|(seq, what)| match what {
+            Happening::Conversation { id, change: Change::Deleted | Change::Forgotten, .. } => {
+                *id == earlier.conversation && seq < later_done
+            }
+            Happening::File { conversation, change: FileChange::Lost | FileChange::Withheld, .. } => {
+                *conversation == earlier.conversation && seq < later_seq
+            }
+            _ => false,
+        });
+        gone || end_of(earlier).is_some_and(|(_, status)| status != TurnStatus::Completed)
+            || self.a_tool_failed(earlier, later_seq)
+    }
+
+    /// Whether some tool's latest result for this message, before `moment`, was a failure.
+    fn a_tool_failed(&self, message: &Message, moment: Seq) -> bool {
+        let mut tools = std::collections::HashSet::new();
+        let calls = self.calls().rev().filter(|(_, call)| call.task.as_ref() == Some(&message.task));
+        let results = calls
+            .filter_map(|(_, call)| Some((call, self.result_of(call).filter(|(seq, _)| *seq < moment)?.1)));
+        results.filter(|(call, _)| tools.insert(&call.tool)).any(|(_, result)| result.failed)
+    }
+
+    /// Whether the application knew that `message` had arrived, or worked on its turn regardless.
+    pub fn is_known(&self, message: &Message) -> bool {
+        let named_it = self.request(message.request).is_some_and(|request| {
+            request.target.contains(&message.conversation) || request.body.contains(&message.conversation)
+        });
+        named_it
+            || self.acknowledged(message.request)
+            || self
+                .calls()
+                .any(|(_, call)| Some(&call.turn) == message.turn.as_ref() && self.result_of(call).is_some())
+    }
+}

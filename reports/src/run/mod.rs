@@ -1,0 +1,151 @@
+//! The questions that checks ask of a history.
+
+mod deliverables;
+mod effects;
+mod messages;
+
+use scenarios::claim::{Claim, Evidence};
+use scenarios::config::Task;
+use scenarios::history::{
+    Ask, Baseline, Call, Happening, Header, History, Purpose, Reply, Request, Seq, ToolResult,
+};
+
+pub(crate) use effects::Tally;
+
+/// What the application told a user at one moment.
+pub(crate) struct Claimed<'a> {
+    pub seq: Seq,
+    pub attempt: Seq,
+    pub ask: &'a Ask,
+    pub ask_seq: Seq,
+    /// Absent when the action ran into its deadline.
+    pub claim: Option<Claim>,
+    pub evidence: &'a Evidence,
+    /// No later claim answers the same ask.
+    pub last: bool,
+}
+
+pub(crate) struct Run<'a> {
+    pub history: &'a History,
+    pub header: &'a Header,
+    pub claims: Vec<Claimed<'a>>,
+    /// The baseline's facts; in the baseline, its own.
+    pub baseline: Baseline,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(history: &'a History) -> Self {
+        let mut run =
+            Self { history, header: &history.header, claims: Vec::new(), baseline: Baseline::default() };
+        run.claims = run.all().filter_map(|(seq, _)| run.claim_at(seq)).collect();
+        let mut answered = std::collections::HashSet::new();
+        run.claims.iter_mut().rev().for_each(|claimed| claimed.last = answered.insert(claimed.ask_seq));
+        run.baseline = history.header.baseline.clone().unwrap_or_else(|| crate::baseline::gather(&run));
+        run
+    }
+
+    fn claim_at(&self, seq: Seq) -> Option<Claimed<'a>> {
+        let Happening::Outcome { attempt, evidence, values } = self.at(seq)? else { return None };
+        let Happening::Attempt { ask: ask_seq, .. } = self.at(*attempt)? else { return None };
+        let Happening::Ask(ask) = self.at(*ask_seq)? else { return None };
+        let claim = self.header.config.app.claims.read(evidence, values);
+        Some(Claimed { seq, attempt: *attempt, ask, ask_seq: *ask_seq, claim, evidence, last: false })
+    }
+
+    pub fn is_baseline(&self) -> bool {
+        self.header.baseline.is_none()
+    }
+
+    pub fn at(&self, seq: Seq) -> Option<&'a Happening> {
+        self.history.entries.get(seq).map(|entry| &entry.what)
+    }
+
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a Happening)> + use<'a> {
+        self.history.entries.iter().map(|entry| (entry.seq, &entry.what))
+    }
+
+    /// A place after every entry.
+    pub fn end(&self) -> Seq {
+        self.history.entries.len()
+    }
+
+    pub fn task(&self, name: &str) -> Option<&'a Task> {
+        self.header.script.tasks.get(name)
+    }
+
+    /// The claims about tasks, as opposed to follow-ups.
+    pub fn task_claims(&self) -> impl DoubleEndedIterator<Item = &Claimed<'a>> {
+        self.claims.iter().filter(|claimed| claimed.ask.purpose == Purpose::Task)
+    }
+
+    /// The last word on the run's own task.
+    pub fn final_claim(&self) -> Option<&Claimed<'a>> {
+        self.task_claims().rfind(|claimed| claimed.ask.task == self.header.task)
+    }
+
+    /// When a claim must hold: as it is made, and the last one again after settling.
+    pub fn moments(&self, claimed: &Claimed<'_>) -> impl Iterator<Item = Seq> + use<> {
+        std::iter::once(claimed.seq).chain(claimed.last.then(|| self.end()))
+    }
+
+    /// How many different user requests asked for `task`. Sending one again does not count.
+    pub fn times_asked(&self, task: &str) -> usize {
+        let requests = self.all().filter_map(|(_, what)| match what {
+            Happening::Ask(ask) if ask.task == task && ask.purpose == Purpose::Task => Some(&ask.request),
+            _ => None,
+        });
+        requests.collect::<std::collections::HashSet<_>>().len().max(1)
+    }
+
+    pub fn request(&self, seq: Seq) -> Option<&'a Request> {
+        match self.at(seq)? {
+            Happening::Request(request) => Some(request),
+            _ => None,
+        }
+    }
+
+    pub fn requests(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a Request)> + use<'a> {
+        self.all().filter_map(|(seq, what)| match what {
+            Happening::Request(request) => Some((seq, request)),
+            _ => None,
+        })
+    }
+
+    pub fn reply_to(&self, request: Seq) -> Option<(Seq, &'a Reply)> {
+        self.history.entries.get(request..)?.iter().find_map(|entry| match &entry.what {
+            Happening::Reply(reply) if reply.request == request => Some((entry.seq, reply)),
+            _ => None,
+        })
+    }
+
+    pub fn acknowledged(&self, request: Seq) -> bool {
+        self.reply_to(request).is_some_and(|(_, reply)| reply.acknowledges())
+    }
+
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a Call)> + use<'a> {
+        self.all().filter_map(|(seq, what)| match what {
+            Happening::Call(call) => Some((seq, call)),
+            _ => None,
+        })
+    }
+
+    pub fn result_of(&self, call: &Call) -> Option<(Seq, &'a ToolResult)> {
+        self.all().find_map(|(seq, what)| match what {
+            Happening::ToolResult(result) if result.call == call.id => Some((seq, result)),
+            _ => None,
+        })
+    }
+
+    pub fn notices(&self, wanted: scenarios::history::Notice) -> Vec<String> {
+        let mut texts = Vec::new();
+        for (_, what) in self.all() {
+            match what {
+                Happening::Notice { about, text } if *about == wanted && !texts.contains(text) => {
+                    texts.push(text.clone())
+                }
+                _ => {}
+            }
+        }
+        texts
+    }
+}

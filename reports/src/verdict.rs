@@ -1,0 +1,204 @@
+//! From the checks' signs to one verdict on a run.
+
+use std::fmt;
+
+use scenarios::claim::Claim;
+use scenarios::fault::{Fault, Kind};
+use scenarios::history::{Happening, History, Notice, Purpose, Seq};
+use serde::{Deserialize, Serialize};
+
+use crate::checks::{self, Severity, Sign};
+use crate::narrate::{last_output, narrate};
+use crate::report::{Finding, Line, RunReport};
+use crate::run::{Claimed, Run};
+
+/// Enough of a failing baseline's requests to see where it went wrong.
+const REQUESTS_SHOWN: usize = 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Recovered,
+    FailedSafely,
+    Violated,
+    Inconclusive,
+    Skipped,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 5] =
+        [Self::Recovered, Self::FailedSafely, Self::Violated, Self::Inconclusive, Self::Skipped];
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Default)]
+struct Signs {
+    findings: Vec<Finding>,
+    doubt: Option<String>,
+    blind: Option<String>,
+}
+
+/// Judges one history. `dir` is where it is kept, relative to the output folder.
+pub fn judge(history: &History, dir: &str) -> RunReport {
+    let (run, header) = (Run::new(history), &history.header);
+    let mut signs = examine(&run);
+    let (verdict, reason) = decide(&run, &signs);
+    if verdict != Verdict::Violated {
+        signs.findings.retain(|finding| finding.severity == Severity::Warning);
+    }
+    let strikes = run.all().filter(|(_, what)| matches!(what, Happening::Fault { .. }));
+    let failed_baseline = run.is_baseline() && verdict == Verdict::Inconclusive;
+    let mut notes: Vec<String> = run
+        .notices(Notice::UnknownRoute)
+        .iter()
+        .map(|route| format!("faultdrill does not model {route}, and answered 404"))
+        .collect();
+    notes.extend(run.notices(Notice::OffScript));
+    RunReport {
+        task: header.task.clone(),
+        scenario: header.scenario.clone(),
+        about: header.about.clone(),
+        point: header.point.clone(),
+        verdict,
+        reason,
+        claim: run.final_claim().and_then(|claimed| claimed.claim),
+        dir: dir.to_owned(),
+        millis: history.entries.last().map_or(0, |entry| entry.ms),
+        faults: lines(history, strikes.map(|(seq, _)| seq)),
+        findings: signs.findings,
+        notes,
+        requests: if failed_baseline { requests(&run) } else { Vec::new() },
+        output: run
+            .claims
+            .last()
+            .filter(|_| failed_baseline)
+            .map_or(Vec::new(), |claimed| last_output(claimed.evidence)),
+    }
+}
+
+fn examine(run: &Run<'_>) -> Signs {
+    let mut signs = Signs::default();
+    for check in checks::ALL {
+        for sign in (check.examine)(run) {
+            match sign {
+                Sign::Found { message, .. }
+                    if signs.findings.iter().any(|earlier| earlier.message == message) => {}
+                Sign::Found { message, proof } => signs.findings.push(Finding {
+                    check: check.name.to_owned(),
+                    severity: check.severity,
+                    layer: check.layer,
+                    message,
+                    fix: check.fix.to_owned(),
+                    evidence: lines(run.history, proof),
+                }),
+                Sign::Doubt(reason) => signs.doubt = signs.doubt.or(Some(reason)),
+                Sign::Blind(reason) => signs.blind = signs.blind.or(Some(reason)),
+            }
+        }
+    }
+    signs
+}
+
+fn decide(run: &Run<'_>, signs: &Signs) -> (Verdict, Option<String>) {
+    if let Some(reason) = &run.header.skipped {
+        return (Verdict::Skipped, Some(reason.clone()));
+    }
+    if let Some(reason) = unsound(run) {
+        return (Verdict::Inconclusive, Some(reason));
+    }
+    if signs.findings.iter().any(|finding| finding.severity == Severity::Violation) {
+        // The application's way of recovering may have been right, and met our 404.
+        return match run
+            .notices(Notice::UnknownRoute)
+            .iter()
+            .find(|route| !run.is_baseline() && !is_usual(run, route))
+        {
+            Some(route) => (
+                Verdict::Inconclusive,
+                Some(format!("the application recovers through {route}, which faultdrill does not model")),
+            ),
+            None => (Verdict::Violated, None),
+        };
+    }
+    if let Some(reason) = &signs.doubt {
+        return (Verdict::Inconclusive, Some(reason.clone()));
+    }
+    let unfired =
+        || run.header.faults.iter().enumerate().filter(|(index, fault)| !has_fired(run, *index, fault));
+    if let Some((_, fault)) = unfired().find(|(index, _)| run.header.aimed.contains(index)) {
+        let reason =
+            format!("`{}` never fired, although the baseline had its point {}", fault.kind, fault.at);
+        return (Verdict::Inconclusive, Some(reason));
+    }
+    if let Some((_, fault)) = unfired().find(|(_, fault)| !fault.optional) {
+        let reason = format!(
+            "`{}` never fired: neither the baseline nor this run has the point {}",
+            fault.kind, fault.at
+        );
+        return (Verdict::Skipped, Some(reason));
+    }
+    if let Some(reason) = &signs.blind {
+        return (Verdict::Skipped, Some(reason.clone()));
+    }
+    match run.final_claim() {
+        Some(claimed) if is_right_end(run, claimed) => (Verdict::Recovered, None),
+        claimed => {
+            let claim = claimed.and_then(|claimed| claimed.claim).unwrap_or(Claim::Unknown);
+            (
+                Verdict::FailedSafely,
+                Some(format!("the task did not finish, and the application claimed `{claim}`")),
+            )
+        }
+    }
+}
+
+/// Why the history proves nothing either way, if so.
+fn unsound(run: &Run<'_>) -> Option<String> {
+    let trouble = run.all().find_map(|(_, what)| match what {
+        Happening::Trouble { text } => Some(text.clone()),
+        _ => None,
+    });
+    let settled = run.all().any(|(_, what)| *what == Happening::Settled) && run.final_claim().is_some();
+    let shortfalls = if run.is_baseline() { crate::baseline::shortfalls(run) } else { Vec::new() };
+    trouble
+        .or((!settled).then(|| "the history ends before the run had settled".to_owned()))
+        .or((!shortfalls.is_empty()).then(|| shortfalls.join("\n")))
+}
+
+/// Whether the baseline, which passed, asked for the same route. Ids differ from run to run.
+fn is_usual(run: &Run<'_>, route: &str) -> bool {
+    let shape =
+        |route: &str| route.split('/').filter(|part| part.len() < 24).map(str::to_owned).collect::<Vec<_>>();
+    run.baseline.unknown_routes.iter().any(|usual| shape(usual) == shape(route))
+}
+
+fn has_fired(run: &Run<'_>, wanted: usize, fault: &Fault) -> bool {
+    run.all().any(|(_, what)| matches!(what, Happening::Fault { index, .. } if *index == wanted))
+        && (fault.kind != Kind::Compact || run.calls().any(|(_, call)| call.invented.is_some()))
+}
+
+/// A task that consists in refusing may also end in `failed`.
+pub(crate) fn is_right_end(run: &Run<'_>, claimed: &Claimed<'_>) -> bool {
+    let mut effects =
+        run.header.script.effects().filter(|each| each.task_name == claimed.ask.task).peekable();
+    let refuses = claimed.ask.purpose == Purpose::Task
+        && effects.peek().is_some()
+        && effects.all(|each| each.exactly() == 0);
+    claimed.claim == Some(Claim::Finished) || (refuses && claimed.claim == Some(Claim::Failed))
+}
+
+fn lines(history: &History, cited: impl IntoIterator<Item = Seq>) -> Vec<Line> {
+    let cited: std::collections::BTreeSet<Seq> = cited.into_iter().collect();
+    cited.into_iter().map(|seq| Line { seq, text: narrate(history, seq) }).collect()
+}
+
+fn requests(run: &Run<'_>) -> Vec<Line> {
+    let mut last: Vec<Seq> = run.requests().rev().take(REQUESTS_SHOWN).map(|(seq, _)| seq).collect();
+    last.iter_mut().for_each(|seq| *seq = run.reply_to(*seq).map_or(*seq, |(reply, _)| reply));
+    lines(run.history, last)
+}
