@@ -1,1 +1,62 @@
-fn main() {}
+//! The `faultdrill` binary. Data moves one way: config, plan, run, history, findings, report.
+
+mod app;
+mod builtin;
+mod campaign;
+mod cli;
+mod commands;
+mod http_client;
+mod out_folder;
+mod plan;
+mod project;
+mod run;
+mod secrets;
+mod services;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::Parser;
+use scenarios::source::InputError;
+use tracing_subscriber::EnvFilter;
+
+use cli::{Cli, Command};
+
+/// Bad usage or input. The gate's own codes are those of [`reports::Outcome`].
+const BAD_INPUT: u8 = 2;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging(cli.verbose);
+    let result = match cli.command {
+        Command::Run(args) => drill(commands::run::run(args)),
+        Command::Demo(args) => drill(commands::demo::demo(args)),
+        Command::List(args) => commands::list::list(&args),
+        Command::Desk(args) => return builtin::desk(args),
+        Command::Guardian { marker } => return app::guardian::stand_by(&marker),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        match error.downcast_ref::<InputError>() {
+            Some(rendered) => eprintln!("{rendered}"),
+            None => eprintln!("error: {}", reports::printable(&format!("{error:#}"))),
+        }
+        BAD_INPUT
+    }))
+}
+
+/// Runs a command that starts processes, and leaves none of them behind.
+fn drill(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
+    let _guardian = app::guardian::Guardian::start()?;
+    tokio::runtime::Runtime::new()?.block_on(command)
+}
+
+fn start_logging(verbosity: u8) {
+    let level = ["warn", "info", "debug", "trace"][usize::from(verbosity.min(3))];
+    let ours = || EnvFilter::new(format!("faultdrill={level}"));
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| ours()))
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal() && console::colors_enabled_stderr())
+        .with_target(false)
+        .init();
+}

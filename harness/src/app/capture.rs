@@ -1,0 +1,82 @@
+//! A child's output: always drained, bounded, and readable at any moment. A grandchild may hold
+//! the pipe open for ever, so nothing waits for its end.
+
+use std::collections::VecDeque;
+use std::io::{self, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::net::unix::pipe::Receiver;
+
+/// Of longer output, this much of the start and as much of the end is kept.
+const KEPT_BYTES: usize = 512 * 1024;
+/// More than a pipe holds, so that one sweep empties it, yet a flood cannot keep us reading.
+const SWEEP_BYTES: usize = 2 * 1024 * 1024;
+
+#[derive(Default)]
+pub struct Kept {
+    start: Vec<u8>,
+    end: VecDeque<u8>,
+    dropped: usize,
+}
+
+impl Kept {
+    pub fn push(&mut self, bytes: &[u8]) {
+        let (start, end) = bytes.split_at(bytes.len().min(KEPT_BYTES - self.start.len()));
+        self.start.extend(start);
+        self.end.extend(end);
+        let excess = self.end.len().saturating_sub(KEPT_BYTES);
+        self.dropped += self.end.drain(..excess).len();
+    }
+
+    pub fn into_text(mut self) -> String {
+        if self.dropped > 0 {
+            self.start.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+        }
+        self.start.extend(self.end);
+        String::from_utf8_lossy(&self.start).into_owned()
+    }
+}
+
+#[derive(Clone)]
+pub struct Capture(Arc<(Receiver, Mutex<Kept>)>);
+
+impl Capture {
+    /// A capture, and the end of its pipe to give to the child.
+    pub fn new() -> io::Result<(Self, PipeWriter)> {
+        let (reader, writer) = io::pipe()?;
+        let capture = Self(Arc::new((Receiver::from_owned_fd(OwnedFd::from(reader))?, Mutex::default())));
+        tokio::spawn(capture.clone().drain());
+        Ok((capture, writer))
+    }
+
+    async fn drain(self) {
+        let pipe = &self.0.0;
+        while pipe.readable().await.is_ok() && self.sweep(|buffer| pipe.try_read(buffer)) {
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Moves what is in the pipe into the buffer, and returns whether more may come.
+    fn sweep(&self, read: impl Fn(&mut [u8]) -> io::Result<usize>) -> bool {
+        let mut kept = self.0.1.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut buffer = [0; 16 * 1024];
+        for _ in 0..SWEEP_BYTES / buffer.len() {
+            match read(&mut buffer) {
+                Ok(0) => return false,
+                Ok(length) => kept.push(&buffer[..length]),
+                Err(error) => {
+                    return matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted);
+                }
+            }
+        }
+        true
+    }
+
+    /// All that has been written since the last call.
+    pub fn take(&self) -> String {
+        // Past tokio, which may not have heard yet that the pipe is readable.
+        self.sweep(|buffer| Ok(nix::unistd::read(&self.0.0, buffer)?));
+        std::mem::take(&mut *self.0.1.lock().unwrap_or_else(PoisonError::into_inner)).into_text()
+    }
+}

@@ -1,0 +1,58 @@
+//! What a child inherits, and what points it at the mock and nowhere else.
+
+use std::ffi::OsString;
+
+use indexmap::IndexMap;
+use scenarios::config::App;
+use scenarios::placeholders::Placeholders;
+
+pub type Environment = Vec<(OsString, OsString)>;
+
+/// Any of these could route a request past the mock.
+const ENDPOINTS: [&str; 7] = [
+    "OPENAI_BASE_URL",
+    "OPENAI_API_BASE",
+    "OPENAI_WEBSOCKET_BASE_URL",
+    "AZURE_OPENAI_ENDPOINT",
+    "FOUNDRY_PROJECT_ENDPOINT",
+    "AZURE_AI_PROJECT_ENDPOINT",
+    "LANGSMITH_GATEWAY",
+];
+const CREDENTIAL_ENDINGS: [&str; 9] =
+    ["KEY", "KEYS", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS"];
+
+const SETTINGS: [(&str, &str); 8] = [
+    ("OPENAI_API_KEY", "sk-faultdrill-dummy-key"),
+    // Both Agents SDKs upload traces to a fixed address, whatever the base URL.
+    ("OPENAI_AGENTS_DISABLE_TRACING", "1"),
+    ("LANGSMITH_TRACING", "false"),
+    ("LANGCHAIN_TRACING_V2", "false"),
+    // A proxy may come back through a .env file, and `localhost` does not cover the address.
+    ("NO_PROXY", "127.0.0.1,localhost"),
+    ("no_proxy", "127.0.0.1,localhost"),
+    // What an application printed before it was killed is evidence.
+    ("PYTHONUNBUFFERED", "1"),
+    ("NO_COLOR", "1"),
+];
+
+fn is_withheld(name: &str) -> bool {
+    let name = name.to_uppercase();
+    ENDPOINTS.contains(&name.as_str())
+        || name.ends_with("_PROXY")
+        || name.ends_with("_CONNECTION_STRING")
+        || name.split('_').any(|word| CREDENTIAL_ENDINGS.iter().any(|ending| word.ends_with(ending)))
+}
+
+/// Ours, less what is withheld, plus our settings, plus the config's `extra`. Later entries win.
+pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placeholders) -> Environment {
+    let passes = |name: &str| app.pass_env.iter().any(|passed| passed == name) || !is_withheld(name);
+    let mut environment: Environment =
+        std::env::vars_os().filter(|(name, _)| passes(&name.to_string_lossy())).collect();
+    let provider = values.fill("{provider}");
+    // LangChain prefers the second name.
+    let endpoints = [("OPENAI_BASE_URL", provider.as_str()), ("OPENAI_API_BASE", provider.as_str())];
+    environment
+        .extend(endpoints.into_iter().chain(SETTINGS).map(|(name, value)| (name.into(), value.into())));
+    environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
+    environment
+}

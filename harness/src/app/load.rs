@@ -1,0 +1,53 @@
+//! Whether our children are working, waiting, or waiting for a core. Only Linux tells.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use nix::unistd::Pid;
+
+pub const IS_VISIBLE: bool = cfg!(target_os = "linux");
+
+/// A fork bomb must not stall the look.
+const MOST_THREADS: usize = 4096;
+
+/// The /proc folder of every thread of these processes and their descendants.
+fn threads(roots: &[Pid]) -> Vec<PathBuf> {
+    let mut pending: Vec<String> = roots.iter().map(Pid::to_string).collect();
+    let mut threads = Vec::new();
+    while let Some(pid) = pending.pop().filter(|_| threads.len() < MOST_THREADS) {
+        for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            pending.extend(children.split_whitespace().map(str::to_owned));
+            threads.push(thread.path());
+        }
+    }
+    threads
+}
+
+fn state(folder: &std::path::Path) -> Option<char> {
+    fs::read_to_string(folder.join("stat")).ok()?.rsplit_once(") ")?.1.chars().next()
+}
+
+/// Whether any of them is running, ready to run, or waiting for the disk.
+pub fn is_busy(roots: &[Pid]) -> bool {
+    threads(roots).iter().any(|thread| matches!(state(thread), Some('R' | 'D')))
+}
+
+/// A process that has died still has an entry until its parent asks for it.
+pub fn is_alive(pid: Pid) -> bool {
+    state(&PathBuf::from(format!("/proc/{pid}"))).is_some_and(|state| !"ZX".contains(state))
+}
+
+/// How many of all the programs that we started want a core right now.
+pub fn busy_programs() -> usize {
+    super::guardian::groups().into_iter().filter(|leader| is_busy(&[*leader])).count()
+}
+
+/// The longest that any of their threads has had to wait for a core, in all.
+pub fn starvation(roots: &[Pid]) -> Duration {
+    let waited = |thread: &PathBuf| {
+        fs::read_to_string(thread.join("schedstat")).ok()?.split_whitespace().nth(1)?.parse().ok()
+    };
+    Duration::from_nanos(threads(roots).iter().filter_map(waited).max().unwrap_or(0))
+}

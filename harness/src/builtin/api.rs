@@ -1,0 +1,123 @@
+//! The little that the desk needs of an SDK: requests with retries, and an event stream.
+
+use std::time::Duration;
+
+use reqwest::{Client, Method, RequestBuilder, Response};
+use serde_json::Value;
+
+use crate::http_client::{self, describe};
+
+/// As the official SDKs do: the request and two retries.
+pub const TRIES: u32 = 3;
+const REQUEST_TIMEOUT: Duration = Duration::from_millis(1000);
+
+pub struct Failure {
+    pub status: Option<u16>,
+    pub cause: String,
+    retry_after: Option<Duration>,
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        Self { status: None, cause: describe(&error), retry_after: None }
+    }
+}
+
+impl From<Failure> for String {
+    fn from(failure: Failure) -> Self {
+        failure.cause
+    }
+}
+
+pub struct Api {
+    pub client: &'static Client,
+    base: String,
+    key: String,
+    pub backoff: Duration,
+}
+
+impl Api {
+    pub fn from_environment(backoff: Duration) -> Result<Self, String> {
+        let variable = |name| std::env::var(name).map_err(|_| format!("{name} is not set"));
+        let base = variable("OPENAI_BASE_URL")?;
+        Ok(Self { client: http_client::for_url(&base)?, base, key: variable("OPENAI_API_KEY")?, backoff })
+    }
+
+    /// A request below `/agents/sessions`.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let url = format!("{}/agents/sessions{path}", self.base);
+        self.client.request(method, url).bearer_auth(&self.key).header("OpenAI-Beta", "agents=v1")
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value, Failure> {
+        self.json(self.request(Method::GET, path), TRIES).await
+    }
+
+    pub async fn json(&self, request: RequestBuilder, tries: u32) -> Result<Value, Failure> {
+        let body = self.retry(request.timeout(REQUEST_TIMEOUT), tries, Response::bytes).await?;
+        Ok(serde_json::from_slice(&body).unwrap_or_default())
+    }
+
+    /// Sends `request` and reads its reply with `read`, until that works or `tries` are spent.
+    pub async fn retry<T>(
+        &self,
+        request: RequestBuilder,
+        tries: u32,
+        read: impl AsyncFn(Response) -> reqwest::Result<T>,
+    ) -> Result<T, Failure> {
+        let mut tries_left = tries;
+        loop {
+            let once =
+                async { Ok(read(send(request.try_clone().expect("no body is streamed")).await?).await?) };
+            tries_left -= 1;
+            match once.await {
+                Err(Failure { status: None | Some(408 | 429 | 500..), retry_after, .. })
+                    if tries_left > 0 =>
+                {
+                    tokio::time::sleep(retry_after.unwrap_or(self.backoff)).await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    pub async fn subscribe(&self, session: &str) -> Result<Events, Failure> {
+        let request = self.request(Method::GET, &format!("/{session}/events"));
+        let response = self.retry(request, TRIES, async |response| Ok(response)).await?;
+        Ok(Events { response, unread: Vec::new() })
+    }
+}
+
+async fn send(request: RequestBuilder) -> Result<Response, Failure> {
+    let silent = |_| Failure { status: None, cause: "no reply in time".to_owned(), retry_after: None };
+    let response = tokio::time::timeout(REQUEST_TIMEOUT, request.send()).await.map_err(silent)??;
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let hint = response.headers().get("retry-after-ms").and_then(|hint| hint.to_str().ok()?.parse().ok());
+    let status = response.status();
+    Err(Failure {
+        status: Some(status.as_u16()),
+        cause: status.to_string(),
+        retry_after: hint.map(Duration::from_millis),
+    })
+}
+
+pub struct Events {
+    response: Response,
+    unread: Vec<u8>,
+}
+
+impl Events {
+    /// The data of the next frame, null for a comment. None once the stream has ended in any way.
+    pub async fn next(&mut self) -> Option<Value> {
+        loop {
+            if let Some(end) = self.unread.windows(2).position(|pair| pair == b"\n\n") {
+                let frame: Vec<u8> = self.unread.drain(..end + 2).collect();
+                let data = frame.split(|byte| *byte == b'\n').find_map(|line| line.strip_prefix(b"data: "));
+                return data.map_or(Some(Value::Null), |data| serde_json::from_slice(data).ok());
+            }
+            self.unread.extend(self.response.chunk().await.ok()??);
+        }
+    }
+}

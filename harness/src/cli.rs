@@ -1,0 +1,85 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+
+use crate::builtin::DeskArgs;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  the gate passed
+  1  the gate failed
+  2  bad usage or input
+  3  no violation, but no proof either";
+
+/// Drills an unmodified agent application through provider failures and judges how it recovers.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Log each run (-v) or each history entry (-vv); RUST_LOG overrides this
+    #[arg(short, long, action = ArgAction::Count, global = true)]
+    pub verbose: u8,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the catalogue on a built-in careful and a built-in naive application
+    Demo(DrillArgs),
+    /// Run the baseline, then scenarios
+    Run(RunArgs),
+    /// List the scenarios, faults and checks
+    List(ConfigArg),
+    /// The demo's refund desk
+    #[command(name = "__desk", hide = true)]
+    Desk(DeskArgs),
+    /// Ends our children if we are killed
+    #[command(name = "__guardian", hide = true)]
+    Guardian { marker: String },
+}
+
+#[derive(Args)]
+pub struct ConfigArg {
+    /// The config [default: faultdrill.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Scenario names or files [default: the catalogue, and scenarios/*.toml beside the config]
+    #[arg(value_name = "NAME or FILE")]
+    pub scenarios: Vec<String>,
+    #[command(flatten)]
+    pub config: ConfigArg,
+    #[command(flatten)]
+    pub drill: DrillArgs,
+}
+
+/// What every command that makes runs takes.
+#[derive(Args)]
+pub struct DrillArgs {
+    /// Where the reports and the evidence go
+    #[arg(long, value_name = "DIR", default_value = "faultdrill-out")]
+    pub out: PathBuf,
+    /// Drill only this task; may be given more than once
+    #[arg(long, value_name = "NAME")]
+    pub task: Vec<String>,
+    /// The most runs at once [default: as many as keep the cores busy]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Fixes the provider's choices, such as its ids [default: random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Fail the gate on runs that only failed safely
+    #[arg(long, value_name = "VERDICT")]
+    pub require: Option<Required>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Required {
+    Recovered,
+}

@@ -1,0 +1,17 @@
+//! One file for each command. Each returns its exit code.
+
+pub mod demo;
+pub mod list;
+pub mod run;
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::{Context, Result};
+
+/// A reader that has gone, such as `head`, must not change the exit code.
+pub fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}

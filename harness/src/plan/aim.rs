@@ -1,0 +1,58 @@
+//! A role that matches several points gives a run for each.
+
+use mock_provider::points_of;
+use scenarios::fault::Fault;
+use scenarios::history::History;
+use scenarios::point::Point;
+use scenarios::values::OneOrMany;
+
+/// The faults of one run.
+pub struct Shot {
+    pub faults: Vec<Fault>,
+    pub point: String,
+    pub aimed: Vec<usize>,
+}
+
+/// The first fault that must fire leads. The others that name the same point move with it.
+pub fn shots(faults: &[Fault], baseline: &History) -> Vec<Shot> {
+    let Some(lead) = faults.iter().find(|fault| !fault.optional) else { return Vec::new() };
+    if lead.at.role.is_empty() || lead.at.nth.is_some() {
+        return shot(faults.to_vec(), baseline).into_iter().collect();
+    }
+    let mut shots = Vec::new();
+    for role in lead.at.role.iter() {
+        let narrowed = |fault: &Fault| {
+            let mut fault = fault.clone();
+            fault.at.role = OneOrMany(vec![*role]);
+            fault
+        };
+        for point in points_of(&narrowed(lead), baseline.points()) {
+            let aim = |fault: &Fault| match fault.at == lead.at {
+                true => aimed_at(narrowed(fault), point, baseline),
+                false => fault.clone(),
+            };
+            shots.extend(shot(faults.iter().map(aim).collect(), baseline));
+        }
+    }
+    if shots.is_empty() {
+        // The lead's point may appear only while the application recovers from another fault.
+        shots.extend(shot(faults.to_vec(), baseline));
+    }
+    shots
+}
+
+fn aimed_at(mut fault: Fault, point: &Point, baseline: &History) -> Fault {
+    let position = points_of(&fault, baseline.points()).iter().position(|own| std::ptr::eq(*own, point));
+    fault.at.nth = position.map(|position| position as u32 + 1);
+    fault
+}
+
+/// None if the baseline has no point for any fault that must fire.
+fn shot(faults: Vec<Fault>, baseline: &History) -> Option<Shot> {
+    let target = |fault: &Fault| {
+        points_of(fault, baseline.points()).get(fault.at.nth.unwrap_or(1) as usize - 1).copied()
+    };
+    let point = faults.iter().filter(|fault| !fault.optional).find_map(target)?.to_string();
+    let aimed = (0..faults.len()).filter(|index| target(&faults[*index]).is_some()).collect();
+    Some(Shot { faults, point, aimed })
+}

@@ -1,0 +1,63 @@
+//! The way through to a user's own service.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use http::HeaderMap;
+use mock_provider::{Answer, Backend, Incoming};
+
+use crate::http_client;
+
+const LONGEST_REPLY: Duration = Duration::from_secs(60);
+
+/// These describe one connection, not the message.
+const HOP_BY_HOP: [&str; 9] = [
+    "connection",
+    "keep-alive",
+    "transfer-encoding",
+    "te",
+    "trailer",
+    "upgrade",
+    "host",
+    "content-length",
+    "expect",
+];
+
+pub struct Proxy {
+    pub name: String,
+    pub idempotency: Option<String>,
+    pub upstream: String,
+}
+
+impl Backend for Proxy {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn idempotency(&self) -> Option<&str> {
+        self.idempotency.as_deref()
+    }
+
+    fn apply<'a>(&'a self, request: &'a Incoming) -> BoxFuture<'a, Result<Answer, String>> {
+        Box::pin(async move {
+            let url = format!("{}{}", self.upstream.trim_end_matches('/'), request.target);
+            let failed = |error: reqwest::Error| {
+                format!("no answer from {}: {}", self.upstream, http_client::describe(&error))
+            };
+            let mut headers = end_to_end(&request.headers);
+            // A compressed reply could not be read in the history.
+            headers.remove("accept-encoding");
+            let outgoing = http_client::for_url(&url)?.request(request.method.clone(), url).headers(headers);
+            let response =
+                outgoing.body(request.body.clone()).timeout(LONGEST_REPLY).send().await.map_err(failed)?;
+            let (status, headers) = (response.status().as_u16(), end_to_end(response.headers()));
+            Ok(Answer { status, headers, body: response.bytes().await.map_err(failed)? })
+        })
+    }
+}
+
+fn end_to_end(headers: &HeaderMap) -> HeaderMap {
+    let mut headers = headers.clone();
+    HOP_BY_HOP.iter().for_each(|name| drop(headers.remove(*name)));
+    headers
+}

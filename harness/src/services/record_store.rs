@@ -1,0 +1,114 @@
+//! The built-in system of record: save a JSON record, list records by field, read one by id.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use futures_util::future::BoxFuture;
+use mock_provider::{Answer, Backend, Incoming};
+use scenarios::script::plain;
+use serde_json::{Value, json};
+
+#[derive(Default)]
+struct Records {
+    /// By the path that they were posted to.
+    collections: HashMap<String, Vec<Value>>,
+    /// The record that each path and idempotency key has made.
+    by_key: HashMap<(String, String), Value>,
+    saved: usize,
+}
+
+pub struct RecordStore {
+    name: String,
+    idempotency: Option<String>,
+    records: Mutex<Records>,
+}
+
+impl RecordStore {
+    pub fn new(name: String, idempotency: Option<String>) -> Self {
+        Self { name, idempotency, records: Mutex::default() }
+    }
+}
+
+impl Backend for RecordStore {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn idempotency(&self) -> Option<&str> {
+        self.idempotency.as_deref()
+    }
+
+    fn apply<'a>(&'a self, request: &'a Incoming) -> BoxFuture<'a, Result<Answer, String>> {
+        let mut records = self.records.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = self.idempotency().and_then(|header| request.header(header)).filter(|key| !key.is_empty());
+        let answer = match request.method.as_str() {
+            "POST" => records.save(request, key),
+            "GET" => records.read(request),
+            method => refuse(
+                405,
+                &format!("the record store has no {method}; give the service an `upstream` or a `start`"),
+            ),
+        };
+        Box::pin(std::future::ready(Ok(answer)))
+    }
+}
+
+impl Records {
+    fn save(&mut self, request: &Incoming, key: Option<&str>) -> Answer {
+        let collection = request.segments().join("/");
+        let key = key.map(|key| (collection.clone(), key.to_owned()));
+        if let Some(record) = key.as_ref().and_then(|key| self.by_key.get(key)) {
+            return Answer::json(201, record);
+        }
+        let Some(mut record) = fields(request) else {
+            return refuse(400, "the body is neither a JSON object nor a form");
+        };
+        self.saved += 1;
+        if record.get("id").is_none() {
+            record["id"] = format!("rec_{}", self.saved).into();
+        }
+        self.by_key.extend(key.map(|key| (key, record.clone())));
+        self.collections.entry(collection).or_default().push(record.clone());
+        Answer::json(201, &record)
+    }
+
+    fn read(&self, request: &Incoming) -> Answer {
+        let segments = request.segments();
+        let in_collection = |path: &[&str]| self.collections.get(&path.join("/"));
+        // In a path that nothing was posted to, a last part with a digit is an id: /orders/7.
+        let names_id = |part: &&str| part.contains(|c: char| c.is_ascii_digit());
+        if let Some((id, parent)) = segments.split_last().filter(|(_, parent)| !parent.is_empty())
+            && in_collection(&segments).is_none()
+            && (in_collection(parent).is_some() || names_id(id))
+        {
+            let record =
+                in_collection(parent).into_iter().flatten().find(|record| plain(&record["id"]) == *id);
+            return record.map_or_else(
+                || refuse(404, &format!("there is no record {id}")),
+                |record| Answer::json(200, record),
+            );
+        }
+        let fits = |record: &&Value| {
+            request.query().all(|(field, value)| record.get(&field).is_some_and(|own| plain(own) == value))
+        };
+        let data: Vec<&Value> = in_collection(&segments).into_iter().flatten().filter(fits).collect();
+        Answer::json(200, &json!({"data": data}))
+    }
+}
+
+fn fields(request: &Incoming) -> Option<Value> {
+    let is_form = request
+        .header("content-type")
+        .is_some_and(|kind| kind.starts_with("application/x-www-form-urlencoded"));
+    match request.json() {
+        Value::Object(_) => Some(request.json().clone()),
+        _ if is_form && request.body.contains(&b'=') => {
+            Some(url::form_urlencoded::parse(&request.body).into_owned().collect())
+        }
+        _ => None,
+    }
+}
+
+fn refuse(status: u16, message: &str) -> Answer {
+    Answer::json(status, &json!({"error": message}))
+}
