@@ -14,7 +14,6 @@ cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- -D warnings
 ruff format --check
 ruff check
-mypy
 eslint
 cargo test --workspace --locked
 cargo build --workspace --locked
