@@ -4,6 +4,8 @@
 
 mod baseline;
 pub mod checks;
+mod coverage;
+mod flaky;
 mod gate;
 mod narrate;
 pub mod render;
@@ -12,6 +14,8 @@ mod run;
 mod verdict;
 
 pub use baseline::facts as baseline_facts;
+pub use coverage::Coverage;
+pub use flaky::Flaky;
 pub use gate::{Gate, Outcome, Require};
 pub use narrate::{narrate, printable};
 pub use report::{Finding, Line, Report, RunReport};

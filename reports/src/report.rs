@@ -1,29 +1,50 @@
 //! The one result from which every format is rendered. `report.json` is this, as it stands.
 
 use scenarios::claim::Claim;
-use scenarios::history::Seq;
+use scenarios::history::{Command, Origin, Seq};
 use scenarios::scenario::BASELINE;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::{Layer, Severity};
+use crate::coverage::Coverage;
+use crate::flaky::Flaky;
 use crate::gate::{Gate, Require};
 use crate::verdict::Verdict;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub version: u32,
+    #[serde(flatten)]
+    pub origin: Origin,
     pub seed: u64,
     pub gate: Gate,
+    /// How many planned runs were never made, because the command was interrupted.
+    #[serde(default)]
+    pub unfinished: usize,
+    /// For a sweep, what it reached in each task.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub coverage: Vec<Coverage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky: Vec<Flaky>,
     pub runs: Vec<RunReport>,
 }
 
 impl Report {
-    /// `unfinished` is how many planned runs were never made, because the command was interrupted.
-    pub fn new(seed: u64, require: Option<Require>, runs: Vec<RunReport>, unfinished: usize) -> Self {
+    pub fn new(
+        origin: Origin,
+        seed: u64,
+        require: Option<Require>,
+        runs: Vec<RunReport>,
+        unfinished: usize,
+    ) -> Self {
         Self {
             version: scenarios::FORMAT_VERSION,
             seed,
             gate: Gate::decide(&runs, require, unfinished),
+            unfinished,
+            coverage: if origin.command == Command::Sweep { Coverage::of(&runs) } else { Vec::new() },
+            flaky: Flaky::among(&runs),
+            origin,
             runs,
         }
     }
@@ -35,6 +56,12 @@ pub struct RunReport {
     pub scenario: String,
     pub about: String,
     pub point: String,
+    /// The run's place in the whole plan.
+    #[serde(default)]
+    pub place: usize,
+    /// Which of a run's `--repeat` makings this is, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<u32>,
     pub verdict: Verdict,
     /// Why, for every verdict but `recovered` and `violated`.
     pub reason: Option<String>,

@@ -64,6 +64,8 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
         scenario: header.scenario.clone(),
         about: header.about.clone(),
         point: header.point.clone(),
+        place: header.place,
+        repeat: header.repeat,
         verdict,
         reason,
         claim: run.final_claim().and_then(|claimed| claimed.claim),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use reports::{Report, Require, Verdict};
+use scenarios::history::Origin;
 use scenarios::scenario::Scenario;
 
 use crate::cli::DrillArgs;
@@ -56,7 +57,7 @@ impl Campaign {
         let mut runs: Vec<_> =
             baselines.into_iter().chain(faulted).flatten().map(|done| done.report).collect();
         runs.sort_by_key(|run| subjects.iter().position(|subject| subject.task == run.task));
-        let report = Report::new(self.seed, self.require, runs, self.pool.unfinished());
+        let report = Report::new(Origin::default(), self.seed, self.require, runs, self.pool.unfinished());
         self.pool.finish();
         self.out.write_reports(&report)?;
         crate::commands::print(&reports::render::terminal::render(&report, self.out.path()))?;

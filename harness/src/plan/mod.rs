@@ -5,7 +5,7 @@ mod obstacles;
 
 use std::sync::Arc;
 
-use scenarios::history::{Baseline, History};
+use scenarios::history::{Baseline, History, Origin};
 use scenarios::scenario::Scenario;
 
 use crate::campaign::Subject;
@@ -24,6 +24,9 @@ pub struct Planned {
     /// The faults, by index, for which the baseline had a point.
     pub aimed: Vec<usize>,
     pub skipped: Option<String>,
+    pub origin: Origin,
+    pub place: usize,
+    pub repeat: Option<u32>,
 }
 
 impl Planned {
@@ -37,6 +40,9 @@ impl Planned {
             baseline: None,
             aimed: Vec::new(),
             skipped: None,
+            origin: Origin::default(),
+            place: 0,
+            repeat: None,
         }
     }
 

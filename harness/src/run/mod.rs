@@ -32,6 +32,9 @@ pub async fn run(planned: &Planned, seed: u64) -> History {
         baseline: planned.baseline.as_deref().cloned(),
         aimed: planned.aimed.clone(),
         skipped: planned.skipped.clone(),
+        origin: planned.origin.clone(),
+        place: planned.place,
+        repeat: planned.repeat,
     };
     if header.skipped.is_some() {
         return History { header, entries: Vec::new() };

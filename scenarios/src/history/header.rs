@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Origin;
 use crate::config::Config;
 use crate::fault::Fault;
 use crate::script::Script;
@@ -29,6 +30,14 @@ pub struct Header {
     /// Why the run was not made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skipped: Option<String>,
+    #[serde(default)]
+    pub origin: Origin,
+    /// The run's place in the whole plan, by which reports are ordered.
+    #[serde(default)]
+    pub place: usize,
+    /// Which of a run's `--repeat` makings this is, from 1. They all have one `place`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repeat: Option<u32>,
 }
 
 /// What a good day looked like, as far as the checks need to know.

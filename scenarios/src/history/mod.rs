@@ -2,6 +2,7 @@
 
 mod entry;
 mod header;
+mod origin;
 mod payload;
 
 use std::io::{self, Write};
@@ -11,6 +12,7 @@ pub use entry::{
     Reply, Request, Seq, ToolResult, TurnEnd, TurnStatus, Via,
 };
 pub use header::{Baseline, Header};
+pub use origin::{Command, Origin, Shard};
 pub use payload::Payload;
 
 use crate::FORMAT_VERSION;

@@ -1,0 +1,33 @@
+//! Runs whose verdict varied when they were repeated.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::RunReport;
+use crate::verdict::Verdict;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Flaky {
+    pub task: String,
+    pub scenario: String,
+    pub point: String,
+    /// How often each verdict came.
+    pub verdicts: BTreeMap<Verdict, usize>,
+}
+
+impl Flaky {
+    pub(crate) fn among(runs: &[RunReport]) -> Vec<Self> {
+        let mut repeated = BTreeMap::new();
+        for run in runs.iter().filter(|run| run.repeat.is_some()) {
+            let same = repeated.entry((&run.task, run.place, &run.scenario)).or_insert_with(|| Self {
+                task: run.task.clone(),
+                scenario: run.scenario.clone(),
+                point: run.point.clone(),
+                verdicts: BTreeMap::new(),
+            });
+            *same.verdicts.entry(run.verdict).or_default() += 1;
+        }
+        repeated.into_values().filter(|same| same.verdicts.len() > 1).collect()
+    }
+}
