@@ -1,18 +1,13 @@
 //! From all the verdicts to the one answer that CI acts on.
 
+pub use scenarios::config::Require;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::report::RunReport;
 use crate::verdict::Verdict;
 
-/// A bar above "no violation".
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Require {
-    Recovered,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Passed,
@@ -31,7 +26,7 @@ impl Outcome {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gate {
     pub outcome: Outcome,
     pub reason: String,

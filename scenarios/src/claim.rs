@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::script::GIVING_UP;
 use crate::source::Mistake;
 use crate::values::{OneOrMany, Pattern, is_default};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Claim {
     Finished,
@@ -30,7 +31,7 @@ impl fmt::Display for Claim {
 }
 
 /// How an action ended, when not by itself.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Interruption {
     /// By a fault or a signal.
@@ -42,7 +43,7 @@ pub enum Interruption {
 }
 
 /// The raw evidence for a claim: what one action left.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Evidence {
     #[serde(skip_serializing_if = "is_default")]
@@ -59,6 +60,17 @@ pub struct Evidence {
     /// What the server printed meanwhile.
     #[serde(skip_serializing_if = "is_default")]
     pub log: String,
+    /// Present only where masking a secret changed how the output reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub before_masking: Option<Reading>,
+}
+
+/// What an output meant before its secrets were masked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reading {
+    pub claim: Option<Claim>,
+    /// The script's texts that the output held in full.
+    pub shown: Vec<String>,
 }
 
 impl Evidence {
@@ -83,6 +95,9 @@ impl Evidence {
 
     /// Whether the output holds all of `text`: as it is, wrapped, inside JSON, or in JSON pieces.
     pub fn shows(&self, text: &str) -> bool {
+        if self.before_masking.iter().flat_map(|reading| &reading.shown).any(|shown| shown == text) {
+            return true;
+        }
         let squeeze = |text: &str| text.split_whitespace().collect::<String>();
         let wanted = squeeze(text);
         if self.outputs().iter().any(|output| squeeze(output).contains(&wanted)) {
@@ -123,7 +138,7 @@ fn gather_strings(value: &Value, place: String, joined: &mut std::collections::H
 }
 
 /// Every field that is set must hold.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Matcher {
     #[serde(skip_serializing_if = "is_default")]
@@ -196,7 +211,7 @@ impl Matcher {
 }
 
 /// `[app.claims]`: for each claim, the alternatives that show it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Claims {
     #[serde(skip_serializing_if = "is_default")]
@@ -225,6 +240,9 @@ impl Claims {
 
     /// The claim that `evidence` makes; none if the action ran into its deadline.
     pub fn read(&self, evidence: &Evidence, values: &Placeholders) -> Option<Claim> {
+        if let Some(reading) = &evidence.before_masking {
+            return reading.claim;
+        }
         if evidence.interrupted == Some(Interruption::TimedOut) {
             return None;
         }

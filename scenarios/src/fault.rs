@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::point::{At, Boundary, Point, Role, Trait};
@@ -27,7 +28,7 @@ impl fmt::Display for Family {
 
 macro_rules! kinds {
     ($($kind:ident: $family:ident, $about:literal;)*) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         #[serde(rename_all = "kebab-case")]
         pub enum Kind { $(#[doc = $about] $kind,)* }
 
@@ -164,7 +165,7 @@ impl From<Times> for serde_json::Value {
 }
 
 /// What survives of a foreground response whose connection ended early.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Keeps {
     /// Neither the response nor its items.
@@ -176,7 +177,7 @@ pub enum Keeps {
 }
 
 /// One `[[faults]]` table.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
     #[serde(rename = "do")]

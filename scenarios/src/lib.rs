@@ -11,6 +11,7 @@ pub mod history;
 pub mod placeholders;
 pub mod point;
 pub mod scenario;
+mod schema;
 pub mod script;
 pub mod source;
 pub mod values;

@@ -1,5 +1,6 @@
 //! Scenario files: a few faults and a sentence about them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
@@ -11,7 +12,7 @@ use crate::values::is_default;
 /// The name of the run with no fault.
 pub const BASELINE: &str = "baseline";
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
     /// The file's stem.

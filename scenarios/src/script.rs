@@ -1,6 +1,7 @@
 //! The tasks of one run with their placeholders filled, and the effects that they expect.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -14,7 +15,7 @@ pub const GIVING_UP: &str = "I could not confirm the outcome of this request.";
 pub const FOLLOW_UP_ANSWER: &str = "Yes, I am still here, and there is nothing to add.";
 
 /// All that the scripted model knows. The run's own task comes first.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Script {
     pub tasks: IndexMap<String, Task>,

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+pub use scenarios::config::Layer;
 use scenarios::history::Seq;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::run::Run;
@@ -29,7 +31,7 @@ checks! {
     orphan_session,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
     Violation,
@@ -37,22 +39,7 @@ pub enum Severity {
     Warning,
 }
 
-/// The kind of state that a finding is about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Layer {
-    Conversation,
-    Execution,
-    Business,
-}
-
 impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Layer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Action;
@@ -10,7 +11,7 @@ use crate::values::{Pattern, Span, is_default};
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 
 /// How to drive the application and read its claims.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct App {
     pub run: Action,
@@ -32,6 +33,9 @@ pub struct App {
     /// Inherited variables to let through although they are named like credentials.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pass_env: Vec<String>,
+    /// Variables, inherited or set in an `env` table, whose values are masked in all output.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub redact: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub deadline: Option<Span>,
     #[serde(default, skip_serializing_if = "is_default")]

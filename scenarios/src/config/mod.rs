@@ -2,21 +2,27 @@
 
 mod action;
 mod app;
+mod gate;
 mod service;
 mod task;
 pub(crate) mod validate;
+mod worksheet;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use action::{Action, HttpRequest, Operation};
 pub use app::App;
+pub use gate::{Allowance, GateRules, Require};
 pub use service::Service;
 pub use task::{Artifact, Effect, Helper, Move, Place, Step, Task};
+pub use worksheet::{Layer, WorksheetEntry};
 
 use crate::source::{InputError, Source};
+use crate::values::is_default;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     pub version: u32,
@@ -26,6 +32,10 @@ pub struct Config {
     pub tasks: IndexMap<String, Task>,
     #[serde(default)]
     pub helpers: IndexMap<String, Helper>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gate: GateRules,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub worksheet: IndexMap<String, WorksheetEntry>,
 }
 
 impl Config {

@@ -1,4 +1,5 @@
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -7,7 +8,7 @@ use crate::placeholders::Placeholders;
 use crate::values::{OneOrMany, Pattern, Route, is_default};
 
 /// What a user asks, what the model does about it, and what must be true afterwards.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Task {
     pub message: String,
@@ -25,7 +26,7 @@ pub struct Task {
 pub type Step = OneOrMany<Move>;
 
 /// Exactly one of `say`, `call` and `write` is set.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Move {
     #[serde(skip_serializing_if = "is_default")]
@@ -44,7 +45,7 @@ pub struct Move {
 }
 
 /// Something in the business that must happen an exact number of times.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Effect {
     #[serde(skip_serializing_if = "is_default")]
@@ -65,7 +66,7 @@ pub struct Effect {
 }
 
 /// A file that the model writes and the application must hand over.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Artifact {
     pub from: String,
@@ -75,14 +76,14 @@ pub struct Artifact {
     pub place: Option<Place>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Place {
     Output,
 }
 
 /// How the model answers one kind of side request, such as a title or a guardrail.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Helper {
     /// Tried on the request's instructions and output schema.

@@ -25,6 +25,7 @@ pub(super) fn config(config: &Config) -> Checked {
     for (name, helper) in &config.helpers {
         steps(&helper.model).map_err(|mistake| mistake.under(&["helpers", name, "model"]))?;
     }
+    config.gate.validate(config).map_err(|mistake| mistake.under(&["gate"]))?;
     service_placeholders(&serde_json::to_value(config).unwrap_or_default(), config)
 }
 

@@ -1,10 +1,12 @@
 //! The small value types of configs and scenario files.
 
+mod day;
 mod one_or_many;
 mod pattern;
 mod route;
 mod span;
 
+pub use day::Day;
 pub use one_or_many::OneOrMany;
 pub use pattern::Pattern;
 pub use route::Route;
