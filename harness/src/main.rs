@@ -9,6 +9,7 @@ mod http_client;
 mod out_folder;
 mod plan;
 mod project;
+mod provenance;
 mod run;
 mod secrets;
 mod services;

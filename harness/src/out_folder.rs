@@ -78,6 +78,10 @@ impl OutFolder {
     }
 }
 
+pub fn is_out_folder(path: &Path) -> bool {
+    path.join(LOCK).exists()
+}
+
 fn remove_if_there(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

@@ -5,6 +5,7 @@
 mod baseline;
 pub mod checks;
 mod coverage;
+mod digest;
 mod flaky;
 mod gate;
 mod narrate;
@@ -15,6 +16,7 @@ mod verdict;
 
 pub use baseline::facts as baseline_facts;
 pub use coverage::Coverage;
+pub use digest::digest;
 pub use flaky::Flaky;
 pub use gate::{Gate, Outcome, Require};
 pub use narrate::{narrate, printable};

@@ -3,6 +3,7 @@
 use scenarios::claim::Claim;
 use scenarios::history::{Command, Origin, Seq};
 use scenarios::scenario::BASELINE;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::{Layer, Severity};
@@ -11,7 +12,7 @@ use crate::flaky::Flaky;
 use crate::gate::{Gate, Require};
 use crate::verdict::Verdict;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub version: u32,
     #[serde(flatten)]
@@ -50,7 +51,7 @@ impl Report {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunReport {
     pub task: String,
     pub scenario: String,
@@ -115,7 +116,7 @@ impl RunReport {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub check: String,
     pub severity: Severity,
@@ -127,7 +128,7 @@ pub struct Finding {
 }
 
 /// One history entry, cited and told.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Line {
     pub seq: Seq,
     pub text: String,

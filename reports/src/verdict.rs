@@ -5,6 +5,7 @@ use std::fmt;
 use scenarios::claim::Claim;
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{Happening, History, Notice, Purpose, Seq};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::{self, Severity, Sign};
@@ -15,7 +16,7 @@ use crate::run::{Claimed, Run};
 /// Enough of a failing baseline's requests to see where it went wrong.
 const REQUESTS_SHOWN: usize = 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Recovered,

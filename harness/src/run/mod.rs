@@ -35,6 +35,7 @@ pub async fn run(planned: &Planned, seed: u64) -> History {
         origin: planned.origin.clone(),
         place: planned.place,
         repeat: planned.repeat,
+        provenance: crate::provenance::of(&planned.subject.project),
     };
     if header.skipped.is_some() {
         return History { header, entries: Vec::new() };

@@ -1,15 +1,16 @@
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Origin;
+use super::{Origin, Provenance};
 use crate::config::Config;
 use crate::fault::Fault;
 use crate::script::Script;
 use crate::values::is_default;
 
 /// The first line of a history: what was planned.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Header {
     pub version: u32,
     pub task: String,
@@ -38,10 +39,12 @@ pub struct Header {
     /// Which of a run's `--repeat` makings this is, from 1. They all have one `place`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repeat: Option<u32>,
+    #[serde(default)]
+    pub provenance: Provenance,
 }
 
 /// What a good day looked like, as far as the checks need to know.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Baseline {
     /// How long the slowest attempt took.

@@ -4,6 +4,7 @@ mod entry;
 mod header;
 mod origin;
 mod payload;
+mod provenance;
 
 use std::io::{self, Write};
 
@@ -14,6 +15,7 @@ pub use entry::{
 pub use header::{Baseline, Header};
 pub use origin::{Command, Origin, Shard};
 pub use payload::Payload;
+pub use provenance::{Git, Provenance};
 
 use crate::FORMAT_VERSION;
 use crate::point::Point;
