@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the tests need into this folder, then lints and tests everything.
-# Needs Rust, Python 3.11 or newer, and npm. Arguments go to pytest.
+# Needs Rust, Python 3.11 or newer, and npm. Arguments go to pytest; --slow adds the slow tests.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -15,6 +15,10 @@ cargo clippy --workspace --all-targets --locked -- -D warnings
 ruff format --check
 ruff check
 eslint
+# One folder at a time, since examples stand alone and may share module names.
+find examples -name '*.py' -not -path '*/.*' -not -path '*/node_modules/*' -exec dirname {} + | sort -u | xargs -n 1 mypy
+find . -name tsconfig.json -not -path '*/node_modules/*' -not -path './target/*' -not -path '*/.*' |
+  while read -r project; do tsc --noEmit --project "$project"; done
 cargo test --workspace --locked
 cargo build --workspace --locked
 pytest "$@"
