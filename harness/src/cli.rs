@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
@@ -74,6 +74,12 @@ pub struct DrillArgs {
     /// Fixes the provider's choices, such as its ids [default: random]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+    /// Make each run N times, and report those whose verdict varies
+    #[arg(long, value_name = "N")]
+    pub repeat: Option<NonZeroU32>,
+    /// Make only the Ith of N parts of the plan; `faultdrill report` merges the parts
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<(u32, u32)>,
     /// Fail the gate on runs that only failed safely
     #[arg(long, value_name = "VERDICT")]
     pub require: Option<Required>,
@@ -82,4 +88,11 @@ pub struct DrillArgs {
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Required {
     Recovered,
+}
+
+fn shard(text: &str) -> Result<(u32, u32), &'static str> {
+    let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    numbers
+        .filter(|(index, count)| (1..=*count).contains(index))
+        .ok_or("write I/N with I from 1 to N, such as 2/4")
 }

@@ -1,6 +1,6 @@
 //! What a child inherits, and what points it at the mock and nowhere else.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use indexmap::IndexMap;
 use scenarios::config::App;
@@ -55,4 +55,8 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
         .extend(endpoints.into_iter().chain(SETTINGS).map(|(name, value)| (name.into(), value.into())));
     environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
     environment
+}
+
+pub fn value_of<'a>(environment: &'a Environment, name: &str) -> Option<&'a OsStr> {
+    environment.iter().rfind(|(each, _)| each == name).map(|(_, value)| value.as_os_str())
 }

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::capture::Capture;
 use super::environment::Environment;
-use super::{guardian, load};
+use super::{guardian, load, warm};
 
 /// The kernel reports neither of these states as an event, so they are sampled.
 const SAMPLE: Duration = Duration::from_millis(2);
@@ -30,8 +30,13 @@ pub struct Family {
     spawned: AtomicU64,
 }
 
+enum Start {
+    Cold(Child),
+    Warm(warm::Fork),
+}
+
 pub struct Process {
-    child: Child,
+    start: Start,
     pub group: Pid,
     pub stdout: Capture,
     pub stderr: Capture,
@@ -54,11 +59,17 @@ impl Family {
         let (program, arguments) = command.split_first().ok_or("the command is empty")?;
         let start = || -> io::Result<Process> {
             let ((stdout, stdout_pipe), (stderr, stderr_pipe)) = (Capture::new()?, Capture::new()?);
+            if let Some(fork) =
+                warm::fork(command, folder, environment, &self.marker, [&stdout_pipe, &stderr_pipe])
+            {
+                return Ok(Process { group: fork.id, start: Start::Warm(fork), stdout, stderr });
+            }
             let child =
                 Command::new(if program.contains('/') { folder.join(program) } else { program.into() })
                     .args(arguments)
                     .current_dir(folder)
                     .env_clear()
+                    .envs(warm::node_cache().map(|folder| ("NODE_COMPILE_CACHE", folder)))
                     .envs(environment.iter().map(|(name, value)| (name, value)))
                     .env(guardian::MARKER_VARIABLE, &self.marker)
                     .stdin(Stdio::null())
@@ -67,7 +78,7 @@ impl Family {
                     .process_group(0)
                     .spawn()?;
             let group = Pid::from_raw(child.id().ok_or(io::ErrorKind::NotFound)? as i32);
-            Ok(Process { child, group, stdout, stderr })
+            Ok(Process { start: Start::Cold(child), group, stdout, stderr })
         };
         let process = start().map_err(|error| cannot_start(program, folder, &error))?;
         guardian::track(process.group, true);
@@ -87,7 +98,10 @@ impl Family {
 
     /// Waits for one process to exit. What it leaves running stays in the family.
     pub async fn wait(&self, process: &mut Process) -> io::Result<ExitStatus> {
-        let status = process.child.wait().await;
+        let status = match &mut process.start {
+            Start::Cold(child) => child.wait().await,
+            Start::Warm(fork) => fork.wait().await,
+        };
         drop(self.groups());
         status
     }

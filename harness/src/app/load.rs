@@ -10,6 +10,7 @@ pub const IS_VISIBLE: bool = cfg!(target_os = "linux");
 
 /// A fork bomb must not stall the look.
 const MOST_THREADS: usize = 4096;
+const SPARE_KIBIBYTES: u64 = 1024 * 1024;
 
 /// The /proc folder of every thread of these processes and their descendants.
 fn threads(roots: &[Pid]) -> Vec<PathBuf> {
@@ -39,9 +40,17 @@ pub fn is_alive(pid: Pid) -> bool {
     state(&PathBuf::from(format!("/proc/{pid}"))).is_some_and(|state| !"ZX".contains(state))
 }
 
-/// How many of all the programs that we started want a core right now.
-pub fn busy_programs() -> usize {
-    super::guardian::groups().into_iter().filter(|leader| is_busy(&[*leader])).count()
+/// Whether more than `limit` of the programs that we started want a core right now.
+pub fn more_busy_than(limit: usize) -> bool {
+    // The newest are the likeliest, which ends the look early.
+    super::guardian::groups().into_iter().rev().filter(|leader| is_busy(&[*leader])).nth(limit).is_some()
+}
+
+pub fn has_spare_memory() -> bool {
+    let info = fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    let available =
+        info.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.split_whitespace().next());
+    available.and_then(|kibibytes| kibibytes.parse::<u64>().ok()).is_none_or(|free| free > SPARE_KIBIBYTES)
 }
 
 /// The longest that any of their threads has had to wait for a core, in all.

@@ -8,6 +8,7 @@ pub mod guardian;
 pub mod load;
 mod request;
 mod server;
+pub mod warm;
 
 pub use action::{Deadline, Driver};
 pub use family::{Family, Process};

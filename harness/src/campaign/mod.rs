@@ -1,20 +1,24 @@
 //! Many runs: each task's baseline, then what is planned from it, and one report of them all.
 
+mod admission;
 mod pool;
 mod progress;
+mod share;
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use reports::{Report, Require, Verdict};
-use scenarios::history::Origin;
+use reports::{Report, Require, RunReport, Verdict};
+use scenarios::history::{Command, History};
 use scenarios::scenario::Scenario;
 
+use crate::app::warm::Warmth;
 use crate::cli::DrillArgs;
 use crate::out_folder::OutFolder;
 use crate::plan::{self, Planned};
 use crate::project::Project;
 use pool::Pool;
+use share::Share;
 
 /// One task of one application.
 #[derive(Clone)]
@@ -23,42 +27,105 @@ pub struct Subject {
     pub task: String,
 }
 
+impl Subject {
+    /// The tasks of `project` that were asked for, or all of them.
+    pub fn all(project: Project, wanted: &[String]) -> Result<Vec<Self>> {
+        let project = Arc::new(project);
+        Ok(project.tasks(wanted)?.into_iter().map(|task| Self { project: project.clone(), task }).collect())
+    }
+}
+
 pub struct Campaign {
+    subjects: Vec<Subject>,
     out: Arc<OutFolder>,
     pool: Pool,
+    share: Share,
     seed: u64,
     require: Option<Require>,
+    _warmth: Option<Warmth>,
 }
 
 impl Campaign {
-    pub fn new(args: &DrillArgs) -> Result<Self> {
+    /// `asked` is whatever decides the plan besides the config and `args`; shards must agree on it.
+    pub async fn new(
+        command: Command,
+        args: &DrillArgs,
+        subjects: Vec<Subject>,
+        asked: &str,
+    ) -> Result<Self> {
         let out = Arc::new(OutFolder::open(&args.out)?);
-        // Short enough to type, and exact as a number in any JSON reader.
-        let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
+        // Short enough to type, and exact as a number in any JSON reader. Shards cannot agree on chance.
+        let seed = args.seed.or(args.shard.map(|_| 0)).unwrap_or_else(|| rand::random::<u32>().into());
         let pool = Pool::new(args.jobs, seed, out.clone())?;
-        Ok(Self { out, pool, seed, require: args.require.map(|_| Require::Recovered) })
+        let warmth = match subjects.first() {
+            Some(first) => pool.interrupted.run_until_cancelled(Warmth::prepare(first.project.clone())).await,
+            None => None,
+        };
+        let (share, require) =
+            (Share::new(command, args, &subjects, asked), args.require.map(|_| Require::Recovered));
+        Ok(Self { subjects, out, pool, share, seed, require, _warmth: warmth })
     }
 
-    pub fn was_interrupted(&self) -> bool {
-        self.pool.unfinished() > 0
+    /// Makes the runs of `scenarios`, writes the reports and shows the result.
+    pub async fn of_scenarios(
+        args: &DrillArgs,
+        subjects: Vec<Subject>,
+        scenarios: &[Scenario],
+    ) -> Result<Report> {
+        let asked: String = scenarios.iter().map(|each| each.name.clone() + &each.to_toml()).collect();
+        let campaign = Self::new(Command::Run, args, subjects, &asked).await?;
+        campaign.run(|subject, baseline| plan::catalogue(subject, baseline, scenarios)).await
     }
 
-    /// Makes the runs, writes the reports and shows the result.
-    pub async fn run(&self, subjects: Vec<Subject>, scenarios: &[Scenario]) -> Result<Report> {
-        let baselines = self.pool.run(subjects.iter().cloned().map(Planned::baseline).collect()).await?;
+    /// Makes the baselines and the runs that `plan` derives from each that passes, then concludes.
+    pub async fn run(self, plan: impl Fn(&Subject, &History) -> Vec<Planned>) -> Result<Report> {
+        let (mut runs, passed) = self.baselines().await?;
         let mut planned = Vec::new();
-        for (subject, baseline) in subjects.iter().zip(&baselines) {
-            let passed = baseline.as_ref().filter(|done| done.report.verdict == Verdict::Recovered);
-            if let Some(history) = passed.and_then(|done| done.baseline.as_ref()) {
-                planned.extend(plan::catalogue(subject, history, scenarios));
-            }
+        for (subject, baseline) in passed {
+            planned.extend(
+                plan(&subject, &baseline).into_iter().zip(1..).map(|(run, place)| Planned { place, ..run }),
+            );
         }
-        let faulted = self.pool.run(planned).await?;
-        let mut runs: Vec<_> =
-            baselines.into_iter().chain(faulted).flatten().map(|done| done.report).collect();
-        runs.sort_by_key(|run| subjects.iter().position(|subject| subject.task == run.task));
-        let report = Report::new(Origin::default(), self.seed, self.require, runs, self.pool.unfinished());
-        self.pool.finish();
+        // A stall lasts as long as the application's patience, so it had better not be the last run.
+        planned.sort_by_key(|run| !run.waits());
+        runs.extend(self.make(planned, |report, _| report).await?);
+        self.conclude(runs)
+    }
+
+    /// The baselines' reports, and the history of each subject whose baseline always passed.
+    async fn baselines(&self) -> Result<(Vec<RunReport>, Vec<(Subject, History)>)> {
+        let plan = self.subjects.iter().cloned().map(Planned::baseline).collect();
+        let first = |report: &RunReport| report.repeat.is_none_or(|repeat| repeat == 1);
+        let made = self.make(plan, |report, history| (first(&report).then_some(history), report)).await?;
+        let (histories, reports): (Vec<_>, Vec<RunReport>) = made.into_iter().unzip();
+        let passed = |subject: &Subject| {
+            let history = histories.iter().flatten().find(|history| history.header.task == subject.task)?;
+            let mut own = reports.iter().filter(|report| report.task == subject.task);
+            own.all(|report| report.verdict == Verdict::Recovered).then(|| (subject.clone(), history.clone()))
+        };
+        let passed = self.subjects.iter().filter_map(passed).collect();
+        Ok((reports, passed))
+    }
+
+    /// Makes our share of `plan`. Of each run, only what `retain` returns stays in memory.
+    async fn make<T>(&self, plan: Vec<Planned>, retain: impl Fn(RunReport, History) -> T) -> Result<Vec<T>> {
+        let real = plan.iter().filter(|planned| planned.skipped.is_none());
+        let count = real.map(|planned| self.share.makings(planned).count()).sum();
+        self.pool.progress.expect(count);
+        let jobs = if count > 1 { self.pool.jobs(&self.subjects) } else { 1 };
+        let make = async |planned| {
+            Ok(self.pool.make(planned).await?.map(|(report, history)| retain(report, history)))
+        };
+        Pool::side_by_side(jobs, self.share.of(plan), make).await
+    }
+
+    /// Writes the reports and shows the result.
+    fn conclude(&self, mut runs: Vec<RunReport>) -> Result<Report> {
+        let task = |run: &RunReport| self.subjects.iter().position(|subject| subject.task == run.task);
+        runs.sort_by_key(|run| (task(run), run.place, run.repeat));
+        self.pool.progress.finish();
+        let report =
+            Report::new(self.share.origin.clone(), self.seed, self.require, runs, self.pool.unfinished());
         self.out.write_reports(&report)?;
         crate::commands::print(&reports::render::terminal::render(&report, self.out.path()))?;
         Ok(report)

@@ -1,62 +1,43 @@
-//! Makes planned runs side by side. Runs mostly wait, so more are admitted than there are cores,
-//! but only while a core is free: a starved application would look like one that hangs.
+//! Makes planned runs side by side, until they are done or the user interrupts.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::{StreamExt, TryStreamExt};
 use reports::RunReport;
 use scenarios::history::History;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::Subject;
+use super::admission::Admission;
 use super::progress::Progress;
-use crate::app::load;
+use crate::app::warm;
 use crate::out_folder::OutFolder;
 use crate::plan::Planned;
 
-/// How often a waiting run looks for a free core.
-const ADMISSION_TICK: Duration = Duration::from_millis(15);
-
-pub struct Done {
-    pub report: RunReport,
-    /// Only a baseline's history is kept in memory, to plan from.
-    pub baseline: Option<History>,
-}
-
 pub struct Pool {
-    cores: usize,
-    jobs: usize,
+    admission: Admission,
     seed: u64,
     out: Arc<OutFolder>,
-    progress: Progress,
-    interrupted: CancellationToken,
+    pub progress: Progress,
+    pub interrupted: CancellationToken,
     unfinished: AtomicUsize,
 }
 
 impl Pool {
     pub fn new(jobs: Option<NonZeroUsize>, seed: u64, out: Arc<OutFolder>) -> Result<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let jobs = jobs.map_or(cores * if load::IS_VISIBLE { 8 } else { 2 }, NonZeroUsize::get);
-        let interrupted = CancellationToken::new();
-        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-            let (mut signals, interrupted) = (signal(kind)?, interrupted.clone());
-            tokio::spawn(async move {
-                signals.recv().await;
-                interrupted.cancel();
-            });
-        }
+        let (admission, progress) = (Admission::new(jobs), Progress::new());
         Ok(Self {
-            cores,
-            jobs,
+            admission,
             seed,
             out,
-            progress: Progress::new(),
-            interrupted,
+            progress,
+            interrupted: interruption()?,
             unfinished: AtomicUsize::new(0),
         })
     }
@@ -66,48 +47,83 @@ impl Pool {
         self.unfinished.load(Ordering::Relaxed)
     }
 
-    pub fn finish(&self) {
-        self.progress.finish();
+    pub fn give_up(&self, runs: usize) {
+        self.unfinished.fetch_add(runs, Ordering::Relaxed);
     }
 
-    /// The results in the plan's order, with none for a run that was interrupted.
-    pub async fn run(&self, plan: Vec<Planned>) -> Result<Vec<Option<Done>>> {
-        let shared = plan.iter().find_map(|planned| planned.subject.project.config.shared_state());
-        let jobs = if shared.is_some() { 1 } else { self.jobs };
-        self.progress.add(&plan, shared.filter(|_| self.jobs > 1));
-        let mut results: Vec<Option<Done>> = plan.iter().map(|_| None).collect();
-        let mut waiting = plan.into_iter().enumerate().peekable();
-        let mut running = JoinSet::new();
-        while !self.interrupted.is_cancelled() && (waiting.peek().is_some() || !running.is_empty()) {
-            let room = running.len() < jobs && waiting.peek().is_some();
-            let mut admit = room && running.len() < self.cores;
-            if !admit {
-                tokio::select! {
-                    Some(finished) = running.join_next() => {
-                        let (place, done): (usize, Result<Done>) = finished?;
-                        self.progress.advance(&results[place].insert(done?).report);
-                    }
-                    () = tokio::time::sleep(ADMISSION_TICK), if room => admit = load::busy_programs() <= self.cores,
-                    () = self.interrupted.cancelled() => {}
-                }
-            }
-            if let Some((place, planned)) = waiting.next_if(|_| admit) {
-                let span = tracing::info_span!("run", dir = planned.dir());
-                let made = make(planned, self.seed, self.out.clone());
-                running.spawn(async move { (place, made.await) }.instrument(span));
-            }
+    /// How many runs of these subjects may go at once.
+    pub fn jobs(&self, subjects: &[Subject]) -> usize {
+        let shared = subjects.iter().find_map(|subject| subject.project.config.shared_state());
+        let Some(reason) = shared.filter(|_| self.admission.jobs > 1) else { return self.admission.jobs };
+        self.progress.say(&format!("Runs go one at a time, because {reason}."));
+        1
+    }
+
+    /// Does `work` on each item, `jobs` at once. The results come in the order in which they end.
+    pub async fn side_by_side<I, T>(
+        jobs: usize,
+        items: impl IntoIterator<Item = I>,
+        work: impl AsyncFn(I) -> Result<Option<T>>,
+    ) -> Result<Vec<T>> {
+        let ended = futures_util::stream::iter(items).map(|item| work(item)).buffer_unordered(jobs);
+        ended.try_filter_map(async |done| Ok(done)).try_collect().await
+    }
+
+    /// Makes a run and keeps it. None if it was interrupted.
+    pub async fn make(&self, planned: Planned) -> Result<Option<(RunReport, History)>> {
+        let Some(history) = self.attempt(&planned).await? else {
+            self.give_up(1);
+            return Ok(None);
+        };
+        Ok(Some((self.keep(&planned, &history)?, history)))
+    }
+
+    /// Makes a run, and leaves no trace of it. None if it was interrupted.
+    pub async fn attempt(&self, planned: &Planned) -> Result<Option<History>> {
+        let admitted = async { if planned.skipped.is_none() { self.admission.admit().await } else { None } };
+        let Some(_seat) = self.interrupted.run_until_cancelled(admitted).await else { return Ok(None) };
+        let span = tracing::info_span!("run", dir = planned.dir());
+        let mut task =
+            AbortOnDropHandle::new(tokio::spawn(play(planned.clone(), self.seed).instrument(span)));
+        let history = self.interrupted.run_until_cancelled(&mut task).await;
+        if history.is_none() {
+            task.abort();
+            task.await.ok();
         }
-        running.shutdown().await;
-        self.unfinished.fetch_add(results.iter().filter(|done| done.is_none()).count(), Ordering::Relaxed);
-        Ok(results)
+        warm::news().iter().for_each(|line| self.progress.say(line));
+        Ok(history.transpose()?)
+    }
+
+    /// Record, then judge.
+    pub fn keep(&self, planned: &Planned, history: &History) -> Result<RunReport> {
+        self.out.save_run(&planned.dir(), &planned.scenario, history)?;
+        let report = reports::judge(history, &planned.dir());
+        tracing::info!(dir = report.dir, verdict = %report.verdict, millis = report.millis);
+        if planned.skipped.is_none() {
+            self.progress.advance(&report);
+        }
+        Ok(report)
     }
 }
 
-/// Record, then judge.
-async fn make(planned: Planned, seed: u64, out: Arc<OutFolder>) -> Result<Done> {
+async fn play(planned: Planned, seed: u64) -> History {
+    let was_warm = warm::is_on();
     let history = crate::run::run(&planned, seed).await;
-    out.save_run(&planned.dir(), &planned.scenario, &history)?;
-    let report = reports::judge(&history, &planned.dir());
-    tracing::info!(verdict = %report.verdict, millis = report.millis);
-    Ok(Done { baseline: report.is_baseline().then_some(history), report })
+    match was_warm && !warm::is_on() {
+        true => crate::run::run(&planned, seed).await,
+        false => history,
+    }
+}
+
+/// Cancelled by Ctrl-C, or by whatever else asks us to end.
+pub fn interruption() -> Result<CancellationToken> {
+    let interrupted = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signals, interrupted) = (signal(kind)?, interrupted.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            interrupted.cancel();
+        });
+    }
+    Ok(interrupted)
 }

@@ -1,46 +1,66 @@
 //! Progress on standard error: a bar on a terminal, and a line for each run elsewhere.
 
+use std::collections::BTreeSet;
 use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use reports::{RunReport, Verdict, printable};
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use reports::{RunReport, printable};
 
-use crate::plan::Planned;
+/// Before this, the first runs to end say little about the rest.
+const SHORTEST_SAMPLE: Duration = Duration::from_secs(2);
 
-pub struct Progress(ProgressBar);
+pub struct Progress {
+    bar: ProgressBar,
+    said: Mutex<BTreeSet<String>>,
+}
 
 impl Progress {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} runs, about {eta} left  {wide_msg}");
-        Self(ProgressBar::new(0).with_style(style.expect("the template is valid")))
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} runs{prefix}  {wide_msg}");
+        Self {
+            bar: ProgressBar::new(0).with_style(style.expect("the template is valid")),
+            said: Mutex::default(),
+        }
     }
 
-    /// `serial` is why the runs must go one at a time, if they must.
-    pub fn add(&self, plan: &[Planned], serial: Option<String>) {
-        self.0.inc_length(plan.iter().filter(|planned| planned.skipped.is_none()).count() as u64);
-        if let Some(reason) = serial.filter(|_| plan.iter().any(|planned| planned.baseline.is_some())) {
-            self.0.suspend(|| say(&format!("Runs go one at a time, because {reason}.")));
-        }
+    pub fn expect(&self, runs: usize) {
+        self.bar.inc_length(runs as u64);
     }
 
     pub fn advance(&self, run: &RunReport) {
-        if run.verdict == Verdict::Skipped && run.millis == 0 {
-            return;
-        }
-        self.0.inc(1);
+        self.bar.inc(1);
+        let done = self.bar.position();
+        let all = self.bar.length().unwrap_or(0).max(done);
+        let estimate = match self.bar.elapsed() {
+            spent if spent < SHORTEST_SAMPLE || done == all => String::new(),
+            spent => {
+                format!(", about {:#} left", HumanDuration(spent.mul_f64((all - done) as f64 / done as f64)))
+            }
+        };
         let line = format!("{:<13} {}: {}", run.verdict.to_string(), run.task, run.title());
-        match self.0.is_hidden() {
-            true => say(&format!("[{}/{}] {line}", self.0.position(), self.0.length().unwrap_or(0))),
-            false => self.0.set_message(printable(&line)),
+        if self.bar.is_hidden() {
+            return write(&format!("[{done}/{all}{estimate}] {line}"));
+        }
+        self.bar.set_length(all);
+        self.bar.set_prefix(estimate);
+        self.bar.set_message(printable(&line));
+    }
+
+    /// Says `line`, unless it has been said before.
+    pub fn say(&self, line: &str) {
+        if self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(line.to_owned()) {
+            self.bar.suspend(|| write(line));
         }
     }
 
     pub fn finish(&self) {
-        self.0.finish_and_clear();
+        self.bar.finish_and_clear();
     }
 }
 
 /// Progress is not worth failing for.
-fn say(line: &str) {
-    writeln!(std::io::stderr(), "{}", printable(line)).ok();
+fn write(line: &str) {
+    std::io::stderr().write_all(format!("{}\n", printable(line)).as_bytes()).ok();
 }

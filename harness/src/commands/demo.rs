@@ -18,8 +18,7 @@ pub async fn demo(args: DrillArgs) -> Result<u8> {
     for task in [CAREFUL, NAIVE].into_iter().filter(chosen) {
         subjects.push(Subject { project: Arc::new(builtin::project(task)?), task: task.to_owned() });
     }
-    let campaign = Campaign::new(&args)?;
-    let report = campaign.run(subjects, &scenarios::catalogue::all()).await?;
+    let report = Campaign::of_scenarios(&args, subjects, &scenarios::catalogue::all()).await?;
     let count = |task: &str, verdict| {
         report.runs.iter().filter(|run| run.task == task && run.verdict == verdict).count()
     };
@@ -27,10 +26,9 @@ pub async fn demo(args: DrillArgs) -> Result<u8> {
         || (args.require.is_some() && count(CAREFUL, Verdict::FailedSafely) > 0);
     let (outcome, ending) = if careful_fell_short {
         (Outcome::Failed, "The demo failed: the careful application did not pass.")
-    } else if campaign.was_interrupted() || report.runs.iter().any(|run| run.verdict == Verdict::Inconclusive)
-    {
+    } else if report.unfinished > 0 || report.runs.iter().any(|run| run.verdict == Verdict::Inconclusive) {
         (Outcome::Unproven, "The demo did not get all its answers.")
-    } else if !chosen(&NAIVE) {
+    } else if !chosen(&NAIVE) || (args.shard.is_some() && count(NAIVE, Verdict::Violated) == 0) {
         (Outcome::Passed, "The careful application has no violation.")
     } else if count(NAIVE, Verdict::Violated) == 0 {
         (Outcome::Failed, "The demo failed: the naive application was not caught.")

@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use anyhow::Result;
 
 use crate::campaign::{Campaign, Subject};
@@ -7,10 +5,8 @@ use crate::cli::RunArgs;
 use crate::project::Project;
 
 pub async fn run(args: RunArgs) -> Result<u8> {
-    let project = Arc::new(Project::load(args.config.config.as_deref())?);
+    let project = Project::load(args.config.config.as_deref())?;
     let scenarios = project.scenarios(&args.scenarios)?;
-    let subject = |task| Subject { project: project.clone(), task };
-    let subjects = project.tasks(&args.drill.task)?.into_iter().map(subject).collect();
-    let report = Campaign::new(&args.drill)?.run(subjects, &scenarios).await?;
-    Ok(report.gate.outcome.exit_code())
+    let subjects = Subject::all(project, &args.drill.task)?;
+    Ok(Campaign::of_scenarios(&args.drill, subjects, &scenarios).await?.gate.outcome.exit_code())
 }

@@ -5,6 +5,7 @@ mod obstacles;
 
 use std::sync::Arc;
 
+use scenarios::fault::Kind;
 use scenarios::history::{Baseline, History, Origin};
 use scenarios::scenario::Scenario;
 
@@ -18,8 +19,8 @@ pub struct Planned {
     /// With each role narrowed to one point, so that it replays as it stands.
     pub scenario: Scenario,
     pub point: String,
-    /// Tells the folders of one scenario's runs apart.
-    pub number: Option<usize>,
+    /// The name of the run's folder, which its repeats add their number to.
+    pub name: String,
     pub baseline: Option<Arc<Baseline>>,
     /// The faults, by index, for which the baseline had a point.
     pub aimed: Vec<usize>,
@@ -34,9 +35,9 @@ impl Planned {
         let scenario = Scenario { task: Some(subject.task.clone()), ..Scenario::baseline() };
         Self {
             subject,
+            name: scenario.name.clone(),
             scenario,
             point: String::new(),
-            number: None,
             baseline: None,
             aimed: Vec::new(),
             skipped: None,
@@ -48,8 +49,16 @@ impl Planned {
 
     /// The run's folder, relative to the output folder.
     pub fn dir(&self) -> String {
-        let number = self.number.map_or(String::new(), |number| format!(".{number}"));
-        format!("runs/{}/{}{number}", folder_name(&self.subject.task), folder_name(&self.scenario.name))
+        let repeat = self.repeat.map_or(String::new(), |repeat| format!(".r{repeat}"));
+        format!("runs/{}/{}{repeat}", folder_name(&self.subject.task), self.name)
+    }
+
+    /// Whether a fault leaves the application waiting.
+    pub fn waits(&self) -> bool {
+        self.scenario
+            .faults
+            .iter()
+            .any(|fault| matches!(fault.kind, Kind::Stall | Kind::Delay) || fault.retry_after.is_some())
     }
 }
 
@@ -63,6 +72,7 @@ pub fn catalogue(subject: &Subject, baseline: &History, scenarios: &[Scenario]) 
         let scenario = Scenario { task: Some(subject.task.clone()), ..scenario.clone() };
         let unaimed = Planned {
             scenario: scenario.clone(),
+            name: folder_name(&scenario.name),
             baseline: facts.clone(),
             ..Planned::baseline(subject.clone())
         };
@@ -79,7 +89,7 @@ pub fn catalogue(subject: &Subject, baseline: &History, scenarios: &[Scenario]) 
         plan.extend(shots.into_iter().enumerate().map(|(index, shot)| Planned {
             scenario: Scenario { faults: shot.faults, ..scenario.clone() },
             point: shot.point,
-            number: numbered.then_some(index + 1),
+            name: if numbered { format!("{}.{}", unaimed.name, index + 1) } else { unaimed.name.clone() },
             aimed: shot.aimed,
             ..unaimed.clone()
         }));

@@ -36,6 +36,9 @@ pub struct App {
     /// Variables, inherited or set in an `env` table, whose values are masked in all output.
     #[serde(default, skip_serializing_if = "is_default")]
     pub redact: Vec<String>,
+    /// Python libraries to import once, so that each run starts as a fork that already has them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warm: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub deadline: Option<Span>,
     #[serde(default, skip_serializing_if = "is_default")]

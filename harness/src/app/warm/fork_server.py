@@ -1,0 +1,233 @@
+"""Imports libraries once, then forks a process for each command. Runs in the application's Python.
+
+Standard input is a socket to faultdrill. This side writes a JSON line there once it is ready, and
+whenever it finds that a forked process could differ from a cold one. Each command arrives as three
+descriptors: a socket that carries the command in and its process id and exit status out, then
+standard output and standard error.
+"""
+
+from __future__ import annotations
+
+import sys
+
+# A script's folder comes first in the search, and it must not shadow what this file imports.
+SEARCHES_SCRIPT_FOLDER = sys.path[:1] == [""]
+if SEARCHES_SCRIPT_FOLDER:
+    del sys.path[0]
+BORN_WITH = set(sys.modules)
+
+import atexit  # noqa: E402
+import builtins  # noqa: E402
+import ctypes  # noqa: E402
+import gc  # noqa: E402
+import importlib  # noqa: E402
+import importlib.machinery  # noqa: E402
+import io  # noqa: E402
+import json  # noqa: E402
+import os  # noqa: E402
+import runpy  # noqa: E402
+import select  # noqa: E402
+import signal  # noqa: E402
+import socket  # noqa: E402
+import threading  # noqa: E402
+import time  # noqa: E402
+import types  # noqa: E402
+from contextlib import suppress  # noqa: E402
+from typing import Any, NoReturn  # noqa: E402
+
+MARKER = b"FAULTDRILL_PROCESS"
+LIBC = ctypes.CDLL(None)
+LIBC.getenv.restype = ctypes.c_void_p
+
+control = socket.socket(fileno=os.dup(0))
+# Each variable that a library read while it was imported, with the value that it saw.
+seen: dict[str, str | None] = {}
+
+
+def tell(**message: object) -> None:
+    control.sendall(json.dumps(message).encode() + b"\n")
+
+
+def count_entries(folder: str) -> int:
+    return len(os.listdir(folder)) if os.path.isdir(folder) else 0
+
+
+def preload(library: str) -> str | None:
+    """Imports `library`, and returns why a fork would not be a fresh process, if so."""
+    environment: Any = type(os.environ)
+    look_up, files, before = environment.__getitem__, count_entries("/dev/fd"), dict(os.environ)
+
+    def watched(self: object, name: str | bytes) -> Any:
+        seen.setdefault(os.fsdecode(name), before.get(os.fsdecode(name)))
+        return look_up(self, name)
+
+    environment.__getitem__ = watched
+    try:
+        importlib.import_module(library)
+    except BaseException as error:
+        return f"`import {library}` fails with {type(error).__name__}: {error}"
+    finally:
+        environment.__getitem__ = look_up
+    if max(threading.active_count(), count_entries("/proc/self/task")) > 1:
+        return f"importing {library} starts a thread, which a fork would not have"
+    gc.collect()
+    if count_entries("/dev/fd") > files:
+        return f"importing {library} leaves a file or a socket open, which all runs would share"
+    return None
+
+
+def serve() -> tuple[socket.socket, list[int]]:
+    """Forks for each command and reports each exit. Returns only in a forked process."""
+    exits, bell = socket.socketpair()
+    bell.setblocking(False)
+    handler = signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(bell.fileno())
+    children: dict[int, socket.socket] = {}
+    while True:
+        ready = select.select([control, exits], [], [])[0]
+        if exits in ready:
+            exits.recv(4096)
+            while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                with suppress(OSError, KeyError), children.pop(ended[0]) as line:
+                    line.sendall(b"%d\n" % ended[1])
+        if control in ready:
+            descriptors = socket.recv_fds(control, 1, 3)[1]
+            if not descriptors:
+                os._exit(0)
+            line, outputs = socket.socket(fileno=descriptors[0]), descriptors[1:]
+            if child := os.fork():
+                children[child] = line
+                for output in outputs:
+                    os.close(output)
+                continue
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, handler)
+            for inherited in [exits, bell, *children.values()]:
+                inherited.close()
+            return line, outputs
+
+
+def become(line: socket.socket, outputs: list[int], preset: dict[bytes, bytes]) -> list[str]:
+    """Takes on a command's group, output, folder and environment, and returns its arguments."""
+    os.setpgid(0, 0)
+    with line, line.makefile("rb") as request:
+        folder, marker, count, *rest = request.read().split(b"\0")
+        # Where /proc shows it, so that this process is known as one of its run's.
+        ctypes.memmove(LIBC.getenv(MARKER), marker, len(marker))
+        line.sendall(b"%d\n" % os.getpid())
+    for number, descriptor in enumerate([os.open(os.devnull, os.O_RDONLY), *outputs]):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    os.chdir(folder)
+    variables = dict(variable.split(b"=", 1) for variable in rest[int(count) :])
+    variables.update({**preset, MARKER: marker})
+    for name in set(os.environb) - set(variables):
+        del os.environb[name]
+    os.environb.update({name: value for name, value in variables.items() if os.environb.get(name) != value})
+    time.tzset()
+    # Python reseeds its own generator in a fork, and NumPy does not.
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    return [os.fsdecode(argument) for argument in rest[: int(count)]]
+
+
+def watch_changes() -> None:
+    """An application may set a variable, as from a .env file, for a library to read on import."""
+    put = os.putenv
+
+    def watched(name: Any, value: Any) -> None:
+        text = os.fsdecode(name)
+        if text in seen and seen[text] != os.fsdecode(value):
+            tell(unsafe=f"the application sets {text}, which a library reads when it is imported")
+        put(name, value)
+
+    os.putenv = watched
+
+
+def search_first(folder: str, preloaded: set[str]) -> None:
+    if not SEARCHES_SCRIPT_FOLDER:
+        return
+    sys.path.insert(0, folder)
+    for entry in os.listdir(folder or "."):
+        name = entry.removesuffix(".py")
+        is_module = name != entry or os.path.exists(os.path.join(folder, entry, "__init__.py"))
+        if name in preloaded and name not in BORN_WITH and is_module:
+            tell(unsafe=f"the application's own {entry} has the name of a module that is preloaded")
+
+
+def execute(arguments: list[str], preloaded: set[str]) -> None:
+    """Does what `python` does with these arguments."""
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(main)["__builtins__"] = builtins
+    if arguments[0] == "-m":
+        sys.argv = ["-m", *arguments[2:]]
+        search_first(os.getcwd(), preloaded)
+        vars(runpy)["_run_module_as_main"](arguments[1])
+        return
+    sys.argv = arguments
+    path = os.path.abspath(arguments[0])
+    search_first(os.path.dirname(os.path.realpath(path)), preloaded)
+    loader = importlib.machinery.SourceFileLoader("__main__", path)
+    vars(main).update(__file__=path, __cached__=None, __loader__=loader)
+    exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
+
+
+def exit_code(arguments: list[str], preloaded: set[str]) -> int:
+    """Negative for a signal."""
+    try:
+        execute(arguments, preloaded)
+    except SystemExit as ending:
+        if ending.code is None or isinstance(ending.code, int):
+            return (ending.code or 0) & 0xFF
+        print(ending.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_globals is globals():
+            trace = trace.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        return -signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
+    return 0
+
+
+def finish(code: int, preloaded: set[str]) -> NoReturn:
+    """Ends as Python does, but leaves the libraries standing: taking them apart outlasts a run."""
+    with suppress(BaseException):
+        vars(threading)["_shutdown"]()
+    atexit._run_exitfuncs()
+    for name in ["__main__", *(sys.modules.keys() - preloaded)]:
+        del sys.modules[name]
+    for file in [each for each in gc.get_objects() if issubclass(type(each), io.IOBase)]:
+        with suppress(Exception):
+            file.flush()
+    gc.collect()
+    for file in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with suppress(Exception):
+            file.flush()  # type: ignore[union-attr]
+    LIBC.fflush(None)
+    if code < 0:
+        signal.signal(-code, signal.SIG_DFL)
+        signal.raise_signal(-code)
+    os._exit(code)
+
+
+def main() -> None:
+    if not hasattr(socket, "recv_fds"):
+        return tell(unsafe="it needs Python 3.9 or newer")
+    before = dict(os.environb)
+    for library in sys.argv[1:]:
+        if reason := preload(library):
+            return tell(unsafe=reason)
+    preset = {name: value for name, value in os.environb.items() if before.get(name) != value}
+    preloaded = set(sys.modules)
+    # Or the collector would write to every page that the forks share.
+    gc.freeze()
+    tell(read=list(seen))
+    arguments = become(*serve(), preset)
+    watch_changes()
+    finish(exit_code(arguments, preloaded), preloaded)
+
+
+# The application gets the name `__main__`, and these globals must outlive that.
+server = sys.modules["__main__"]
+main()

@@ -1,0 +1,167 @@
+//! Our side of `fork_server.py`.
+
+use std::ffi::OsStr;
+use std::io::{self, BufRead, BufReader, IoSlice, PipeWriter, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use nix::sys::socket::{ControlMessage, MsgFlags, recv, sendmsg};
+use nix::unistd::Pid;
+use serde::Deserialize;
+use tokio::io::{AsyncBufReadExt, Lines};
+
+use crate::app::environment::{Environment, value_of};
+use crate::app::guardian;
+
+const LONGEST_IMPORT: Duration = Duration::from_secs(120);
+const LONGEST_FORK: Duration = Duration::from_secs(30);
+/// Variables that the interpreter itself reads as it starts, by the start of their names.
+const READ_BY_PYTHON: [&str; 6] = ["PYTHON", "PATH", "LD_", "DYLD_", "LC_", "LANG"];
+/// A fork writes its own marker over the server's, which must be at least as long.
+const MARKER_ROOM: usize = 32;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Message {
+    /// The server is ready, and its libraries have read these variables.
+    Read(Vec<String>),
+    Unsafe(String),
+}
+
+pub struct ForkServer {
+    pub python: Vec<String>,
+    process: Child,
+    control: UnixStream,
+    environment: Environment,
+    read: Vec<String>,
+}
+
+/// A process that is the server's child, so that its exit comes as a line.
+pub struct Fork {
+    pub id: Pid,
+    lines: Lines<tokio::io::BufReader<tokio::net::UnixStream>>,
+    status: Option<ExitStatus>,
+}
+
+impl ForkServer {
+    /// Blocks until the libraries are imported. An error says why the runs must be cold.
+    pub fn start(
+        python: Vec<String>,
+        libraries: &[String],
+        folder: &Path,
+        environment: Environment,
+    ) -> Result<Self, String> {
+        let spawn = || -> io::Result<(Child, UnixStream)> {
+            let (control, theirs) = UnixStream::pair()?;
+            control.set_read_timeout(Some(LONGEST_IMPORT))?;
+            let program = &python[0];
+            let child =
+                Command::new(if program.contains('/') { folder.join(program) } else { program.into() })
+                    .args(&python[1..])
+                    .args(["-c", include_str!("fork_server.py")])
+                    .args(libraries)
+                    .current_dir(folder)
+                    .env_clear()
+                    .envs(environment.iter().map(|(name, value)| (name, value)))
+                    .env(
+                        guardian::MARKER_VARIABLE,
+                        format!("{}/{}", *guardian::MARKER, "-".repeat(MARKER_ROOM)),
+                    )
+                    .stdin(OwnedFd::from(theirs))
+                    .stdout(Stdio::piped())
+                    .stderr(Stdio::piped())
+                    .process_group(0)
+                    .spawn()?;
+            Ok((child, control))
+        };
+        let (mut process, control) =
+            spawn().map_err(|error| format!("`{}` does not start: {error}", python[0]))?;
+        guardian::track(Pid::from_raw(process.id() as i32), true);
+        // Pipes, because Python fits its streams to the kind of file that it finds at its start.
+        let outputs = [process.stdout.take().map(OwnedFd::from), process.stderr.take().map(OwnedFd::from)];
+        for output in outputs.into_iter().flatten() {
+            std::thread::spawn(|| io::copy(&mut std::fs::File::from(output), &mut io::sink()));
+        }
+        let mut server = Self { python, process, control, environment, read: Vec::new() };
+        let mut line = String::new();
+        BufReader::new(&server.control).read_line(&mut line).ok();
+        match serde_json::from_str(&line) {
+            Ok(Message::Read(read)) => server.read = read,
+            Ok(Message::Unsafe(reason)) => return Err(reason),
+            Err(_) => return Err(format!("`{}` did not get through the imports", server.python[0])),
+        }
+        Ok(server)
+    }
+
+    /// A variable that was read before the fork, and that has another value in `environment`.
+    pub fn stale_variable<'a>(&'a self, environment: &'a Environment) -> Option<&'a str> {
+        let names = environment.iter().chain(&self.environment).filter_map(|(name, _)| name.to_str());
+        let by_python = names.filter(|name| READ_BY_PYTHON.iter().any(|start| name.starts_with(start)));
+        let mut read = self.read.iter().map(String::as_str).chain(by_python);
+        read.find(|name| value_of(environment, name) != value_of(&self.environment, name))
+    }
+
+    /// What a fork has found that makes it differ from a cold start, if anything.
+    pub fn complaint(&self) -> Option<String> {
+        let mut bytes = [0; 4096];
+        let length = recv(self.control.as_raw_fd(), &mut bytes, MsgFlags::MSG_DONTWAIT).ok()?;
+        match serde_json::Deserializer::from_slice(&bytes[..length]).into_iter().next().and_then(Result::ok) {
+            Some(Message::Unsafe(reason)) => Some(reason),
+            _ => Some("the fork server has ended".to_owned()),
+        }
+    }
+
+    pub fn fork(
+        &self,
+        arguments: &[String],
+        folder: &Path,
+        environment: &Environment,
+        marker: &str,
+        outputs: [&PipeWriter; 2],
+    ) -> io::Result<Fork> {
+        let (mut line, theirs) = UnixStream::pair()?;
+        let descriptors = [theirs.as_raw_fd(), outputs[0].as_raw_fd(), outputs[1].as_raw_fd()];
+        let rights = [ControlMessage::ScmRights(&descriptors)];
+        sendmsg::<()>(self.control.as_raw_fd(), &[IoSlice::new(b"!")], &rights, MsgFlags::empty(), None)?;
+        drop(theirs);
+        let count = arguments.len().to_string();
+        let words = [folder.as_os_str(), marker.as_ref(), count.as_ref()].into_iter();
+        let words = words.chain(arguments.iter().map(OsStr::new)).map(|word| word.as_bytes().to_vec());
+        let variables =
+            environment.iter().map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));
+        line.write_all(&words.chain(variables).collect::<Vec<_>>().join(&0))?;
+        line.shutdown(Shutdown::Write)?;
+        line.set_read_timeout(Some(LONGEST_FORK))?;
+        // Byte by byte, since the exit status may follow at once.
+        let mut id = String::new();
+        BufReader::with_capacity(1, (&line).take(16)).read_line(&mut id)?;
+        let id = id.trim().parse().ok().filter(|id| *id > 1).ok_or(io::ErrorKind::UnexpectedEof)?;
+        line.set_nonblocking(true)?;
+        let lines = tokio::io::BufReader::new(tokio::net::UnixStream::from_std(line)?).lines();
+        Ok(Fork { id: Pid::from_raw(id), lines, status: None })
+    }
+}
+
+impl Drop for ForkServer {
+    fn drop(&mut self) {
+        self.process.kill().ok();
+        self.process.wait().ok();
+        guardian::track(Pid::from_raw(self.process.id() as i32), false);
+    }
+}
+
+impl Fork {
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        if self.status.is_none() {
+            let line = self.lines.next_line().await?;
+            self.status = line.and_then(|line| line.parse().ok()).map(ExitStatus::from_raw);
+        }
+        self.status.ok_or_else(|| io::Error::other("the fork server has ended"))
+    }
+}

@@ -1,0 +1,54 @@
+//! The part of a plan that one command makes: each run as often as `--repeat` says, and of those
+//! the ones that fall to its `--shard`.
+
+use std::num::NonZeroU32;
+
+use scenarios::history::{Command, Origin, Shard};
+use sha2::{Digest, Sha256};
+
+use super::Subject;
+use crate::cli::DrillArgs;
+use crate::plan::Planned;
+
+pub struct Share {
+    pub origin: Origin,
+    repeats: u32,
+}
+
+impl Share {
+    /// `asked` is whatever decides the plan, besides the config and the common flags.
+    pub fn new(command: Command, args: &DrillArgs, subjects: &[Subject], asked: &str) -> Self {
+        let repeats = args.repeat.map_or(1, NonZeroU32::get);
+        let shard = args.shard.map(|(index, count)| {
+            let tasks: Vec<_> = subjects.iter().map(|each| (&each.task, &each.project.config)).collect();
+            let plan = serde_json::to_vec(&(command, repeats, asked, tasks)).unwrap_or_default();
+            Shard { index, count, plan: reports::digest(&plan) }
+        });
+        Self { origin: Origin { command, shard }, repeats }
+    }
+
+    /// Whether the `turn`th of the things called `name` falls to this shard. It goes by name, not
+    /// by place, so that shards still agree when one's baseline has passed a point more.
+    pub fn has(&self, name: &str, turn: u32) -> bool {
+        self.origin.shard.as_ref().is_none_or(|shard| {
+            let start =
+                Sha256::digest(name).iter().take(4).fold(0, |hash, byte| hash << 8 | u64::from(*byte));
+            (start + u64::from(turn)) % u64::from(shard.count) + 1 == u64::from(shard.index)
+        })
+    }
+
+    /// Which makings of `planned` fall to this shard. Every shard needs the baselines.
+    pub fn makings(&self, planned: &Planned) -> impl Iterator<Item = Option<u32>> + use<'_> {
+        let repeats = if planned.skipped.is_some() { 1 } else { self.repeats };
+        let (dir, everywhere) = (planned.dir(), planned.baseline.is_none());
+        let ours = (1..=repeats).filter(move |turn| everywhere || self.has(&dir, *turn));
+        ours.map(move |turn| (repeats > 1).then_some(turn))
+    }
+
+    pub fn of(&self, plan: Vec<Planned>) -> impl Iterator<Item = Planned> {
+        plan.into_iter().flat_map(move |planned| {
+            let makings = self.makings(&planned);
+            makings.map(move |repeat| Planned { repeat, origin: self.origin.clone(), ..planned.clone() })
+        })
+    }
+}
