@@ -12,6 +12,10 @@ mod narrate;
 pub mod render;
 mod report;
 mod run;
+#[cfg(test)]
+mod sketch;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 pub use baseline::facts as baseline_facts;

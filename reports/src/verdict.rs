@@ -169,6 +169,7 @@ fn unsound(run: &Run<'_>) -> Option<String> {
     let settled = run.all().any(|(_, what)| *what == Happening::Settled) && run.final_claim().is_some();
     let shortfalls = if run.is_baseline() { crate::baseline::shortfalls(run) } else { Vec::new() };
     trouble
+        .or_else(|| run.fallen_count())
         .or((!settled).then(|| "the history ends before the run had settled".to_owned()))
         .or((!shortfalls.is_empty()).then(|| shortfalls.join("\n")))
 }

@@ -15,13 +15,6 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
     let mut signs = Vec::new();
     for expected in run.header.script.effects() {
         let id = &expected.id;
-        if let Some(pair) = run.readings(id).windows(2).find(|pair| pair[1].1 < pair[0].1) {
-            signs.push(Sign::Doubt(format!(
-                "the `count` of effect `{id}` fell from {} to {}; count something that survives a restart",
-                pair[0].1, pair[1].1
-            )));
-            continue;
-        }
         let allowed = expected.exactly() as usize * run.times_asked(expected.task_name);
         let tally = run.tally(&expected, run.end());
         if allowed > 0 && tally.exceeds(allowed) {

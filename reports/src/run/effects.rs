@@ -74,6 +74,18 @@ impl<'a> Run<'a> {
         readings.collect()
     }
 
+    /// A count that falls has forgotten something, and then none of its readings proves anything.
+    pub fn fallen_count(&self) -> Option<String> {
+        self.header.script.effects().find_map(|Expected { id, .. }| {
+            let readings = self.readings(&id);
+            let pair = readings.windows(2).find(|pair| pair[1].1 < pair[0].1)?;
+            Some(format!(
+                "the `count` of effect `{id}` fell from {} to {}; count something that survives a restart",
+                pair[0].1, pair[1].1
+            ))
+        })
+    }
+
     /// The calls of an effect's tool.
     pub fn calls_of(&self, expected: &Expected<'_>) -> Vec<(Seq, &'a Call)> {
         let is_its = |call: &Call| {

@@ -1,0 +1,248 @@
+//! Histories written by hand, for the tests of checks, verdicts and reports.
+
+use scenarios::claim::{Claim, Evidence, Interruption};
+use scenarios::config::Config;
+use scenarios::fault::{Fault, Kind};
+use scenarios::history::{
+    Ask, Baseline, Call, Change, Commit, Entry, Happening, Header, History, Message, Payload, Purpose, Reply,
+    Request, Seq, ToolResult, TurnEnd, TurnStatus, Via,
+};
+use scenarios::placeholders::Placeholders;
+use scenarios::point::{At, Point, Role, Trait};
+use scenarios::scenario::BASELINE;
+use scenarios::script::Script;
+use scenarios::source::Source;
+use serde_json::json;
+
+use crate::{RunReport, judge};
+
+/// The exit codes that [`Sketch::claim`] uses. A sketch's own TOML comes after this.
+const APP: &str = r#"
+version = 1
+services.payments = { idempotency = "Idempotency-Key" }
+[app]
+run = ["desk", "{request}", "{message}"]
+claims = { failed = { exit = 10 }, cancelled = { exit = 11 }, pending = { exit = 12 } }
+"#;
+
+/// A task with one effect. More of its keys may be appended.
+pub const REFUND: &str = r#"
+[tasks.refund]
+message = "Refund order A-1"
+model = [
+  { call = "refund_order", args = { order_id = "A-1" } },
+  { write = "/workspace/outputs/receipt.txt", text = "A-1 refunded" },
+  { say = "Refunded." },
+]
+effects.refund = { tool = "refund_order", service = "payments", route = "POST /refunds", key = "order_id" }
+"#;
+
+/// A task whose answer is its only deliverable.
+pub const QUESTION: &str = r#"
+[tasks.question]
+message = "Where is my parcel?"
+model = [{ say = "It left the depot today." }]
+"#;
+
+/// A faulted run of the first task, which the user has just asked for.
+pub struct Sketch {
+    pub history: History,
+    /// The ask that the next claim answers.
+    pub ask: Seq,
+}
+
+impl Sketch {
+    /// `toml` continues the `[app]` table, and then defines the tasks.
+    pub fn new(toml: &str) -> Self {
+        let config = Config::parse(&Source::new("sketch.toml", format!("{APP}{toml}")))
+            .unwrap_or_else(|error| panic!("{error}"));
+        let script = Script { tasks: config.tasks.clone(), ..Script::default() };
+        let baseline = Baseline {
+            millis: 100,
+            shows_answer: true,
+            sessions: 1,
+            visible_keys: script.effects().map(|each| (each.id, each.effect.key.to_vec())).collect(),
+            results: [("refund_order".to_owned(), vec!["refunded A-1".to_owned()])].into(),
+            ..Baseline::default()
+        };
+        let task = script.tasks.keys().next().expect("a config has a task").clone();
+        // Through JSON, so that the header's optional fields need no mention.
+        let header: Header = serde_json::from_value(json!({
+            "version": scenarios::FORMAT_VERSION, "task": task, "scenario": "sketch", "about": "", "point": "",
+            "seed": 0, "faults": [], "config": config, "script": script, "baseline": baseline,
+        }))
+        .expect("a header");
+        let mut sketch = Self { history: History { header, entries: Vec::new() }, ask: 0 };
+        sketch.ask(&task, "req-1", |_| {});
+        sketch
+    }
+
+    /// The same run, as the one with no fault.
+    pub fn into_baseline(mut self) -> Self {
+        self.history.header.baseline = None;
+        self.history.header.scenario = BASELINE.to_owned();
+        self
+    }
+
+    pub fn facts(&mut self) -> &mut Baseline {
+        self.history.header.baseline.as_mut().expect("a baseline gathers its own facts")
+    }
+
+    pub fn push(&mut self, what: Happening) -> Seq {
+        let seq = self.history.entries.len();
+        self.history.entries.push(Entry { seq, ms: seq as u64, what });
+        seq
+    }
+
+    /// A user asks for `task`; `adjust` may change who, in which case, and to what purpose.
+    pub fn ask(&mut self, task: &str, request: &str, adjust: impl FnOnce(&mut Ask)) -> Seq {
+        let mut ask = Ask {
+            request: request.to_owned(),
+            user: "alice".to_owned(),
+            case: "case-1".to_owned(),
+            task: task.to_owned(),
+            purpose: Purpose::Task,
+            message: self.history.header.script.tasks[task].message.clone(),
+        };
+        adjust(&mut ask);
+        self.ask = self.push(Happening::Ask(ask));
+        self.ask
+    }
+
+    /// Plans a fault for which the baseline had a point, and returns its index.
+    pub fn plan(&mut self, kind: Kind) -> usize {
+        let header = &mut self.history.header;
+        header.aimed.push(header.faults.len());
+        header.faults.push(Fault::new(kind, At { effect: Some("refund".to_owned()), ..At::default() }));
+        header.faults.len() - 1
+    }
+
+    pub fn strike(&mut self, kind: Kind) -> Seq {
+        let index = self.plan(kind);
+        self.push(Happening::Fault { index, kind, point: Point::request("POST /refunds") })
+    }
+
+    /// A request at `point`, whose name is its method and target.
+    pub fn request(&mut self, point: Point, key: Option<&str>, body: &str) -> Seq {
+        let (method, target) = point.name.split_once(' ').expect("a route");
+        let (method, target) = (method.to_owned(), target.to_owned());
+        let (key, body) = (key.map(str::to_owned), Payload::new(body.as_bytes()));
+        self.push(Happening::Request(Request { point, method, target, key, body, ..Request::default() }))
+    }
+
+    /// With no status, the reply is lost.
+    pub fn reply(&mut self, request: Seq, status: Option<u16>) -> Seq {
+        self.push(Happening::Reply(Reply { request, status, ..Reply::default() }))
+    }
+
+    /// A refund is sent to the payment service, and has not landed yet.
+    pub fn send_refund(&mut self, order: &str, key: Option<&str>) -> Seq {
+        let mut point = Point::request("POST /refunds").role(Role::Effect);
+        (point.service, point.effects) = (Some("payments".to_owned()), vec!["refund".to_owned()]);
+        self.request(point, key, &json!({"order_id": order}).to_string())
+    }
+
+    pub fn commit(&mut self, request: Seq) -> Seq {
+        self.push(Happening::Commit(Commit { request, effect: "refund".to_owned() }))
+    }
+
+    /// A refund is sent, saved and acknowledged. Returns its commit.
+    pub fn refund(&mut self, order: &str, key: Option<&str>) -> Seq {
+        let request = self.send_refund(order, key);
+        let commit = self.commit(request);
+        self.reply(request, Some(201));
+        commit
+    }
+
+    pub fn count(&mut self, value: i64) -> Seq {
+        self.push(Happening::Count { effect: "refund".to_owned(), value })
+    }
+
+    /// A session is created, and the request is answered with `status`.
+    pub fn create(&mut self, id: &str, body: &str, status: Option<u16>) -> Seq {
+        let request = self.request(Point::request("POST /v1/agents/sessions").role(Role::Create), None, body);
+        self.push(Happening::Conversation {
+            id: id.to_owned(),
+            change: Change::Created,
+            request: Some(request),
+        });
+        self.reply(request, status);
+        request
+    }
+
+    /// The task's message is accepted in `conversation`, and starts `turn`.
+    pub fn message(&mut self, conversation: &str, turn: &str) -> Seq {
+        let route = format!("POST /v1/agents/sessions/{conversation}/events");
+        let request =
+            self.request(Point::request(route).role(Role::Message).with(Trait::Detached, true), None, "");
+        let (conversation, turn) = (conversation.to_owned(), Some(turn.to_owned()));
+        let task = self.history.header.task.clone();
+        let message = self.push(Happening::Message(Message { conversation, turn, request, task }));
+        self.reply(request, Some(202));
+        message
+    }
+
+    /// The model calls `refund_order`; any order but the task's is its invention. Returns the call's id.
+    pub fn call(&mut self, turn: &str, order: &str) -> String {
+        let id = format!("call-{}", self.history.entries.len());
+        self.push(Happening::Call(Call {
+            turn: turn.to_owned(),
+            id: id.clone(),
+            task: Some(self.history.header.task.clone()),
+            tool: "refund_order".to_owned(),
+            args: [("order_id".to_owned(), order.into())].into_iter().collect(),
+            invented: (order != "A-1").then(|| "order_id".to_owned()),
+        }));
+        id
+    }
+
+    pub fn result(&mut self, call: String, output: &str, failed: bool) -> Seq {
+        self.push(Happening::ToolResult(ToolResult { call, output: output.to_owned(), failed }))
+    }
+
+    pub fn end_turn(&mut self, turn: &str, status: TurnStatus) -> Seq {
+        self.push(Happening::TurnEnd(TurnEnd { turn: turn.to_owned(), status }))
+    }
+
+    pub fn outcome(&mut self, evidence: Evidence) -> Seq {
+        let attempt = self.push(Happening::Attempt { ask: self.ask, via: Via::Run });
+        self.push(Happening::Outcome { attempt, evidence, values: Placeholders::default() })
+    }
+
+    pub fn claim(&mut self, claim: Claim) -> Seq {
+        self.claim_saying(claim, "")
+    }
+
+    pub fn claim_saying(&mut self, claim: Claim, output: &str) -> Seq {
+        let exit = match claim {
+            Claim::Finished => 0,
+            Claim::Unknown => 1,
+            Claim::Failed => 10,
+            Claim::Cancelled => 11,
+            Claim::Pending => 12,
+        };
+        self.outcome(Evidence { exit: Some(exit), stdout: output.to_owned(), ..Evidence::default() })
+    }
+
+    pub fn time_out(&mut self) -> Seq {
+        self.outcome(Evidence { interrupted: Some(Interruption::TimedOut), ..Evidence::default() })
+    }
+
+    /// The report on the run, were it to settle now.
+    pub fn judged(&self) -> RunReport {
+        let mut settled = Self { history: self.history.clone(), ask: self.ask };
+        settled.push(Happening::Settled);
+        judge(&settled.history, "runs/sketch")
+    }
+
+    /// The messages of what `check` finds.
+    pub fn found(&self, check: &str) -> Vec<String> {
+        assert!(crate::checks::ALL.iter().any(|known| known.name == check), "there is no check `{check}`");
+        let findings = self.judged().findings.into_iter();
+        findings.filter(|finding| finding.check == check).map(|finding| finding.message).collect()
+    }
+
+    pub fn trips(&self, check: &str) -> bool {
+        !self.found(check).is_empty()
+    }
+}

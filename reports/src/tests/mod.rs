@@ -1,0 +1,6 @@
+//! For each check, histories that trip it and histories that must not; then verdicts and the gate.
+
+mod claims;
+mod conversations;
+mod effects;
+mod verdicts;
