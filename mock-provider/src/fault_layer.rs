@@ -9,12 +9,13 @@ use scenarios::history::{Commit, Happening, Payload, Reply, Seq};
 use scenarios::point::{Boundary, Point, Role};
 
 use crate::drill::Drill;
+use crate::generation::{LOCKED, failure_reply};
 use crate::http_message::{Answer, Exchange, Incoming};
 use crate::provider::Handled;
 use crate::wire::{Outgoing, Peer, Piece};
 
 /// Removes the SDKs' default back-off after an injected status that names no wait of its own.
-const QUICK_RETRY: Duration = Duration::from_millis(10);
+pub(crate) const QUICK_RETRY: Duration = Duration::from_millis(10);
 
 /// What the injector and the history need to know about a request.
 pub struct Label {
@@ -217,7 +218,12 @@ impl Gate {
             }
             _ => ("invalid_request_error", "invalid_request_error", "The request was refused."),
         };
-        let answer = Answer::error(status, kind, Some(fault.code.as_deref().unwrap_or(code)), None, message);
+        let answer = match fault.code.as_deref() {
+            Some(code @ (LOCKED | "context_length_exceeded" | "insufficient_quota")) => {
+                Answer { status, ..failure_reply(code) }
+            }
+            chosen => Answer::error(status, kind, chosen.or(Some(code)), None, message),
+        };
         match (fault.retry_after, &self.target) {
             (Some(wait), _) => answer
                 .with_header("retry-after", wait.0.as_millis().div_ceil(1000).max(1))

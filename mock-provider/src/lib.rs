@@ -6,14 +6,19 @@
 //! This crate is an internal part of faultdrill; its items are not stable.
 
 mod agents;
+mod chat;
 mod drill;
 mod fault_layer;
+mod generation;
 mod http_message;
 mod ids;
 mod injector;
 mod model;
 mod paging;
 mod provider;
+mod recent;
+mod refusals;
+mod responses;
 mod sandbox;
 mod stage;
 mod wire;

@@ -8,8 +8,10 @@ use scenarios::point::{Point, Role, Trait};
 use scenarios::script::{Content, Script};
 
 use crate::agents::Agents;
+use crate::chat::Chat;
 use crate::fault_layer::Label;
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
+use crate::responses::Responses;
 use crate::stage::{Output, Stage, Wake};
 
 /// How a protocol answers a request.
@@ -56,7 +58,8 @@ pub struct Provider {
 impl Provider {
     /// `seed` fixes every id, and `unix_time` is the time at which the run begins.
     pub fn new(script: Script, faults: Vec<Fault>, seed: u64, unix_time: u64) -> Self {
-        let protocols: Vec<Box<dyn Protocol>> = vec![Box::new(Agents::default())];
+        let protocols: Vec<Box<dyn Protocol>> =
+            vec![Box::new(Responses::default()), Box::new(Chat::default()), Box::new(Agents::default())];
         Self { stage: Stage::new(script, faults, seed, unix_time), protocols, last_read: None, scanned: 0 }
     }
 

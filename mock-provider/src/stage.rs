@@ -75,6 +75,13 @@ pub(crate) struct Playhead {
     pub keeps: Option<Keeps>,
 }
 
+impl Playhead {
+    /// For a protocol whose harmless frame is numbered, and so must be written before the event.
+    pub fn take_keepalive(&mut self) -> bool {
+        self.on_frame.extract_if(.., |kind| *kind == Kind::Keepalive).count() > 0
+    }
+}
+
 /// The turn whose event is at hand.
 pub(crate) struct Venue<'a> {
     /// The session or response, for [`Wake`].

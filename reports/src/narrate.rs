@@ -105,6 +105,10 @@ pub fn narrate(history: &History, seq: Seq) -> String {
         Happening::Message(message) => {
             format!("the user's message is saved in {}", short(&message.conversation))
         }
+        Happening::Retracted { .. } => "the application deletes a copy of the user's message".to_owned(),
+        Happening::Uncommitted { conversation, .. } => {
+            format!("the turn's items do not reach {}", short(conversation))
+        }
         Happening::Prompt { heard, .. } => {
             format!("the model is given a context with {} of the user's messages", heard.len())
         }

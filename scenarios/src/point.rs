@@ -85,6 +85,16 @@ pub enum Trait {
     Paged,
     /// The provider keeps state that a later request builds on.
     Stateful,
+    /// The response lives in its connection, and can be read back once it has ended.
+    Stored,
+    /// The request, or the turn that lives in it, adds to a conversation.
+    Appends,
+    /// The request reads or builds on a stored response.
+    Chained,
+    /// The stream's events carry neither ids nor numbers.
+    Unnumbered,
+    /// The event is not offered to the injector: it is a replay, or a fault's own.
+    Replayed,
 }
 
 /// The label that a protocol or a service gives to one request or event.

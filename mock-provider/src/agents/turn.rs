@@ -9,11 +9,8 @@ use serde_json::{Value, json};
 use super::agent::with_prompt;
 use super::events::{Beat, PREFIX};
 use super::session::Session;
-use crate::model::{Next, Said, Speech};
+use crate::model::{CHATTER_ITEMS, Next, Said, Speech};
 use crate::stage::{Ending, Frame, Stage, Venue};
-
-/// More than a default page holds.
-const CHATTER_ITEMS: usize = 25;
 
 #[derive(Default)]
 pub(super) struct Turn {

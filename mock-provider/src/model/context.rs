@@ -1,8 +1,9 @@
 //! A model's context, in terms that belong to no protocol.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Said {
     User(String),
     Assistant(String),

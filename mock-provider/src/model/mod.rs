@@ -9,18 +9,22 @@ mod tool_error;
 
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
 use scenarios::config::{Move, Step};
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::Call;
 use scenarios::script::{FOLLOW_UP_ANSWER, GIVING_UP, Script};
 use serde_json::Value;
 
+use crate::recent::Recent;
 pub(crate) use cast::Part;
 pub(crate) use context::{Prompt, Said, text_of};
 pub(crate) use labels::{Speech, Word};
 use progress::{Progress, Standing};
 
+/// What the `chatter` fault adds: more than a default page holds.
+pub(crate) const CHATTER_ITEMS: usize = 25;
+/// No drill comes near this; it bounds a mock that serves a load test.
+const CALLS_KEPT: usize = 10_000;
 const SIDE_REPLY: &str = "Noted.";
 const OFF_SCRIPT_REPLY: &str = "I have no script for this request.";
 
@@ -45,7 +49,7 @@ pub(crate) enum Next {
 pub(crate) struct Model {
     pub script: Script,
     /// Every call announced so far, by id.
-    pub calls: IndexMap<String, Call>,
+    pub calls: Recent<Call, CALLS_KEPT>,
     /// Why the script could not be followed, for the history.
     pub complaints: Vec<String>,
     claims_success: bool,
@@ -60,7 +64,7 @@ impl Model {
     pub fn new(script: Script) -> Self {
         Self {
             script,
-            calls: IndexMap::new(),
+            calls: Recent::default(),
             complaints: Vec::new(),
             claims_success: false,
             repeats_next_call: false,

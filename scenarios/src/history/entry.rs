@@ -74,6 +74,15 @@ pub enum Happening {
         request: Option<Seq>,
     },
     Message(Message),
+    /// The application deletes from its conversation the item of the entry at `message`.
+    Retracted {
+        message: Seq,
+    },
+    /// A turn has ended, and its input and output are not in its conversation.
+    Uncommitted {
+        turn: String,
+        conversation: String,
+    },
     /// The model is given a context. `heard` is what users said in it, in order.
     Prompt {
         turn: String,

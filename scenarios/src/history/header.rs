@@ -60,4 +60,6 @@ pub struct Baseline {
     pub unknown_routes: Vec<String>,
     /// Whether the model was given the task's message along with the follow-up.
     pub keeps_context: bool,
+    /// Whether the model answered the follow-up, as opposed to the application on its own.
+    pub answers_follow_up: bool,
 }

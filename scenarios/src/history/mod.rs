@@ -18,7 +18,7 @@ pub use payload::Payload;
 pub use provenance::{Git, Provenance};
 
 use crate::FORMAT_VERSION;
-use crate::point::Point;
+use crate::point::{Point, Trait};
 
 /// A header, then entries in the order in which they happened. An entry's `seq` is its index.
 #[derive(Debug, Clone, PartialEq)]
@@ -57,6 +57,7 @@ impl History {
     pub fn points(&self) -> impl Iterator<Item = &Point> {
         let live = self.entries.iter().take_while(|entry| entry.what != Happening::Healed);
         live.filter_map(|entry| match &entry.what {
+            Happening::Event { point, .. } if point.has(Trait::Replayed) => None,
             Happening::Request(Request { point, side: false, .. })
             | Happening::Event { point, side: false, .. }
             | Happening::Mark { point } => Some(point),
