@@ -51,6 +51,7 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
         let subject = match claimed.ask.purpose {
             Purpose::Task => "the application",
             Purpose::FollowUp => "asked the follow-up, the application",
+            Purpose::Aside => continue,
         };
         match claimed.claim {
             None => symptoms.push(format!("{subject} made no claim before its `deadline`")),

@@ -1,7 +1,8 @@
 //! History entries as sentences.
 
 use scenarios::claim::Evidence;
-use scenarios::history::{Delivery, Happening, History, Reply, Request, Seq};
+use scenarios::history::{Delivery, Happening, History, Reply, Request, Seq, Via};
+use scenarios::point::Role;
 
 const EXCERPT_CHARS: usize = 110;
 const OUTPUT_LINES: usize = 15;
@@ -74,6 +75,7 @@ pub fn narrate(history: &History, seq: Seq) -> String {
     let Some(what) = at(seq) else { return String::new() };
     match what {
         Happening::Ask(ask) => format!("{} asks \"{}\"", ask.user, excerpt(&ask.message)),
+        Happening::Attempt { via: Via::Cancel, .. } => "the user cancels the request".to_owned(),
         Happening::Attempt { via, .. } => format!("the harness uses the application's `{via}`"),
         Happening::Outcome { evidence, values, .. } => {
             let said = evidence
@@ -87,6 +89,9 @@ pub fn narrate(history: &History, seq: Seq) -> String {
             }
         }
         Happening::Mark { point } => format!("the user's request is at `{point}`"),
+        Happening::Request(request) if request.point.plays(Role::Mcp) => {
+            format!("the provider calls {}", request.point)
+        }
         Happening::Request(request) => {
             format!("the application sends {} to {}{}", route(request), target(request), keyed(request))
         }
@@ -149,6 +154,18 @@ pub fn narrate(history: &History, seq: Seq) -> String {
             Delivery::Missing => format!("artifact `{name}` is not there"),
         },
         Happening::Notice { text, .. } | Happening::Trouble { text } => excerpt(text),
+        Happening::Webhook { point, .. } => format!("the provider sends {point}"),
+        Happening::WebhookReply { webhook, status } => {
+            let Some(Happening::Webhook { point, .. }) = at(*webhook) else { return String::new() };
+            match status {
+                Some(status) => format!("the application answers {status} to {point}"),
+                None => format!("{point} gets no answer"),
+            }
+        }
+        Happening::Executor { conversation, running, .. } => {
+            format!("an executor of {} {}", short(conversation), if *running { "connects" } else { "stops" })
+        }
+        Happening::Stopped => "the application has cleaned up and is stopped".to_owned(),
         Happening::Healed => "the faults end".to_owned(),
         Happening::Settled => "the run has settled".to_owned(),
     }

@@ -192,6 +192,7 @@ impl Sketch {
             tool: "refund_order".to_owned(),
             args: [("order_id".to_owned(), order.into())].into_iter().collect(),
             invented: (order != "A-1").then(|| "order_id".to_owned()),
+            mcp: None,
         }));
         id
     }

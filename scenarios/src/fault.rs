@@ -5,6 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::history::TurnStatus;
 use crate::point::{At, Boundary, Point, Role, Trait};
 use crate::values::{Span, is_default};
 
@@ -18,6 +19,7 @@ pub enum Family {
     Compute,
     Application,
     Model,
+    User,
 }
 
 impl fmt::Display for Family {
@@ -65,13 +67,19 @@ kinds! {
     CancelTurn: Provider, "someone else cancels the turn";
     Hurry: Provider, "the turn runs before its input is acknowledged";
     Forget: Provider, "the provider loses its sessions, conversations and responses";
+    KeepBusy: Provider, "a turn still runs, so the delete is refused until it is cancelled";
+    LateStart: Provider, "compute is asked for while the session is being deleted";
     ReplaceCompute: Compute, "the sandbox is replaced and its files are gone";
     DropArtifact: Compute, "the turn completes without publishing its files";
+    KillExecutor: Compute, "the self-hosted executor dies, and its files with it";
     KillApp: Application, "the application is killed with SIGKILL";
     RepeatCall: Model, "the model makes the same call again, under a new call id";
     ClaimSuccess: Model, "the model carries on as if a failed tool had worked";
     Compact: Model, "the model's next effect call carries an invented key value";
     Chatter: Model, "the model adds 25 more items";
+    EndSubagent: Model, "a subagent's terminal event is streamed while the root turn runs";
+    Send: User, "a user sends a message at the same time";
+    Cancel: User, "the user cancels the request";
 }
 
 impl fmt::Display for Kind {
@@ -91,7 +99,12 @@ impl Kind {
         matches!(self.family(), Family::Stream | Family::Compute)
             || matches!(
                 self,
-                Self::FailTurn | Self::CutShort | Self::CancelTurn | Self::Chatter | Self::RepeatCall
+                Self::FailTurn
+                    | Self::CutShort
+                    | Self::CancelTurn
+                    | Self::Chatter
+                    | Self::RepeatCall
+                    | Self::EndSubagent
             )
     }
 
@@ -101,6 +114,11 @@ impl Kind {
         let running = || need(Trait::Running, "the turn has already ended there");
         let at_event = point.boundary == Boundary::Event;
         match self {
+            Self::Redeliver | Self::Refuse | Self::Delay if point.boundary == Boundary::Webhook => None,
+            _ if point.boundary == Boundary::Webhook => Some("a webhook is only repeated, lost or delayed"),
+            Self::Stall | Self::CommitLate | Self::Redeliver if point.plays(Role::Mcp) => {
+                Some("the provider waits for its own MCP call")
+            }
             _ if self.needs_event() && !at_event => Some("it strikes at an event of the provider's"),
             Self::RepeatEvent if point.has(Trait::Unnumbered) && point.has(Trait::Heard) => {
                 Some("chat chunks are not numbered, so no application could tell a repeat")
@@ -123,6 +141,13 @@ impl Kind {
             Self::RepeatCall => point.calls.is_empty().then_some("no call is announced there"),
             Self::Hurry => need(Trait::Detached, "the turn runs inside its own request"),
             Self::ReplaceCompute | Self::DropArtifact => need(Trait::Hosted, "there is no hosted sandbox"),
+            Self::KillExecutor => need(Trait::SelfHosted, "no self-hosted executor is connected there"),
+            Self::KeepBusy => need(Trait::Refusable, "that request deletes no session that runs turns"),
+            Self::LateStart => need(Trait::Refusable, "that request deletes no session that runs turns")
+                .or(need(Trait::SelfHosted, "the session's compute is not self-hosted"))
+                .or(need(Trait::Summonable, "neither a webhook nor a stream could ask for compute there")),
+            Self::EndSubagent => (!point.plays(Role::Spawn)).then_some("no subagent is at work there"),
+            Self::Cancel if point.boundary == Boundary::User => Some("no request is running there"),
             Self::KillApp if point.boundary == Boundary::User => Some("no application is running there"),
             Self::Forget if point.boundary == Boundary::User => {
                 need(Trait::Stateful, "the application keeps no state at the provider")
@@ -210,9 +235,33 @@ pub struct Fault {
     /// What the provider keeps of a foreground response whose connection this fault ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keeps: Option<Keeps>,
+    /// How `end-subagent` ends the subagent's turn; `completed` unless set.
+    #[serde(default, rename = "as", skip_serializing_if = "is_default")]
+    pub ending: Option<TurnStatus>,
+    /// Who sends: a name under `[users]`, or `other`. The first user unless set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub user: Option<String>,
+    /// The task whose message is sent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub task: Option<String>,
+    /// Sends the task that `revises` the run's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revises: bool,
+    /// Sends the task's `follow_up`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follow_up: bool,
+    /// Sends in a new case, not in the one that is running.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub new_case: bool,
+    /// The longest that the point waits for the user's action; 2 s unless set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hold: Option<Span>,
 }
 
 impl Fault {
+    /// The `user` that stands for whoever is not the first user.
+    pub const OTHER_USER: &str = "other";
+
     pub fn new(kind: Kind, at: At) -> Self {
         Self {
             kind,
@@ -227,6 +276,13 @@ impl Fault {
             error_event: false,
             key: None,
             keeps: None,
+            ending: None,
+            user: None,
+            task: None,
+            revises: false,
+            follow_up: false,
+            new_case: false,
+            hold: None,
         }
     }
 
@@ -254,9 +310,12 @@ impl Fault {
         self.kind.obstacle(point)
     }
 
-    /// Whether the fault, aimed at `point`, is carried over to the next event.
+    /// Whether the fault, aimed at `point`, is carried over to the next point that suits it.
     pub fn waits_for_event(&self, point: &Point) -> bool {
-        self.kind.needs_event() && point.boundary != Boundary::Event && !self.by_call_alone()
+        // Two requests run at once only if the first is under way when the second is sent.
+        let overtakes = self.kind == Kind::Send && point.plays(Role::Start);
+        let elsewhere = matches!(point.boundary, Boundary::Request | Boundary::User);
+        overtakes || (self.kind.needs_event() && elsewhere && !self.by_call_alone())
     }
 
     fn by_call_alone(&self) -> bool {

@@ -21,6 +21,9 @@ pub enum Role {
     Write,
     Download,
     Delete,
+    Spawn,
+    Mcp,
+    Webhook,
 }
 
 impl Role {
@@ -37,6 +40,9 @@ impl Role {
             Self::Write => "the model writes no file; add a `write` step",
             Self::Download => "the application downloads no file; add `artifacts`",
             Self::Delete => "the application deletes no session",
+            Self::Spawn => "the model starts no subagent; add a `spawn` step",
+            Self::Mcp => "the model calls no MCP server; add a `call` step with `mcp`",
+            Self::Webhook => "the provider sends no webhook; add `webhook` to [app]",
         }
     }
 }
@@ -57,6 +63,8 @@ pub enum Boundary {
     Event,
     /// The user's request begins, or has been answered.
     User,
+    /// The provider sends a webhook.
+    Webhook,
 }
 
 /// What holds at a point, and so which faults have a meaning there.
@@ -81,6 +89,12 @@ pub enum Trait {
     Detached,
     /// The session has a hosted sandbox.
     Hosted,
+    /// The session's compute is the application's own.
+    SelfHosted,
+    /// The application would hear of a request for compute, by webhook or on a stream.
+    Summonable,
+    /// The request deletes a session, which a running turn would prevent.
+    Refusable,
     /// The turn's items are kept in a paged list.
     Paged,
     /// The provider keeps state that a later request builds on.
@@ -132,6 +146,10 @@ impl Point {
         Self { boundary: Boundary::Event, name: kind.into(), ..Self::default() }
     }
 
+    pub fn webhook(kind: impl Into<String>) -> Self {
+        Self { boundary: Boundary::Webhook, name: kind.into(), roles: vec![Role::Webhook], ..Self::default() }
+    }
+
     pub fn user(role: Role) -> Self {
         Self { boundary: Boundary::User, name: role.to_string(), roles: vec![role], ..Self::default() }
     }
@@ -172,6 +190,9 @@ impl fmt::Display for Point {
         if let Some(service) = &self.service {
             write!(f, "{service}: ")?;
         }
+        if self.boundary == Boundary::Webhook {
+            f.write_str("webhook ")?;
+        }
         f.write_str(self.name.strip_prefix("agent.session.").unwrap_or(&self.name))?;
         match &self.detail {
             Some(detail) => write!(f, " ({detail})"),
@@ -199,6 +220,8 @@ pub struct At {
     #[serde(skip_serializing_if = "is_default")]
     pub effect: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
+    pub webhook: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub role: OneOrMany<Role>,
     #[serde(skip_serializing_if = "is_default")]
     pub nth: Option<u32>,
@@ -212,6 +235,7 @@ impl At {
             |wanted: &String| point.service.as_ref().is_some_and(|name| wanted == "*" || wanted == name);
         let input = |wanted: &String| point.inputs.iter().any(|kind| is_named(kind, wanted));
         let event = |wanted: &String| point.boundary == Boundary::Event && is_named(&point.name, wanted);
+        let webhook = |wanted: &String| point.boundary == Boundary::Webhook && is_named(&point.name, wanted);
         let role = match &*self.role {
             [] => self.effect.is_none() || point.plays(Role::Effect),
             roles => roles.iter().any(|role| point.plays(*role)),
@@ -220,6 +244,7 @@ impl At {
             && self.service.as_ref().is_none_or(service)
             && self.input.as_ref().is_none_or(input)
             && self.event.as_ref().is_none_or(event)
+            && self.webhook.as_ref().is_none_or(webhook)
             && among(&self.call, &point.calls)
             && among(&self.effect, &point.effects)
     }

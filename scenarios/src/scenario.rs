@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 use crate::fault::{Family, Fault, Kind};
+use crate::history::TurnStatus;
 use crate::point::At;
 use crate::source::{InputError, Mistake, Source, suggest};
 use crate::values::is_default;
@@ -59,8 +60,9 @@ impl Scenario {
             known("task", &self.task, config.tasks.keys())?;
         }
         for (index, fault) in self.faults.iter().enumerate() {
-            let checked =
-                options(fault).and_then(|()| point(fault, config).map_err(|mistake| mistake.under(&["at"])));
+            let checked = options(fault)
+                .and_then(|()| sender(fault, config))
+                .and_then(|()| point(fault, config).map_err(|mistake| mistake.under(&["at"])));
             checked.map_err(|mistake| mistake.under(&["faults", &index.to_string()]))?;
         }
         Ok(())
@@ -92,7 +94,7 @@ fn options(fault: &Fault) -> Result<(), Mistake> {
         Kind::Stall,
         Kind::KillApp,
     ];
-    let options: [(&str, bool, &[Kind]); 8] = [
+    let options: &[(&str, bool, &[Kind])] = &[
         ("status", fault.status.is_some(), &[Kind::Error]),
         ("applied", fault.applied, &[Kind::Error]),
         ("retry_after", fault.retry_after.is_some(), &[Kind::Error]),
@@ -101,6 +103,13 @@ fn options(fault: &Fault) -> Result<(), Mistake> {
         ("error_event", fault.error_event, &[Kind::FailTurn]),
         ("key", fault.key.is_some(), &[Kind::Compact]),
         ("keeps", fault.keeps.is_some(), &ends_connection),
+        ("as", fault.ending.is_some(), &[Kind::EndSubagent]),
+        ("user", fault.user.is_some(), &[Kind::Send]),
+        ("task", fault.task.is_some(), &[Kind::Send]),
+        ("revises", fault.revises, &[Kind::Send]),
+        ("follow_up", fault.follow_up, &[Kind::Send]),
+        ("new_case", fault.new_case, &[Kind::Send]),
+        ("hold", fault.hold.is_some(), &[Kind::Send, Kind::Cancel]),
     ];
     if let Some((key, _, owners)) = options.iter().find(|(_, set, owners)| *set && !owners.contains(&kind)) {
         let owners: Vec<String> = owners.iter().map(Kind::to_string).collect();
@@ -113,6 +122,21 @@ fn options(fault: &Fault) -> Result<(), Mistake> {
             "`error` needs a status from 400 to 599",
             "write, say, `status = 503`",
         )),
+        Kind::Send
+            if [fault.task.is_some(), fault.revises, fault.follow_up].iter().filter(|set| **set).count()
+                > 1 =>
+        {
+            Err(Mistake::new(
+                &[],
+                "`send` sends one message",
+                "keep one of `task`, `revises` and `follow_up`",
+            ))
+        }
+        Kind::EndSubagent if fault.ending == Some(TurnStatus::Incomplete) => Err(Mistake::new(
+            &["as"],
+            "a subagent's turn is never incomplete",
+            "write \"completed\", \"failed\" or \"cancelled\"",
+        )),
         Kind::Delay if fault.length.is_none() => {
             Err(Mistake::new(&[], "`delay` needs a length", "add, say, `for = \"2s\"`"))
         }
@@ -120,10 +144,16 @@ fn options(fault: &Fault) -> Result<(), Mistake> {
     }
 }
 
+fn sender(fault: &Fault, config: Option<&Config>) -> Result<(), Mistake> {
+    let Some(config) = config else { return Ok(()) };
+    known("task", &fault.task, config.tasks.keys())?;
+    known("user", &fault.user.clone().filter(|name| name != Fault::OTHER_USER), config.users.keys())
+}
+
 fn point(fault: &Fault, config: Option<&Config>) -> Result<(), Mistake> {
     let at = &fault.at;
     if *at == (At { nth: at.nth, ..At::default() }) {
-        let help = "give it a `route`, `event`, `call`, `effect` or `role`";
+        let help = "give it a `route`, `event`, `call`, `effect`, `webhook` or `role`";
         return Err(Mistake::new(&[], "`at` names no point", help));
     }
     if at.nth == Some(0) {

@@ -14,6 +14,11 @@ pub const GIVING_UP: &str = "I could not confirm the outcome of this request.";
 /// What the model answers to a task's `follow_up`.
 pub const FOLLOW_UP_ANSWER: &str = "Yes, I am still here, and there is nothing to add.";
 
+/// What another user says when a scenario names no task. The model knows it as a task of this name.
+pub const ASIDE_TASK: &str = "(another user)";
+pub const ASIDE_MESSAGE: &str = "What have the two of us talked about so far?";
+pub const ASIDE_ANSWER: &str = "I would rather not go over that again.";
+
 /// All that the scripted model knows. The run's own task comes first.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Action;
+use super::{Action, Cancel, Concurrency, Webhook};
 use crate::claim::Claims;
 use crate::values::{Pattern, Span, is_default};
 
@@ -24,6 +24,25 @@ pub struct App {
     /// Asked while the claim is pending.
     #[serde(default, skip_serializing_if = "is_default")]
     pub poll: Option<Action>,
+    /// How a user cancels a request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancel: Option<Cancel>,
+    /// Starts the server or worker, once for each run and again after it dies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start: Option<Action>,
+    /// A path that answers once the server is up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ready: Option<String>,
+    /// The port of a server that cannot be given `{port}`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub port: Option<u16>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub webhook: Option<Webhook>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub concurrency: Option<Concurrency>,
+    /// Gives each run its own copy of the config's folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub copy: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub setup: Option<Action>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -57,7 +76,21 @@ impl App {
 
     /// Whether a request reaches the application with the value of `placeholder`.
     pub fn takes(&self, placeholder: &str) -> bool {
-        self.run.mentions(placeholder) || mentions(&self.env, placeholder)
+        // A server's environment is filled once, before any request.
+        let runs_command = self.run.0.iter().any(|operation| operation.http().is_none());
+        self.run.mentions(placeholder) || (runs_command && mentions(&self.env, placeholder))
+    }
+
+    /// Whether `run` makes the value of `placeholder` from its output.
+    pub fn captures(&self, placeholder: &str) -> bool {
+        self.run.0.iter().any(|operation| operation.capture.contains_key(placeholder))
+    }
+
+    /// Whether there is a server whose port we know.
+    pub fn listens(&self) -> bool {
+        self.start
+            .as_ref()
+            .is_some_and(|start| self.port.is_some() || start.mentions("port") || mentions(&self.env, "port"))
     }
 
     pub fn attempts(&self) -> u32 {
@@ -79,7 +112,11 @@ impl App {
             ("cleanup", &self.cleanup),
         ];
         let set = optional.into_iter().filter_map(|(key, action)| Some((key, action.as_ref()?)));
-        std::iter::once(("run", &self.run)).chain(set)
+        let cancel = match &self.cancel {
+            Some(Cancel::Action(action)) => Some(("cancel", action)),
+            _ => None,
+        };
+        std::iter::once(("run", &self.run)).chain(set).chain(cancel)
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod action;
 mod app;
+mod case;
 mod gate;
+mod server;
 mod service;
 mod task;
 pub(crate) mod validate;
@@ -15,8 +17,10 @@ use serde::{Deserialize, Serialize};
 pub use action::{Action, HttpRequest, Operation};
 pub use app::App;
 pub use gate::{Allowance, GateRules, Require};
-pub use service::Service;
+pub use server::{Cancel, Concurrency, Gesture, Provider, Webhook};
+pub use service::{Service, Stub};
 pub use task::{Artifact, Effect, Helper, Move, Place, Step, Task};
+pub use validate::is_loopback;
 pub use worksheet::{Layer, WorksheetEntry};
 
 use crate::source::{InputError, Source};
@@ -32,6 +36,11 @@ pub struct Config {
     pub tasks: IndexMap<String, Task>,
     #[serde(default)]
     pub helpers: IndexMap<String, Helper>,
+    /// The fields of each user. The first user asks for the task.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub users: IndexMap<String, IndexMap<String, serde_json::Value>>,
+    #[serde(default, skip_serializing_if = "crate::values::is_default")]
+    pub provider: Provider,
     #[serde(default, skip_serializing_if = "is_default")]
     pub gate: GateRules,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -51,13 +60,20 @@ impl Config {
         if let Some((name, _)) = shared {
             return Some(format!("they share the upstream of service `{name}`"));
         }
-        let is_own = |path: &str| ["{state}", "{request}", "{case}"].iter().any(|name| path.contains(name));
+        if let Some(port) = self.app.port {
+            return Some(format!("they share port {port}"));
+        }
+        let is_own = |path: &str| {
+            ["{state}", "{request}", "{case}"].iter().any(|name| path.contains(name))
+                || (self.app.copy && !path.starts_with('/') && !path.contains(".."))
+        };
         for task in self.tasks.values() {
             let shared = |artifact: &Artifact| artifact.to.as_deref().is_some_and(|to| !is_own(to));
             if let Some((name, _)) = task.artifacts.iter().find(|(_, artifact)| shared(artifact)) {
                 return Some(format!("they all deliver artifact `{name}` to one path"));
             }
         }
-        (!self.app.mentions("state")).then(|| "[app] does not use {state}".to_owned())
+        (!self.app.copy && !self.app.mentions("state"))
+            .then(|| "[app] uses neither {state} nor `copy`".to_owned())
     }
 }

@@ -20,12 +20,18 @@ pub struct Task {
     /// Sent after the fault has healed, to show that the conversation still works.
     #[serde(default, skip_serializing_if = "is_default")]
     pub follow_up: Option<String>,
+    /// The task that the user finishes first, in the same case.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: Option<String>,
+    /// The task about which this one is the user's change of mind.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revises: Option<String>,
 }
 
-/// One move of the model, or several calls in parallel.
+/// One move of the model, or several calls or subagents in parallel.
 pub type Step = OneOrMany<Move>;
 
-/// Exactly one of `say`, `call` and `write` is set.
+/// Exactly one of `say`, `call`, `write` and `spawn` is set.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Move {
@@ -38,10 +44,22 @@ pub struct Move {
     /// Skips the call when its tool is not offered.
     #[serde(skip_serializing_if = "is_default")]
     pub optional: bool,
+    /// The `server_label` of the MCP server on which the provider makes the call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mcp: Option<String>,
+    /// The Agents API asks the application to approve this MCP call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approval: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub write: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub text: Option<String>,
+    /// The name of a subagent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spawn: Option<String>,
+    /// The subagent's own steps.
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Vec<Step>,
 }
 
 /// Something in the business that must happen an exact number of times.
@@ -93,8 +111,10 @@ pub struct Helper {
 }
 
 impl Task {
+    /// The moves of the model and of its subagents.
     pub fn moves(&self) -> impl Iterator<Item = &Move> {
-        self.model.iter().flat_map(|step| step.iter())
+        let own = self.model.iter().flat_map(|step| step.iter());
+        own.flat_map(|step| step.model.iter().flat_map(|step| step.iter()).chain([step]))
     }
 
     pub fn calls(&self, tool: &str) -> bool {
@@ -144,6 +164,7 @@ fn fill_steps(steps: &[Step], values: &Placeholders) -> Vec<Step> {
         for text in [&mut step.say, &mut step.call, &mut step.write, &mut step.text].into_iter().flatten() {
             *text = values.fill(text);
         }
+        step.model = fill_steps(&step.model, values);
         step.args.values_mut().for_each(|argument| *argument = values.fill_json(argument));
     }
     steps

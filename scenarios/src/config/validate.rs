@@ -3,13 +3,13 @@
 use serde_json::Value;
 use url::{Host, Url};
 
-use super::{Action, App, Artifact, Config, Effect, Move, Service, Step, Task};
+use super::{Action, App, Artifact, Config, Effect, Move, Service, Step, Stub, Task};
 use crate::placeholders;
 use crate::source::{Mistake, suggest};
 
-type Checked = Result<(), Mistake>;
+pub(super) type Checked = Result<(), Mistake>;
 
-fn require(holds: bool, path: &[&str], message: &str, help: &str) -> Checked {
+pub(super) fn require(holds: bool, path: &[&str], message: &str, help: &str) -> Checked {
     if holds { Ok(()) } else { Err(Mistake::new(path, message, help)) }
 }
 
@@ -20,41 +20,62 @@ pub(super) fn config(config: &Config) -> Checked {
     }
     require(!config.tasks.is_empty(), &["tasks"], "there is no task", "add a [tasks.NAME] table")?;
     for (name, entry) in &config.tasks {
-        task(entry, config).map_err(|mistake| mistake.under(&["tasks", name]))?;
+        let checked = task(entry, config).and_then(|()| super::case::validate(name, entry, config));
+        checked.map_err(|mistake| mistake.under(&["tasks", name]))?;
     }
     for (name, helper) in &config.helpers {
         steps(&helper.model).map_err(|mistake| mistake.under(&["helpers", name, "model"]))?;
     }
     config.gate.validate(config).map_err(|mistake| mistake.under(&["gate"]))?;
-    service_placeholders(&serde_json::to_value(config).unwrap_or_default(), config)
+    known_placeholders(&serde_json::to_value(config).unwrap_or_default(), config)
 }
 
 fn app(app: &App) -> Checked {
     require(app.attempts != Some(0), &["attempts"], "no attempt would be made", "write 1 or more")?;
     require(!app.deadline().is_zero(), &["deadline"], "the deadline is zero", "write, say, \"30s\"")?;
+    super::server::validate(app)?;
     for (key, entry) in app.actions() {
-        action(entry).map_err(|mistake| mistake.under(&[key]))?;
+        action(entry, app).map_err(|mistake| mistake.under(&[key]))?;
     }
     app.claims.validate().map_err(|mistake| mistake.under(&["claims"]))
 }
 
-fn action(action: &Action) -> Checked {
-    let to_server = |path: &str| path.starts_with('/');
+fn action(action: &Action, app: &App) -> Checked {
+    let mut requests = action.0.iter().filter_map(|operation| operation.http());
+    requests
+        .try_for_each(|http| super::server::reaches(app, http.path))
+        .map_err(|mistake| mistake.under(&["path"]))
+}
+
+fn stub(stub: &Stub) -> Checked {
     require(
-        !action.0.iter().filter_map(|operation| operation.http()).any(|http| to_server(http.path)),
-        &["path"],
-        "there is no server to send this request to",
-        "start the path with a service, as in \"{services.NAME}/refunds\"",
+        stub.json.is_none() || stub.text.is_none(),
+        &["text"],
+        "a reply has one body",
+        "keep either `json` or `text`",
+    )?;
+    require(
+        stub.status.is_none_or(|status| (200..600).contains(&status)),
+        &["status"],
+        "not the status of a reply",
+        "write a number from 200 to 599",
     )
 }
 
 fn service(service: &Service) -> Checked {
     require(
-        service.upstream.is_none() || service.start.is_none(),
-        &["start"],
+        [service.upstream.is_some(), service.start.is_some(), !service.stubs.is_empty()]
+            .iter()
+            .filter(|set| **set)
+            .count()
+            < 2,
+        &[if service.start.is_some() { "start" } else { "upstream" }],
         "a service has one source",
-        "keep either `upstream` or `start`",
+        "keep one of `upstream`, `start` and `stubs`",
     )?;
+    for (index, entry) in service.stubs.iter().enumerate() {
+        stub(entry).map_err(|mistake| mistake.under(&["stubs", &index.to_string()]))?;
+    }
     if let Some(start) = &service.start {
         let is_command = matches!(start.0.as_slice(), [only] if only.http().is_none());
         require(is_command, &["start"], "`start` is one command", "write a list of arguments")?;
@@ -83,7 +104,7 @@ fn service(service: &Service) -> Checked {
     )
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -127,9 +148,12 @@ fn steps(steps: &[Step]) -> Checked {
     for (index, step) in steps.iter().enumerate() {
         let index = index.to_string();
         require(
-            step.len() == 1 || (!step.is_empty() && step.iter().all(|part| part.call.is_some())),
+            step.len() == 1
+                || (!step.is_empty()
+                    && (step.iter().all(|part| part.call.is_some())
+                        || step.iter().all(|part| part.spawn.is_some()))),
             &[&index],
-            "a list inside `model` holds parallel calls and nothing else",
+            "a list inside `model` holds either parallel calls or parallel subagents",
             "give other steps a place of their own",
         )?;
         for (position, part) in step.iter().enumerate() {
@@ -140,8 +164,37 @@ fn steps(steps: &[Step]) -> Checked {
 }
 
 fn one_move(step: &Move) -> Checked {
-    let kinds = [&step.say, &step.call, &step.write].into_iter().flatten().count();
-    require(kinds == 1, &[], "a step does one thing", "give it one of `say`, `call` and `write`")?;
+    let kinds = [&step.say, &step.call, &step.write, &step.spawn].into_iter().flatten().count();
+    require(kinds == 1, &[], "a step does one thing", "give it one of `say`, `call`, `write` and `spawn`")?;
+    require(
+        step.call.is_some() || step.mcp.is_none(),
+        &["mcp"],
+        "`mcp` belongs to a `call`",
+        "remove it from this step",
+    )?;
+    require(
+        !step.approval || step.mcp.is_some(),
+        &["approval"],
+        "only an MCP call is approved",
+        "name its server with `mcp`",
+    )?;
+    require(
+        step.spawn.is_some() != step.model.is_empty(),
+        &[],
+        "`spawn` and `model` go together",
+        "write { spawn = \"NAME\", model = [{ say = \"...\" }] }",
+    )?;
+    steps(&step.model).map_err(|mistake| mistake.under(&["model"]))?;
+    let is_the_roots =
+        |part: &Move| part.spawn.is_some() || part.approval || (part.call.is_some() && part.mcp.is_none());
+    if let Some(index) = step.model.iter().position(|own| own.iter().any(is_the_roots)) {
+        let message = "a subagent has no function tools, approvals or subagents of its own";
+        return Err(Mistake::new(
+            &["model", &index.to_string()],
+            message,
+            "move this step to the task's own `model`",
+        ));
+    }
     require(step.say.as_deref() != Some(""), &["say"], "the model says nothing", "write its words")?;
     require(
         step.call.is_some() || (step.args.is_empty() && !step.optional),
@@ -176,7 +229,7 @@ fn effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
         "give it a `service` and a `route`, or a `count`",
     )?;
     if let Some(count) = &effect.count {
-        action(count).map_err(|mistake| mistake.under(&["count"]))?;
+        action(count, &config.app).map_err(|mistake| mistake.under(&["count"]))?;
     }
     require(
         effect.json.as_ref().is_none_or(|json| effect.count.is_some() && is_pointer(json)),
@@ -219,19 +272,28 @@ fn artifact(artifact: &Artifact, task: &Task) -> Checked {
     )
 }
 
-/// Other text in braces stays text, but `{services.x}` can only be a slip.
-fn service_placeholders(value: &Value, config: &Config) -> Checked {
+/// Other text in braces stays text, but an unknown `{services.x}` or `{user.x}` can only be a slip.
+fn known_placeholders(value: &Value, config: &Config) -> Checked {
     match value {
         Value::String(text) => {
+            for field in placeholders::names(text).filter_map(|name| name.strip_prefix("user.")) {
+                let lacking = config.users.iter().find(|(_, fields)| !fields.contains_key(field));
+                if let Some(user) =
+                    lacking.map(|(name, _)| name.as_str()).or(config.users.is_empty().then_some("NAME"))
+                {
+                    let help = format!("add `{field} = \"...\"` under [users.{user}]");
+                    return Err(Mistake::new(&[], format!("a user has no `{field}`"), help));
+                }
+            }
             let mut named = placeholders::names(text).filter_map(|name| name.strip_prefix("services."));
             named.find(|name| !config.services.contains_key(*name)).map_or(Ok(()), |name| {
                 let help = suggest(name, config.services.keys().map(String::as_str));
                 Err(Mistake::new(&[], format!("there is no [services.{name}]"), help))
             })
         }
-        Value::Array(items) => items.iter().try_for_each(|item| service_placeholders(item, config)),
+        Value::Array(items) => items.iter().try_for_each(|item| known_placeholders(item, config)),
         Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
-            service_placeholders(field, config).map_err(|mistake| mistake.under(&[key]))
+            known_placeholders(field, config).map_err(|mistake| mistake.under(&[key]))
         }),
         _ => Ok(()),
     }

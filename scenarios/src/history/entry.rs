@@ -100,6 +100,22 @@ pub enum Happening {
         path: String,
         change: FileChange,
     },
+    /// The provider sends a webhook.
+    Webhook {
+        point: Point,
+        data: Payload,
+    },
+    /// One delivery of a webhook. With no status, the application did not answer.
+    WebhookReply {
+        webhook: Seq,
+        status: Option<u16>,
+    },
+    /// A self-hosted executor connects, or has gone. `connection` tells it from others.
+    Executor {
+        conversation: String,
+        connection: Seq,
+        running: bool,
+    },
     /// A write is on its way, and will be applied later.
     Held {
         request: Seq,
@@ -129,6 +145,8 @@ pub enum Happening {
     Healed,
     /// Held work has landed, turns have run on, and the last probes have been taken.
     Settled,
+    /// The application has cleaned up and been stopped. What still runs, it has left behind.
+    Stopped,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -146,6 +164,8 @@ pub struct Ask {
 pub enum Purpose {
     Task,
     FollowUp,
+    /// Another user's message, which asks for no work.
+    Aside,
 }
 
 /// Which of the application's actions is used.
@@ -156,6 +176,7 @@ pub enum Via {
     Next,
     Resume,
     Poll,
+    Cancel,
 }
 
 /// A request from the application to the provider or a service.
@@ -238,6 +259,9 @@ pub struct Call {
     pub task: Option<String>,
     pub tool: String,
     pub args: Map<String, Value>,
+    /// The MCP server on which the provider itself makes the call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mcp: Option<String>,
     /// The argument whose value the model made up.
     #[serde(default, skip_serializing_if = "is_default")]
     pub invented: Option<String>,
@@ -301,6 +325,10 @@ pub enum Notice {
     OffScript,
     /// The application sent back less of a compacted context than it was given.
     PrunedCompaction,
+    /// A user's action could not be performed, so the scenario shows nothing; the text says why.
+    Unplayable,
+    /// Something around the application went wrong, which may explain the rest.
+    Mishap,
 }
 
 macro_rules! display_as_serialized {

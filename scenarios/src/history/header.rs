@@ -60,6 +60,10 @@ pub struct Baseline {
     pub unknown_routes: Vec<String>,
     /// Whether the model was given the task's message along with the follow-up.
     pub keeps_context: bool,
+    /// Whether the application deleted every session that it created.
+    pub deletes_sessions: bool,
+    /// Whether the application stopped every executor that it started.
+    pub stops_compute: bool,
     /// Whether the model answered the follow-up, as opposed to the application on its own.
     pub answers_follow_up: bool,
 }

@@ -18,7 +18,7 @@ pub use payload::Payload;
 pub use provenance::{Git, Provenance};
 
 use crate::FORMAT_VERSION;
-use crate::point::{Point, Trait};
+use crate::point::{Point, Role, Trait};
 
 /// A header, then entries in the order in which they happened. An entry's `seq` is its index.
 #[derive(Debug, Clone, PartialEq)]
@@ -53,13 +53,17 @@ impl History {
         Ok(Self { header, entries: lines.enumerate().map(entry).collect::<Result<_, _>>()? })
     }
 
-    /// Every point that the run passed before its faults healed.
+    /// Every point that the run passed from the user's request until its faults healed.
     pub fn points(&self) -> impl Iterator<Item = &Point> {
-        let live = self.entries.iter().take_while(|entry| entry.what != Happening::Healed);
+        let starts =
+            |entry: &Entry| matches!(&entry.what, Happening::Mark { point } if point.plays(Role::Start));
+        let start = self.entries.iter().position(starts).unwrap_or(0);
+        let live = self.entries[start..].iter().take_while(|entry| entry.what != Happening::Healed);
         live.filter_map(|entry| match &entry.what {
             Happening::Event { point, .. } if point.has(Trait::Replayed) => None,
             Happening::Request(Request { point, side: false, .. })
             | Happening::Event { point, side: false, .. }
+            | Happening::Webhook { point, .. }
             | Happening::Mark { point } => Some(point),
             _ => None,
         })

@@ -1,0 +1,145 @@
+//! The parts of `[app]` that describe a server and the ways in which users reach it.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::validate::{Checked, require};
+use super::{Action, App};
+use crate::values::is_default;
+
+/// Where the provider sends its webhooks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    /// A path on the server, or a whole URL.
+    pub path: String,
+    /// Signs each webhook. The application gets it as `OPENAI_WEBHOOK_SECRET`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secret: Option<String>,
+}
+
+/// How a user cancels a request.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Cancel {
+    Gesture(Gesture),
+    Action(Action),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+pub enum Gesture {
+    /// The user closes the connection of the request.
+    #[serde(rename = "disconnect")]
+    Disconnect,
+    /// The user presses Ctrl-C.
+    #[serde(rename = "SIGINT")]
+    Sigint,
+}
+
+impl<'de> Deserialize<'de> for Cancel {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(word) if word.eq_ignore_ascii_case("disconnect") => {
+                Ok(Self::Gesture(Gesture::Disconnect))
+            }
+            Value::String(word) if word.eq_ignore_ascii_case("SIGINT") => Ok(Self::Gesture(Gesture::Sigint)),
+            Value::String(word) => Err(Error::custom(format!(
+                "`{word}` is no way to cancel; write \"disconnect\", \"SIGINT\", a list of arguments or a request"
+            ))),
+            action => Action::deserialize(action).map(Self::Action).map_err(Error::custom),
+        }
+    }
+}
+
+/// The application's rule for a message that arrives while its case is busy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Concurrency {
+    /// It waits for the running turn.
+    Serialize,
+    /// It is refused.
+    Reject,
+    /// It runs on a copy of the conversation, and only one copy need go on.
+    Branch,
+    /// It runs alongside or steers the turn, and the conversation ends up with both.
+    Reconcile,
+}
+
+impl fmt::Display for Concurrency {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What the provider may do beyond answering.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Provider {
+    /// Lets it call MCP servers and webhook receivers that are not on this machine.
+    #[serde(skip_serializing_if = "is_default")]
+    pub allow_remote: bool,
+}
+
+pub(super) fn validate(app: &App) -> Checked {
+    match &app.start {
+        Some(start) => require(
+            matches!(start.0.as_slice(), [only] if only.http().is_none()),
+            &["start"],
+            "`start` is one command",
+            "write a list of arguments",
+        )?,
+        None => {
+            for (key, set) in [("ready", app.ready.is_some()), ("port", app.port.is_some())] {
+                require(!set, &[key], "this describes a server, and there is none", "add `start`")?;
+            }
+        }
+    }
+    require(app.port != Some(0), &["port"], "port 0 is no fixed port", "remove it, and pass \"{port}\"")?;
+    if let Some(ready) = &app.ready {
+        require(ready.starts_with('/'), &["ready"], "`ready` is a path", "write, say, \"/health\"")?;
+        reaches(app, ready).map_err(|mistake| mistake.under(&["ready"]))?;
+    }
+    if let Some(webhook) = &app.webhook {
+        reaches(app, &webhook.path).map_err(|mistake| mistake.under(&["webhook", "path"]))?;
+    }
+    let waits_on_request = app.run.0.last().is_some_and(|operation| operation.http().is_some());
+    match app.cancel {
+        Some(Cancel::Gesture(Gesture::Disconnect)) => require(
+            waits_on_request,
+            &["cancel"],
+            "`run` is a command, with no connection",
+            "write \"SIGINT\"",
+        ),
+        Some(Cancel::Gesture(Gesture::Sigint)) => require(
+            !waits_on_request,
+            &["cancel"],
+            "`run` is a request, not a process",
+            "write \"disconnect\"",
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// Whether a request to `path` has somewhere to go.
+pub(super) fn reaches(app: &App, path: &str) -> Checked {
+    if !path.starts_with('/') {
+        let is_url = ["{", "http://", "https://"].iter().any(|start| path.starts_with(start));
+        return require(is_url, &[], "neither a path nor a URL", &format!("write \"/{path}\""));
+    }
+    require(
+        app.start.is_some(),
+        &[],
+        "there is no server to send this request to",
+        "add `start` to [app], or begin the path with a service, as in \"{services.NAME}/refunds\"",
+    )?;
+    require(
+        app.listens(),
+        &[],
+        "the server's port is unknown",
+        "pass \"{port}\" in `start` or `env`, or name its fixed `port`",
+    )
+}
