@@ -18,7 +18,7 @@ use tracing::Instrument;
 use crate::fault_layer::{Backend, Gate, Target};
 use crate::http_message::Exchange;
 use crate::provider::{Handled, Provider};
-use crate::stage::Output;
+use crate::stage::{Curtain, Output};
 use crate::wire::{Listener, Peer, Piece};
 
 /// Performs the faults that lie outside the provider, such as a kill. The provider waits for it.
@@ -211,6 +211,23 @@ impl Drill {
                         Self(shared).wake(&wake);
                     }
                 });
+            }
+            Output::IfRead(streams, linger, wake) => {
+                for peer in streams.iter().filter_map(|stream| outlets.get(stream)?.peer.clone()) {
+                    let (shared, wake, read) =
+                        (Arc::downgrade(&self.0), wake.clone(), peer.clone().reads_on());
+                    tokio::spawn(async move {
+                        if tokio::time::timeout(Curtain::PATIENCE, read).await != Ok(true) {
+                            return;
+                        }
+                        if !linger.is_zero() {
+                            tokio::time::sleep(linger).await;
+                        }
+                        if let Some(shared) = shared.upgrade().filter(|_| !peer.has_left()) {
+                            Self(shared).wake(&wake);
+                        }
+                    });
+                }
             }
             Output::Act(faults, wake) => {
                 let drill = self.clone();

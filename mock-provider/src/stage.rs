@@ -42,6 +42,8 @@ pub enum Output {
     /// The reply to a request that was left for later.
     Reply(Seq, Answer),
     After(Duration, Wake),
+    /// Wakes if one of these streams has its next frame read, and is still open that much later.
+    IfRead(Vec<Seq>, Duration, Wake),
     /// Faults for the harness to perform.
     Act(Vec<Fault>, Wake),
 }
@@ -275,7 +277,7 @@ pub(crate) struct Curtain {
 }
 
 impl Curtain {
-    const PATIENCE: Duration = Duration::from_secs(2);
+    pub const PATIENCE: Duration = Duration::from_secs(2);
 
     pub fn is_down(&self) -> bool {
         self.down
@@ -291,9 +293,12 @@ impl Curtain {
     /// Holds the turn until it is watched, or two seconds have passed.
     pub fn lower_briefly(&mut self, id: &str, stage: &mut Stage) {
         self.lower();
-        stage
-            .outbox
-            .push(Output::After(Self::PATIENCE, Wake::Begin { id: id.to_owned(), round: self.round }));
+        stage.outbox.push(Output::After(Self::PATIENCE, self.cue(id)));
+    }
+
+    /// The signal that raises it, unless it has been lowered again by then.
+    pub fn cue(&self, id: &str) -> Wake {
+        Wake::Begin { id: id.to_owned(), round: self.round }
     }
 
     pub fn raise(&mut self) {

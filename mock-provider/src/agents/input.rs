@@ -197,9 +197,7 @@ impl Session {
                 Input::Cancel => {}
             }
         }
-        if exchange.hurried || stage.any_open(&self.streams) {
-            self.curtain.raise();
-        }
+        self.look_for_audience(exchange, stage);
     }
 
     /// A message starts a turn on an idle session, and steers the running one otherwise.

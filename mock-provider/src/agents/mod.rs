@@ -1,6 +1,7 @@
 //! OpenAI's Agents API (`OpenAI-Beta: agents=v1`): routes, labels and the sessions behind them.
 
 mod agent;
+mod audience;
 mod environment;
 mod errors;
 mod events;

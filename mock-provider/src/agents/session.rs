@@ -7,6 +7,7 @@ use scenarios::history::{Change, Happening, Seq};
 use serde_json::{Value, json};
 
 use super::agent::{configure, overlay};
+use super::audience::Audience;
 use super::environment::Environment;
 use super::events::Beat;
 use super::input::{self, Requested};
@@ -54,6 +55,7 @@ pub(super) struct Session {
     pub beats: VecDeque<Beat>,
     pub playhead: Playhead,
     pub curtain: Curtain,
+    pub audience: Audience,
 }
 
 impl Session {
@@ -190,7 +192,7 @@ impl Session {
                 conversation: self.id.clone(),
                 late,
             });
-            self.curtain.raise();
+            self.welcome(exchange.seq, stage);
             self.play(stage);
         }
         Handled::Stream(200)

@@ -45,7 +45,7 @@ impl Turn {
 impl Session {
     /// Runs on to the next point that needs the application.
     pub(super) fn play(&mut self, stage: &mut Stage) {
-        while !self.playhead.held && !self.curtain.is_down() {
+        while !self.playhead.held && self.may_play() {
             let Some(beat) = self.beats.pop_front() else {
                 match self.open_turn().filter(|_| self.pending_calls().next().is_none()) {
                     Some(turn) => self.plan(turn, stage),
@@ -63,10 +63,13 @@ impl Session {
                 continue;
             }
             let (name, ends_first_turn) = (beat.name(), matches!(beat, Beat::Idle));
+            let pauses = matches!(beat, Beat::RequiresAction | Beat::Idle);
             let fields = self.commit(beat, stage);
             let frame = frame(name, fields, stage);
+            self.before_event(stage);
             let venue = Venue { id: &self.id, streams: &self.streams, side: self.side };
             stage.emit(&frame, || Bytes::from_static(b": keep-alive\n\n"), &venue, &mut self.playhead);
+            self.after_event(&frame, pauses, stage);
             if ends_first_turn {
                 stage.end_streams(self.creation_stream.take().as_slice(), Ending::Clean);
             }

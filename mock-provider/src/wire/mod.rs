@@ -2,6 +2,7 @@
 
 mod body;
 mod socket;
+mod unread;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};

@@ -3,6 +3,7 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -24,6 +25,7 @@ pub(super) enum Doom {
 struct Connection {
     stream: TcpStream,
     doom: OnceLock<Doom>,
+    writes: AtomicUsize,
 }
 
 #[derive(Clone)]
@@ -43,6 +45,28 @@ impl Peer {
         }
     }
 
+    /// Completes once the application has read what is written next, with false if it leaves first.
+    /// Where reading cannot be seen, writing stands in for it.
+    pub fn reads_on(self) -> impl Future<Output = bool> {
+        let writes =
+            |peer: &Self| peer.0.upgrade().map(|connection| connection.writes.load(Ordering::Acquire));
+        let before = writes(&self);
+        async move {
+            loop {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+                let read = writes(&self) > before && self.unread_bytes().unwrap_or(0) == 0;
+                if self.has_left() || read {
+                    return !self.has_left();
+                }
+            }
+        }
+    }
+
+    fn unread_bytes(&self) -> Option<u32> {
+        let stream = &self.0.upgrade()?.stream;
+        super::unread::unread_bytes(stream.peer_addr().ok()?, stream.local_addr().ok()?)
+    }
+
     /// Returns whether this call was the one that doomed it.
     pub(super) fn doom(&self, doom: Doom) -> bool {
         self.0.upgrade().is_some_and(|connection| connection.doom.set(doom).is_ok())
@@ -51,7 +75,7 @@ impl Peer {
 
 impl Socket {
     pub fn new(stream: TcpStream) -> Self {
-        Self(Arc::new(Connection { stream, doom: OnceLock::new() }))
+        Self(Arc::new(Connection { stream, doom: OnceLock::new(), writes: AtomicUsize::new(0) }))
     }
 
     pub fn peer(&self) -> Peer {
@@ -81,7 +105,10 @@ impl Socket {
             ready!(self.0.stream.poll_write_ready(context))?;
             match send(&self.0.stream) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                result => return Poll::Ready(result),
+                result => {
+                    self.0.writes.fetch_add(1, Ordering::Release);
+                    return Poll::Ready(result);
+                }
             }
         }
     }
