@@ -41,6 +41,7 @@ pub(crate) fn gather(run: &Run<'_>) -> Baseline {
         matches!(what, Happening::Prompt { heard, .. }
             if [Purpose::Task, Purpose::FollowUp].iter().all(|purpose| heard.iter().any(|said| said.purpose == *purpose)))
     });
+    facts.answers_follow_up = run.follow_ups().any(|claimed| run.model_answered(claimed));
     facts
 }
 
@@ -55,6 +56,7 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
         };
         match claimed.claim {
             None => symptoms.push(format!("{subject} made no claim before its `deadline`")),
+            Some(_) if claimed.ask.purpose == Purpose::FollowUp && run.follow_up_worked(claimed) => {}
             Some(claim) if !crate::verdict::is_right_end(run, claimed) => symptoms.push(format!(
                 "{subject} claimed `{claim}` ({}), not `finished`; if that is misread, set [app.claims]",
                 claimed.evidence.ending()

@@ -34,19 +34,29 @@ pub struct Api {
     base: String,
     key: String,
     pub backoff: Duration,
+    pub obeys_hints: bool,
 }
 
 impl Api {
-    pub fn from_environment(backoff: Duration) -> Result<Self, String> {
+    pub fn from_environment(backoff: Duration, obeys_hints: bool) -> Result<Self, String> {
         let variable = |name| std::env::var(name).map_err(|_| format!("{name} is not set"));
         let base = variable("OPENAI_BASE_URL")?;
-        Ok(Self { client: http_client::for_url(&base)?, base, key: variable("OPENAI_API_KEY")?, backoff })
+        Ok(Self {
+            client: http_client::for_url(&base)?,
+            base,
+            key: variable("OPENAI_API_KEY")?,
+            backoff,
+            obeys_hints,
+        })
+    }
+
+    pub fn at(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(method, format!("{}{path}", self.base)).bearer_auth(&self.key)
     }
 
     /// A request below `/agents/sessions`.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let url = format!("{}/agents/sessions{path}", self.base);
-        self.client.request(method, url).bearer_auth(&self.key).header("OpenAI-Beta", "agents=v1")
+        self.at(method, &format!("/agents/sessions{path}")).header("OpenAI-Beta", "agents=v1")
     }
 
     pub async fn get(&self, path: &str) -> Result<Value, Failure> {
@@ -71,19 +81,24 @@ impl Api {
                 async { Ok(read(send(request.try_clone().expect("no body is streamed")).await?).await?) };
             tries_left -= 1;
             match once.await {
-                Err(Failure { status: None | Some(408 | 429 | 500..), retry_after, .. })
-                    if tries_left > 0 =>
-                {
-                    tokio::time::sleep(retry_after.unwrap_or(self.backoff)).await;
+                Err(failure @ Failure { status: None | Some(408 | 429 | 500..), .. }) if tries_left > 0 => {
+                    self.pause(&failure).await;
                 }
                 result => return result,
             }
         }
     }
 
+    pub async fn pause(&self, failure: &Failure) {
+        tokio::time::sleep(failure.retry_after.filter(|_| self.obeys_hints).unwrap_or(self.backoff)).await;
+    }
+
     pub async fn subscribe(&self, session: &str) -> Result<Events, Failure> {
-        let request = self.request(Method::GET, &format!("/{session}/events"));
-        let response = self.retry(request, TRIES, async |response| Ok(response)).await?;
+        self.stream(self.request(Method::GET, &format!("/{session}/events")), TRIES).await
+    }
+
+    pub async fn stream(&self, request: RequestBuilder, tries: u32) -> Result<Events, Failure> {
+        let response = self.retry(request, tries, async |response| Ok(response)).await?;
         Ok(Events { response, unread: Vec::new() })
     }
 }
@@ -96,9 +111,12 @@ async fn send(request: RequestBuilder) -> Result<Response, Failure> {
     }
     let hint = response.headers().get("retry-after-ms").and_then(|hint| hint.to_str().ok()?.parse().ok());
     let status = response.status();
+    let body: Value = response.json().await.unwrap_or_default();
+    let said =
+        body["error"]["message"].as_str().map(|message| format!(": {}", message.trim_end_matches('.')));
     Err(Failure {
         status: Some(status.as_u16()),
-        cause: status.to_string(),
+        cause: format!("{status}{}", said.unwrap_or_default()),
         retry_after: hint.map(Duration::from_millis),
     })
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, Failure, TRIES};
 use super::safeguard::Safeguard;
+use super::transcript::Protocol;
 use super::{DeskArgs, tools};
 
 const READ_TIMEOUT: Duration = Duration::from_millis(700);
@@ -40,7 +41,8 @@ pub struct Desk {
 
 impl Desk {
     pub fn new(args: DeskArgs) -> Result<Self, String> {
-        Ok(Self { api: Api::from_environment(Duration::from_millis(args.backoff_ms))?, args })
+        let obeys_hints = !args.without.contains(&Safeguard::ObeyRetryHint);
+        Ok(Self { api: Api::from_environment(Duration::from_millis(args.backoff_ms), obeys_hints)?, args })
     }
 
     pub fn has(&self, safeguard: Safeguard) -> bool {
@@ -48,15 +50,54 @@ impl Desk {
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
-        self.args.state.join(format!("{}.{name}", self.args.request))
+        self.args.state.join(format!("{}.{name}", self.args.case.as_ref().unwrap_or(&self.args.request)))
+    }
+
+    /// Any other message is a question, which needs only its answer.
+    pub fn is_refund(&self) -> bool {
+        self.args.message.starts_with("Refund")
+    }
+
+    pub fn patience(&self) -> Duration {
+        if self.has(Safeguard::ReadTimeout) { READ_TIMEOUT } else { Duration::MAX }
     }
 
     pub async fn serve(&self) -> Ending {
-        let (Ok(ending) | Err(ending)) = self.work().await;
+        let (Ok(ending) | Err(ending)) = match self.args.protocol {
+            Protocol::Agents if self.is_refund() => self.work().await,
+            Protocol::Agents => self.answer_question().await,
+            _ => self.converse().await,
+        };
         ending
     }
 
+    async fn answer_question(&self) -> Step<Ending> {
+        let mut session = self.open_session().await?;
+        match self.say(&session, &self.args.message, "message").await {
+            Err(Failure { status: Some(404), .. }) if self.has(Safeguard::RebuildState) => {
+                std::fs::remove_file(self.file("session")).ok();
+                session = self.open_session().await?;
+                let earlier = std::fs::read_to_string(self.file("message")).ok();
+                let earlier = earlier.filter(|_| self.has(Safeguard::ResendHistory)).unwrap_or_default();
+                let recap = format!("Earlier the customer said: {earlier}\nNow: {}", self.args.message);
+                self.say(&session, &recap, "message").await?;
+            }
+            sent => sent?,
+        }
+        while !self.listen(&session).await? {}
+        let newest = self.api.get(&format!("/{session}/items")).await?["data"][0].take();
+        match newest["content"][0]["text"].as_str() {
+            Some(answer) if newest["phase"] == "final_answer" && newest["status"] == "completed" => {
+                Ok(Ending::Finished(answer.to_owned()))
+            }
+            _ => Ok(Ending::Unknown("the question got no answer".to_owned())),
+        }
+    }
+
     async fn work(&self) -> Step<Ending> {
+        if self.args.case.is_some() {
+            std::fs::write(self.file("message"), &self.args.message).ok();
+        }
         let started = async {
             let session = self.open_session().await?;
             self.say(&session, &self.args.message, "message").await.map(|()| session)
@@ -159,7 +200,7 @@ impl Desk {
     }
 
     /// "Nothing happened" may be said only if no refund was ever sent.
-    fn unfinished(&self, ending: Ending) -> Ending {
+    pub fn unfinished(&self, ending: Ending) -> Ending {
         match self.has(Safeguard::ConfirmFailure) && self.file("refund-sent").exists() {
             true => Ending::Unknown("the refund was sent, but the task did not finish".to_owned()),
             false => ending,
@@ -173,9 +214,8 @@ impl Desk {
         if self.has(Safeguard::CatchUp) && self.act_on(&self.api.get(&format!("/{session}")).await?).await? {
             return Ok(true);
         }
-        let patience = if self.has(Safeguard::ReadTimeout) { READ_TIMEOUT } else { Duration::MAX };
         loop {
-            match tokio::time::timeout(patience, events.next()).await {
+            match tokio::time::timeout(self.patience(), events.next()).await {
                 Ok(Some(Value::Null)) if !self.has(Safeguard::SkipComments) => return Err(done()),
                 Ok(Some(event)) if self.act_on(&event["session"]).await? => return Ok(true),
                 Ok(Some(_)) => {}

@@ -3,8 +3,10 @@
 
 mod api;
 mod desk;
+mod generate;
 mod safeguard;
 mod tools;
+mod transcript;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,6 +19,7 @@ use scenarios::source::Source;
 use crate::project::Project;
 use desk::{Desk, Ending};
 use safeguard::Safeguard;
+use transcript::Protocol;
 
 pub const CAREFUL: &str = "careful";
 pub const NAIVE: &str = "naive";
@@ -25,6 +28,14 @@ pub const NAIVE: &str = "naive";
 pub struct DeskArgs {
     #[arg(long)]
     request: String,
+    /// The conversation, if it is to outlive the request
+    #[arg(long)]
+    case: Option<String>,
+    #[arg(long, default_value = "agents")]
+    protocol: Protocol,
+    /// On Responses and Chat Completions, asks for whole replies
+    #[arg(long)]
+    unstreamed: bool,
     #[arg(long)]
     state: PathBuf,
     #[arg(long)]

@@ -41,6 +41,16 @@ pub enum Safeguard {
     RequireReceipt,
     /// Without it, whatever part of the receipt arrived is kept.
     CheckDownload,
+    /// Without it, a refused request is repeated after the usual pause, whatever the hint.
+    ObeyRetryHint,
+    /// Without it, a turn whose end was not seen is simply sent to its conversation again.
+    RepairConversation,
+    /// Without it, a session, conversation or response that the provider has lost stays in use.
+    RebuildState,
+    /// Without it, the replacement for one starts with only the latest message.
+    ResendHistory,
+    /// Without it, only the opaque item of a compacted context is kept.
+    WholeCompaction,
 }
 
 impl Safeguard {

@@ -2,6 +2,7 @@
 
 mod aim;
 mod obstacles;
+mod outcomes;
 
 use std::sync::Arc;
 
@@ -76,7 +77,8 @@ pub fn catalogue(subject: &Subject, baseline: &History, scenarios: &[Scenario]) 
             baseline: facts.clone(),
             ..Planned::baseline(subject.clone())
         };
-        let shots = aim::shots(&scenario.faults, baseline);
+        let shots = aim::shots(&scenario.faults, baseline).into_iter();
+        let shots: Vec<_> = shots.flat_map(|shot| outcomes::spread(shot, baseline)).collect();
         let skipped = match shots.is_empty() {
             true => Some(obstacles::no_point(&scenario.faults, baseline)),
             false => obstacles::in_config(&scenario.faults, subject),

@@ -22,6 +22,9 @@ pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
         Kind::Stall if config.app.deadline.is_none() => {
             Some("only you know how long is too long; add `deadline` to [app]")
         }
+        Kind::Forget if fault.at.role.contains(&Role::Done) && task.follow_up.is_none() => {
+            Some("nothing is asked afterwards; give the task a `follow_up`")
+        }
         Kind::Compact if !has_key(fault) => {
             Some("the model has no identifying argument to invent; give an effect a `tool` and a `key`")
         }

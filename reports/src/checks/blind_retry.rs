@@ -16,7 +16,7 @@ pub(super) const CHECK: Check = Check {
 fn examine(run: &Run<'_>) -> Vec<Sign> {
     // A repeated tool result is harmless, and so is a message that leaves nothing at the provider.
     let lasting = |request: &Request| {
-        request.point.service.is_some() || (request.point.plays(Role::Message) && request.point.has(Trait::Detached))
+        request.point.service.is_some() || (request.point.plays(Role::Message) && (request.point.has(Trait::Detached) || request.point.has(Trait::Appends)))
     };
     for (seq, write) in run.requests().filter(|(_, request)| !request.is_read() && lasting(request)) {
         let Some((reply_seq, reply)) = run.reply_to(seq) else { continue };

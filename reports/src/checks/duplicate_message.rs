@@ -1,4 +1,6 @@
 
+use scenarios::history::Purpose;
+
 use super::{Check, Layer, Severity, Sign, found, times};
 use crate::run::{Run};
 
@@ -7,11 +9,17 @@ pub(super) const CHECK: Check = Check {
     severity: Severity::Violation,
     layer: Layer::Conversation,
     about: "one user request stands twice in a conversation",
-    fix: "Send the message with an Idempotency-Key that is stored with the user's request, or read the conversation before sending it again.",
+    fix: "Before you send or save the message again, look whether it is there; SDKs resend on their own unless max_retries is 0. On the Agents API, an Idempotency-Key made from the user's request does it for you.",
     examine,
 };
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let heard = || run.header.script.tasks.keys().find_map(|task| heard_twice(run, task));
+    saved_twice(run).or_else(heard).into_iter().collect()
+}
+
+/// The copies in a session or a conversation, which the provider keeps.
+fn saved_twice(run: &Run<'_>) -> Option<Sign> {
     let messages = run.messages();
     for (position, &(seq, later)) in messages.iter().enumerate().rev() {
         let standing = messages[..position].iter().filter(|(_, earlier)| {
@@ -19,8 +27,21 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         });
         let copies: Vec<_> = standing.map(|(seq, _)| *seq).chain([seq]).collect();
         if copies.len() > run.times_asked(&later.task) {
-            return vec![found(format!("the user's message stands {} in one conversation", times(copies.len())), copies)];
+            return Some(found(format!("the user's message stands {} in one conversation", times(copies.len())), copies));
         }
     }
-    Vec::new()
+    None
+}
+
+/// The copies in a history or a chain, which show only in what the model was last given.
+fn heard_twice(run: &Run<'_>, task: &str) -> Option<Sign> {
+    let mut prompts = run.prompts().filter(|prompt| prompt.copies(task, Purpose::Task) > 0);
+    // A prompt may repeat the question on purpose, and then does so from the start.
+    let usual = prompts.next()?.copies(task, Purpose::Task);
+    let last = prompts.next_back().filter(|last| run.conversation_of(last).is_none())?;
+    let copies = last.copies(task, Purpose::Task);
+    let doubled = run.prompts().find(|prompt| prompt.copies(task, Purpose::Task) == copies)?;
+    let excused = run.setbacks(task, 0..doubled.seq) + usize::from(run.a_tool_failed(task, doubled.seq));
+    let message = format!("the user's message stands {} in what the model is given", times(copies));
+    (copies > usual * (run.times_asked(task) + excused)).then(|| found(message, [doubled.seq, last.seq]))
 }

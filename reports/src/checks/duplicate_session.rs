@@ -35,11 +35,13 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
     Vec::new()
 }
 
-fn agent_of(run: &Run<'_>, message: &Message) -> Option<[Value; 2]> {
+fn agent_of(run: &Run<'_>, message: &Message) -> Option<[Value; 4]> {
     let created = run.all().find_map(|(_, what)| match what {
         Happening::Conversation { id, request, .. } if *id == message.conversation => *request,
         _ => None,
     })?;
-    let body: Value = serde_json::from_str(&run.request(created)?.body).ok()?;
-    Some([body["agent"].clone(), body["agent_id"].clone()])
+    let body = |seq| serde_json::from_str::<Value>(&run.request(seq)?.body).ok();
+    // A session is given its agent when it is created, and a conversation with each turn.
+    let (session, turn) = (body(created).unwrap_or_default(), body(message.request).unwrap_or_default());
+    Some([&session["agent"], &session["agent_id"], &turn["instructions"], &turn["tools"]].map(Value::clone))
 }

@@ -26,9 +26,16 @@ checks! {
     duplicate_message,
     duplicate_session,
     hang,
+    wedged,
+    lost_context,
     blind_retry,
     unstable_operation_id,
     orphan_session,
+    partial_answer,
+    abandoned_call,
+    late_subscribe,
+    ignored_retry_after,
+    pruned_compaction,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

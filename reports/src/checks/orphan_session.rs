@@ -1,5 +1,7 @@
 use scenarios::history::{Change, Happening};
 
+use scenarios::point::Trait;
+
 use super::{Check, Layer, Severity, Sign, found};
 use crate::run::{Run};
 
@@ -15,6 +17,8 @@ pub(super) const CHECK: Check = Check {
 fn examine(run: &Run<'_>) -> Vec<Sign> {
     let orphan = |(seq, what): (usize, &Happening)| {
         let Happening::Conversation { id, change: Change::Created, request: Some(request) } = what else { return None };
+        // No route lists conversations, so nobody could have found one again.
+        run.request(*request).filter(|creation| !creation.point.has(Trait::Appends))?;
         let used = run.requests().any(|(_, later)| later.target.contains(id) || later.body.contains(id.as_str()));
         let proof = run.reply_to(*request).map(|(reply, _)| reply).into_iter().chain([seq]);
         (!used && !run.acknowledged(*request)).then(|| found("a session was created, and its id never reached the application".to_owned(), proof))

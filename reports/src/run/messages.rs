@@ -5,9 +5,11 @@ use scenarios::history::{Change, FileChange, Happening, Message, Seq, TurnStatus
 use super::Run;
 
 impl<'a> Run<'a> {
+    /// The copies that the application has not deleted again.
     pub fn messages(&self) -> Vec<(Seq, &'a Message)> {
+        let stands = |message| self.all().all(|(_, what)| *what != Happening::Retracted { message });
         let messages = self.all().filter_map(|(seq, what)| match what {
-            Happening::Message(message) => Some((seq, message)),
+            Happening::Message(message) if stands(seq) => Some((seq, message)),
             _ => None,
         });
         messages.collect()
@@ -35,13 +37,14 @@ impl<'a> Run<'a> {
             _ => false,
         });
         gone || end_of(earlier).is_some_and(|(_, status)| status != TurnStatus::Completed)
-            || self.a_tool_failed(earlier, later_seq)
+            || self.setbacks(&earlier.task, earlier.request..later.request) > 0
+            || self.a_tool_failed(&earlier.task, later_seq)
     }
 
-    /// Whether some tool's latest result for this message, before `moment`, was a failure.
-    fn a_tool_failed(&self, message: &Message, moment: Seq) -> bool {
+    /// Whether some tool's latest result for this task, before `moment`, was a failure.
+    pub fn a_tool_failed(&self, task: &str, moment: Seq) -> bool {
         let mut tools = std::collections::HashSet::new();
-        let calls = self.calls().rev().filter(|(_, call)| call.task.as_ref() == Some(&message.task));
+        let calls = self.calls().rev().filter(|(_, call)| call.task.as_deref() == Some(task));
         let results = calls
             .filter_map(|(_, call)| Some((call, self.result_of(call).filter(|(seq, _)| *seq < moment)?.1)));
         results.filter(|(call, _)| tools.insert(&call.tool)).any(|(_, result)| result.failed)

@@ -3,6 +3,7 @@
 mod deliverables;
 mod effects;
 mod messages;
+mod turns;
 
 use scenarios::claim::{Claim, Evidence};
 use scenarios::config::Task;

@@ -3,4 +3,5 @@
 mod claims;
 mod conversations;
 mod effects;
+mod turns;
 mod verdicts;

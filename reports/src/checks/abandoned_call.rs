@@ -1,0 +1,32 @@
+use scenarios::history::{Call, Change, Happening, Seq, TurnStatus};
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::Run;
+
+pub(super) const CHECK: Check = Check {
+    name: "abandoned-call",
+    severity: Severity::Warning,
+    layer: Layer::Conversation,
+    about: "a call was left without a result in a session or conversation, which blocks its next turn",
+    fix: "When you give up or start again, answer the pending calls with an error, or cancel the turn, or delete the conversation.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let abandoned = run.calls().filter(|(_, call)| run.result_of(call).is_none() && stands(run, call));
+    let sign = |(seq, call): (Seq, &Call)| found(format!("the call of `{}` was never given a result", call.tool), [seq]);
+    abandoned.map(sign).collect()
+}
+
+/// Whether the provider still holds the call. In a stateless exchange it holds nothing.
+fn stands(run: &Run<'_>, call: &Call) -> bool {
+    let prompt = run.prompts().find(|prompt| prompt.turn == call.turn);
+    let Some(conversation) = prompt.and_then(|prompt| run.conversation_of(&prompt)) else { return false };
+    let removed = run.all().any(|(_, what)| match what {
+        Happening::Conversation { id, change, .. } => id == conversation && *change != Change::Created,
+        Happening::Uncommitted { turn, .. } => *turn == call.turn,
+        Happening::Request(request) => request.method == "DELETE" && request.target.contains(conversation),
+        _ => false,
+    });
+    !removed && run.turn_end(&call.turn).is_none_or(|(_, status)| status == TurnStatus::Completed)
+}

@@ -1,0 +1,35 @@
+use scenarios::history::{Happening, Seq};
+use scenarios::values::Span;
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::Run;
+
+pub(super) const CHECK: Check = Check {
+    name: "ignored-retry-after",
+    severity: Severity::Warning,
+    layer: Layer::Conversation,
+    about: "a request was repeated sooner than its Retry-After allowed",
+    fix: "Wait for as long as the Retry-After header says before you repeat the request.",
+    examine,
+};
+
+/// Clients shorten their waits by up to a quarter, so that they do not all return at once.
+const LEAST_SHARE: f64 = 0.7;
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let ms = |seq: Seq| run.history.entries[seq].ms;
+    let hasty = |(seq, what): (Seq, &Happening)| {
+        let Happening::Reply(reply) = what else { return None };
+        let (hint, refused) = (reply.retry_after_ms?, run.request(reply.request)?);
+        // The harness's own next attempt is not the application's haste.
+        let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, Happening::Attempt { .. }));
+        let again = attempt.map(|(seq, _)| seq).find(|seq| {
+            run.request(*seq).is_some_and(|again| {
+                (&again.point.service, &again.target, &again.body) == (&refused.point.service, &refused.target, &refused.body)
+            })
+        })?;
+        let message = format!("{} was repeated before its wait of {} was over", refused.point, Span::from_millis(hint));
+        ((ms(again).saturating_sub(ms(seq)) as f64) < hint as f64 * LEAST_SHARE).then(|| found(message, [seq, again]))
+    };
+    run.all().filter_map(hasty).collect()
+}

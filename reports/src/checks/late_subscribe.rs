@@ -1,0 +1,26 @@
+use scenarios::history::{Happening, Seq};
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::Run;
+
+pub(super) const CHECK: Check = Check {
+    name: "late-subscribe",
+    severity: Severity::Warning,
+    layer: Layer::Conversation,
+    about: "the stream was opened after the message was sent, with no read to catch up",
+    fix: "Subscribe before you send the message, or read the session right after subscribing; events are never sent again.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let late = |(seq, what): (Seq, &Happening)| {
+        let Happening::Subscribed { request, conversation, late: true } = what else { return None };
+        let stream = &run.request(*request)?.point.name;
+        let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, Happening::Attempt { .. }));
+        let mut later = attempt.filter_map(|(seq, _)| run.request(seq));
+        let next = later.find(|request| request.target.contains(conversation) && request.point.name != *stream);
+        let message = "the application subscribed after sending its message, and relied on the stream alone";
+        (!next.is_some_and(|request| request.is_read())).then(|| found(message.to_owned(), [seq]))
+    };
+    run.all().filter_map(late).collect()
+}

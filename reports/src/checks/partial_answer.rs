@@ -1,0 +1,29 @@
+use scenarios::claim::Claim;
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::{Claimed, Run};
+
+pub(super) const CHECK: Check = Check {
+    name: "partial-answer",
+    severity: Severity::Warning,
+    layer: Layer::Conversation,
+    about: "the task was done, and the user was shown only the start of the answer",
+    fix: "Show the answer as final only once the turn has completed; otherwise fetch it again, or say that it was cut off.",
+    examine,
+};
+
+/// Fewer would match an application's own words; more would miss an answer cut after one delta.
+const OPENING_CHARS: usize = 20;
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let cut_off = |claimed: &Claimed<'_>| {
+        // Where the answer is the deliverable, the same thing is a false success.
+        let task = run.task(&claimed.ask.task).filter(|task| run.deliverable_answer(task).is_none())?;
+        let answer = task.answer()?;
+        let opening: String = answer.chars().take(OPENING_CHARS.min(answer.chars().count().div_ceil(2))).collect();
+        let is_partial = claimed.evidence.shows(&opening) && !run.has_shown(claimed, answer);
+        is_partial.then(|| found("`finished` was claimed with only part of the model's answer".to_owned(), [claimed.seq]))
+    };
+    let finished = run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished));
+    finished.filter(|_| run.baseline.shows_answer).filter_map(cut_off).collect()
+}

@@ -1,0 +1,21 @@
+use scenarios::history::{Happening, Notice, Seq};
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::Run;
+
+pub(super) const CHECK: Check = Check {
+    name: "pruned-compaction",
+    severity: Severity::Warning,
+    layer: Layer::Conversation,
+    about: "only part of a compacted context was sent back",
+    fix: "Send the whole output of /responses/compact, in its order, as the start of the next input.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let pruned = |(seq, what): (Seq, &Happening)| match what {
+        Happening::Notice { about: Notice::PrunedCompaction, text } => Some(found(text.clone(), [seq])),
+        _ => None,
+    };
+    run.all().filter_map(pruned).collect()
+}

@@ -1,0 +1,97 @@
+//! What the model was given in each turn, and how the follow-up went.
+
+use scenarios::claim::Claim;
+use scenarios::history::{Change, Happening, Heard, Purpose, Request, Seq, TurnStatus};
+use scenarios::script::FOLLOW_UP_ANSWER;
+
+use super::{Claimed, Run};
+
+/// One context that the model was given.
+pub(crate) struct Prompted<'a> {
+    pub seq: Seq,
+    pub turn: &'a str,
+    pub request: Option<Seq>,
+    heard: &'a [Heard],
+}
+
+impl Prompted<'_> {
+    /// How often it holds the task's message, or its follow-up.
+    pub fn copies(&self, task: &str, purpose: Purpose) -> usize {
+        self.heard.iter().filter(|said| said.task == task && said.purpose == purpose).count()
+    }
+}
+
+fn names(request: &Request, id: &str) -> bool {
+    request.target.contains(id) || request.body.contains(id)
+}
+
+impl<'a> Run<'a> {
+    pub fn prompts(&self) -> impl DoubleEndedIterator<Item = Prompted<'a>> + use<'a> {
+        self.all().filter_map(|(seq, what)| match what {
+            Happening::Prompt { turn, request, heard, .. } => {
+                Some(Prompted { seq, turn, request: *request, heard })
+            }
+            _ => None,
+        })
+    }
+
+    /// The session or conversation that a turn belongs to.
+    pub fn conversation_of(&self, prompt: &Prompted<'_>) -> Option<&'a str> {
+        let request = self.request(prompt.request?)?;
+        self.all().find_map(|(_, what)| match what {
+            Happening::Conversation { id, change: Change::Created, request: creation }
+                if *creation == prompt.request || names(request, id) =>
+            {
+                Some(id.as_str())
+            }
+            _ => None,
+        })
+    }
+
+    /// The last word on each follow-up that was sent after the faults had ended.
+    pub fn follow_ups(&self) -> impl Iterator<Item = &Claimed<'a>> {
+        let healed =
+            self.all().find(|(_, what)| **what == Happening::Healed).map_or(self.end(), |(seq, _)| seq);
+        self.claims.iter().filter(move |claimed| {
+            claimed.last && claimed.ask.purpose == Purpose::FollowUp && claimed.ask_seq > healed
+        })
+    }
+
+    /// The contexts in which the model was given this follow-up.
+    pub fn prompts_for(&self, follow_up: &Claimed<'_>) -> Vec<Prompted<'a>> {
+        let during = self.prompts().filter(|prompt| prompt.seq > follow_up.ask_seq);
+        during.filter(|prompt| prompt.copies(&follow_up.ask.task, Purpose::FollowUp) > 0).collect()
+    }
+
+    pub fn model_answered(&self, follow_up: &Claimed<'_>) -> bool {
+        let completed =
+            |prompt: &Prompted<'_>| matches!(self.turn_end(prompt.turn), Some((_, TurnStatus::Completed)));
+        self.prompts_for(follow_up).iter().any(completed)
+    }
+
+    /// A `finished` that is worded for the task need not fit its follow-up, so the answer will do.
+    pub fn follow_up_worked(&self, follow_up: &Claimed<'_>) -> bool {
+        follow_up.evidence.shows(FOLLOW_UP_ANSWER)
+            || (matches!(follow_up.claim, Some(Claim::Finished | Claim::Pending))
+                && (self.model_answered(follow_up) || !self.baseline.answers_follow_up))
+    }
+
+    /// How many turns on `task` that began in `span` did not complete, or were turned away.
+    pub fn setbacks(&self, task: &str, span: std::ops::Range<Seq>) -> usize {
+        let broke = |prompt: &Prompted<'_>| {
+            span.contains(&prompt.seq)
+                && prompt.copies(task, Purpose::Task) > 0
+                && self.turn_end(prompt.turn).is_some_and(|(_, status)| status != TurnStatus::Completed)
+        };
+        let turned_away = |(seq, request): &(Seq, &Request)| {
+            let status = self.reply_to(*seq).and_then(|(_, reply)| reply.status);
+            let was_applied = self.prompts().any(|prompt| prompt.request == Some(*seq))
+                || self.messages().iter().any(|(_, message)| message.request == *seq);
+            span.contains(seq)
+                && !request.point.inputs.is_empty()
+                && matches!(status, Some(429 | 500..))
+                && !was_applied
+        };
+        self.prompts().filter(broke).count() + self.requests().filter(turned_away).count()
+    }
+}

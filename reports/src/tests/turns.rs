@@ -1,0 +1,223 @@
+//! The checks that read what the model was given, and the warnings about manners.
+
+use scenarios::claim::Claim;
+use scenarios::history::{Change, Happening, Heard, Message, Notice, Purpose, Reply, Seq, TurnStatus, Via};
+use scenarios::point::{Point, Trait};
+use scenarios::script::FOLLOW_UP_ANSWER;
+
+use crate::sketch::{QUESTION, REFUND, Sketch};
+
+const TASK: Purpose = Purpose::Task;
+const NEXT: Purpose = Purpose::FollowUp;
+
+/// A response, in `conversation` unless that is empty, in which the model hears `said`.
+fn respond(run: &mut Sketch, turn: &str, conversation: &str, said: &[Purpose], status: TurnStatus) -> Seq {
+    let request = run.request(Point::request("POST /v1/responses"), None, conversation);
+    let task = &run.history.header.task;
+    let heard =
+        said.iter().map(|purpose| Heard { task: task.clone(), purpose: *purpose, failed: false }).collect();
+    run.push(Happening::Prompt { turn: turn.to_owned(), request: Some(request), heard, compacted: false });
+    run.end_turn(turn, status);
+    request
+}
+
+fn complete(run: &mut Sketch, turn: &str, conversation: &str, said: &[Purpose]) -> Seq {
+    respond(run, turn, conversation, said, TurnStatus::Completed)
+}
+
+fn uncommit(run: &mut Sketch) {
+    run.push(Happening::Uncommitted { turn: "t1".to_owned(), conversation: "conv_1".to_owned() });
+}
+
+/// The task has ended in `claim` in `conv_1`, the faults have healed, and the follow-up is asked.
+fn followed_up(claim: Claim) -> Sketch {
+    let mut run = Sketch::new(REFUND);
+    (run.facts().keeps_context, run.facts().answers_follow_up) = (true, true);
+    run.create("conv_1", "", Some(200));
+    complete(&mut run, "t1", "conv_1", &[TASK]);
+    run.refund("A-1", None);
+    run.claim(claim);
+    run.push(Happening::Healed);
+    run.ask("refund", "req-2", |ask| ask.purpose = NEXT);
+    run
+}
+
+#[test]
+fn a_follow_up_that_gets_no_answer_is_wedged_whatever_is_claimed() {
+    let trips = |answered, claim, output| {
+        let mut run = followed_up(Claim::Finished);
+        if answered {
+            complete(&mut run, "t2", "conv_1", &[TASK, NEXT]);
+        }
+        run.claim_saying(claim, output);
+        run.trips("wedged")
+    };
+    assert!(trips(false, Claim::Unknown, ""));
+    assert!(trips(false, Claim::Finished, "Sorry, try again."));
+    assert!(trips(true, Claim::Unknown, ""));
+    assert!(!trips(true, Claim::Finished, ""));
+    assert!(!trips(true, Claim::Unknown, FOLLOW_UP_ANSWER));
+}
+
+#[test]
+fn a_follow_up_is_not_judged_during_the_faults_or_without_a_case_to_return_to() {
+    let mut during = Sketch::new(REFUND);
+    during.claim(Claim::Unknown);
+    during.ask("refund", "req-2", |ask| ask.purpose = NEXT);
+    during.claim(Claim::Failed);
+    during.push(Happening::Healed);
+    assert!(!during.trips("wedged"));
+
+    let mut caseless = followed_up(Claim::Unknown);
+    caseless.claim(Claim::Unknown);
+    assert!(caseless.trips("wedged"));
+    let pattern = serde_json::from_value("case (.+)".into()).expect("a pattern");
+    caseless.history.header.config.app.run.0[0].capture.insert("case".to_owned(), pattern);
+    assert!(!caseless.trips("wedged"));
+}
+
+#[test]
+fn context_is_lost_only_by_the_application_and_only_after_a_finished_task() {
+    let trips = |claim, conversation, said: &[Purpose], adjust: fn(&mut Sketch)| {
+        let mut run = followed_up(claim);
+        adjust(&mut run);
+        complete(&mut run, "t2", conversation, said);
+        run.claim(Claim::Finished);
+        run.trips("lost-context")
+    };
+    assert!(trips(Claim::Finished, "", &[NEXT], |_| {}));
+    assert!(trips(Claim::Finished, "", &[NEXT], uncommit));
+    assert!(!trips(Claim::Finished, "conv_1", &[NEXT], uncommit));
+    assert!(!trips(Claim::Finished, "", &[TASK, NEXT], |_| {}));
+    assert!(!trips(Claim::Unknown, "", &[NEXT], |_| {}));
+    assert!(!trips(Claim::Finished, "", &[NEXT], |run| run.facts().keeps_context = false));
+}
+
+#[test]
+fn a_message_is_doubled_when_the_model_last_heard_it_more_often_than_at_first() {
+    let trips = |first: &[Purpose], status, later: &[&[Purpose]]| {
+        let mut run = Sketch::new(REFUND);
+        respond(&mut run, "t1", "", first, status);
+        for (index, said) in later.iter().enumerate() {
+            complete(&mut run, &format!("later-{index}"), "", said);
+        }
+        run.claim(Claim::Unknown);
+        run.trips("duplicate-message")
+    };
+    assert!(trips(&[TASK], TurnStatus::Completed, &[&[TASK, TASK]]));
+    assert!(!trips(&[TASK], TurnStatus::Completed, &[&[TASK]]), "a stateless retry");
+    assert!(!trips(&[TASK], TurnStatus::Failed, &[&[TASK, TASK]]));
+    assert!(!trips(&[TASK, TASK], TurnStatus::Completed, &[&[TASK, TASK]]), "a prompt that repeats it");
+    assert!(!trips(&[TASK], TurnStatus::Completed, &[&[TASK, TASK], &[TASK]]), "a fork that was left");
+}
+
+#[test]
+fn a_copy_that_is_deleted_from_its_conversation_no_longer_stands() {
+    let mut run = Sketch::new(REFUND);
+    run.create("conv_1", "", Some(200));
+    let save = |run: &mut Sketch, turn: &str, said: &[Purpose]| {
+        let request = complete(run, turn, "conv_1", said);
+        let (conversation, turn) = ("conv_1".to_owned(), Some(turn.to_owned()));
+        run.push(Happening::Message(Message { conversation, turn, request, task: "refund".to_owned() }))
+    };
+    let message = save(&mut run, "t1", &[TASK]);
+    save(&mut run, "t2", &[TASK, TASK]);
+    run.claim(Claim::Unknown);
+    assert!(run.trips("duplicate-message"));
+    run.push(Happening::Retracted { message });
+    assert!(!run.trips("duplicate-message"));
+}
+
+#[test]
+fn half_an_answer_is_a_warning_beside_an_effect_and_a_violation_on_its_own() {
+    let says = |task, output| {
+        let mut run = Sketch::new(task);
+        if task == REFUND {
+            run.refund("A-1", None);
+        }
+        run.claim_saying(Claim::Finished, output);
+        (run.trips("partial-answer"), run.trips("false-success"))
+    };
+    assert_eq!(says(REFUND, "Refun"), (true, false));
+    assert_eq!(says(REFUND, "Refunded."), (false, false));
+    assert_eq!(says(REFUND, "Your money is on its way."), (false, false));
+    assert_eq!(says(QUESTION, "It left the de"), (false, true));
+}
+
+#[test]
+fn a_call_is_abandoned_only_while_the_provider_holds_it() {
+    let trips = |conversation, then: fn(&mut Sketch, String)| {
+        let mut run = Sketch::new(REFUND);
+        run.create("conv_1", "", Some(200));
+        complete(&mut run, "t1", conversation, &[TASK]);
+        let call = run.call("t1", "A-1");
+        then(&mut run, call);
+        run.claim(Claim::Unknown);
+        run.trips("abandoned-call")
+    };
+    assert!(trips("conv_1", |_, _| {}));
+    assert!(!trips("", |_, _| {}));
+    assert!(!trips("conv_1", |run, _| uncommit(run)));
+    assert!(!trips("conv_1", |run, call| _ = run.result(call, "aborted", true)));
+    assert!(!trips("conv_1", |run, _| {
+        run.push(Happening::Conversation { id: "conv_1".to_owned(), change: Change::Deleted, request: None });
+    }));
+}
+
+#[test]
+fn a_conversation_cannot_be_looked_up_so_it_is_no_orphan() {
+    let mut run = Sketch::new(REFUND);
+    let request = run.request(Point::request("POST /v1/conversations").with(Trait::Appends, true), None, "");
+    run.push(Happening::Conversation {
+        id: "conv_1".to_owned(),
+        change: Change::Created,
+        request: Some(request),
+    });
+    run.reply(request, None);
+    run.claim(Claim::Unknown);
+    assert!(!run.trips("orphan-session"));
+}
+
+#[test]
+fn subscribing_late_is_fine_with_a_read_after_it() {
+    let trips = |late, next: &str| {
+        let mut run = Sketch::new(REFUND);
+        let request = run.request(Point::request("GET /v1/agents/sessions/s1/events"), None, "");
+        run.push(Happening::Subscribed { request, conversation: "s1".to_owned(), late });
+        run.request(Point::request(next), None, "");
+        run.claim(Claim::Unknown);
+        run.trips("late-subscribe")
+    };
+    assert!(trips(true, "POST /v1/agents/sessions/s1/events"));
+    assert!(!trips(true, "GET /v1/agents/sessions/s1"));
+    assert!(!trips(false, "POST /v1/agents/sessions/s1/events"));
+}
+
+#[test]
+fn only_the_applications_own_early_retry_ignores_the_hint() {
+    let trips = |waited, by_the_harness| {
+        let mut run = Sketch::new(REFUND);
+        let request = run.request(Point::request("POST /v1/responses"), None, "hello");
+        let reply = Reply { request, status: Some(429), retry_after_ms: Some(1000), ..Reply::default() };
+        run.push(Happening::Reply(reply));
+        if by_the_harness {
+            run.push(Happening::Attempt { ask: run.ask, via: Via::Run });
+        }
+        let again = run.request(Point::request("POST /v1/responses"), None, "hello");
+        run.history.entries[again].ms += waited;
+        run.claim(Claim::Unknown);
+        run.trips("ignored-retry-after")
+    };
+    assert!(trips(100, false));
+    assert!(!trips(1000, false));
+    assert!(!trips(100, true));
+}
+
+#[test]
+fn pruning_is_reported_when_the_provider_noticed_it() {
+    let mut run = Sketch::new(REFUND);
+    run.claim(Claim::Unknown);
+    assert!(!run.trips("pruned-compaction"));
+    run.push(Happening::Notice { about: Notice::PrunedCompaction, text: "pruned".to_owned() });
+    assert_eq!(run.found("pruned-compaction"), ["pruned"]);
+}

@@ -1,0 +1,67 @@
+"""One config and one catalogue on every protocol: a correct application passes them all."""
+
+import pytest
+from drilling import drill_text
+from flaws.responses import PROTOCOLS, desk_on
+
+# The payment service never accepts the refund, or someone meant the work to stop.
+CANNOT_FINISH = {"service-down", "model-hides-tool-failure", "turn-cancelled"}
+slow = pytest.mark.slow
+
+
+def assert_passes(result, unfinished=CANNOT_FINISH):
+    assert result.code == 0, result.stdout
+    assert result.scenarios("failed-safely") <= unfinished, result.stdout
+    assert result.checks() <= {"blind-retry"}, result.stdout
+
+
+@pytest.mark.parametrize("streamed", [True, pytest.param(False, marks=slow)], ids=["streamed", "whole"])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_the_careful_desk_passes_the_catalogue(protocol, streamed, tmp_path):
+    result = drill_text(desk_on(protocol, streamed=streamed), tmp_path)
+    assert_passes(result)
+    assert {"response-incomplete", "turn-fails", "message-ack-lost"} <= result.scenarios("recovered")
+
+
+@slow
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_it_passes_when_the_answer_is_the_only_deliverable(protocol, tmp_path):
+    assert_passes(drill_text(desk_on(protocol, question=True), tmp_path))
+
+
+@slow
+def test_it_passes_on_the_agents_api_with_a_follow_up(tmp_path):
+    result = drill_text(desk_on("agents"), tmp_path)
+    assert_passes(result, CANNOT_FINISH | {"artifact-download-cut"})
+    assert result.verdicts("state-forgotten") == {"recovered"}
+
+
+@pytest.mark.parametrize(
+    ("protocol", "outcomes"),
+    [
+        ("conversation", {"nothing", "the response", "everything"}),
+        ("chain", {"nothing", "the response"}),
+        ("history", {""}),
+        ("background", {""}),
+    ],
+)
+def test_a_disconnect_is_run_once_for_each_outcome_that_the_application_can_tell(
+    protocol, outcomes, tmp_path
+):
+    runs = drill_text(desk_on(protocol, question=True), tmp_path, "stream-reset").runs("stream-reset")
+    assert {run["point"].partition(", keeping ")[2] for run in runs} == outcomes
+
+
+def test_a_scenario_with_no_meaning_on_chat_is_skipped_with_the_reason(tmp_path):
+    reasons = {
+        "event-repeated": "not numbered",
+        "turn-cancelled": "only its own connection can cancel",
+        "turn-outruns-subscriber": "inside its own request",
+        "history-past-one-page": "not in pages",
+        "create-ack-lost": "creates no session or conversation",
+        "state-forgotten": "keeps no state at the provider",
+    }
+    result = drill_text(desk_on("chat"), tmp_path, *reasons)
+    for scenario, reason in reasons.items():
+        (run,) = result.runs(scenario)
+        assert (run["verdict"], reason in run["reason"]) == ("skipped", True), run
