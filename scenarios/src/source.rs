@@ -118,6 +118,10 @@ impl Source {
             let example = if key == "`version`" { "`version = 1` as the first line" } else { key };
             return (format!("missing key {key}"), format!("add {example}"));
         }
+        if let Some((found, "u16" | "u32" | "u64" | "i32" | "usize")) = message.rsplit_once(", expected ") {
+            let help = if found.contains("string") { "write it without quotes" } else { "" };
+            return (format!("{found}, expected a whole number in range"), help.to_owned());
+        }
         if let Some((cause, fix)) = message.split_once("; ") {
             return (cause.to_owned(), fix.to_owned());
         }
@@ -125,6 +129,10 @@ impl Source {
         let line = self.text[start..].lines().next().unwrap_or_default();
         let help = if line.contains(['“', '”', '‘', '’']) {
             "this line has curly quotes; TOML needs straight ones, as in \"text\""
+        } else if line.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
+            "this line has a no-break or zero-width space, as web pages do; type a plain one"
+        } else if line.starts_with("```") {
+            "this is a Markdown fence; remove it, and the one at the end"
         } else if message.contains("escape") || message.contains("unicode") {
             r"a backslash is an escape in double quotes; use single quotes, as in 'C:\app' or '\d+'"
         } else {
