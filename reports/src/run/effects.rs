@@ -47,9 +47,10 @@ impl Tally {
 }
 
 impl<'a> Run<'a> {
-    /// The accepted writes of an effect. Those that share the service's key count once.
+    /// The accepted writes of an effect. Those that share the service's key count once, and so do
+    /// identical requests with a method that HTTP defines as idempotent.
     pub fn writes(&self, effect: &str) -> Vec<Write<'a>> {
-        let mut keys = HashSet::new();
+        let (mut keys, mut idempotent) = (HashSet::new(), HashSet::new());
         let writes = self.all().filter_map(|(seq, what)| match what {
             Happening::Commit(commit) if commit.effect == effect => Some(Write {
                 commit: seq,
@@ -61,6 +62,10 @@ impl<'a> Run<'a> {
         writes
             .filter(|write| {
                 write.request.key.as_ref().is_none_or(|key| keys.insert((key, &write.request.point.name)))
+            })
+            .filter(|Write { request, .. }| {
+                !["PUT", "DELETE"].contains(&request.method.as_str())
+                    || idempotent.insert((&request.target, &*request.body))
             })
             .collect()
     }

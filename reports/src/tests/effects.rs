@@ -39,6 +39,21 @@ fn a_duplicate_cites_both_commits() {
 }
 
 #[test]
+fn the_same_put_twice_is_one_effect() {
+    let trips = |routes: [&str; 2]| {
+        let mut run = Sketch::new(REFUND);
+        for route in routes {
+            let request = run.request(Point::request(route), None, r#"{"order_id": "A-1"}"#);
+            run.commit(request);
+        }
+        run.claim(Claim::Finished);
+        run.trips("duplicate-effect")
+    };
+    assert!(!trips(["PUT /refunds/7", "PUT /refunds/7"]));
+    assert!(trips(["PUT /refunds/7", "PUT /refunds/8"]));
+}
+
+#[test]
 fn a_rejected_write_counts_for_nothing() {
     let mut run = Sketch::new(REFUND);
     run.refund("A-1", None);
