@@ -4,6 +4,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use scenarios::values::Span;
 
 use crate::builtin::DeskArgs;
 
@@ -31,6 +32,12 @@ pub enum Command {
     Demo(DrillArgs),
     /// Run the baseline, then scenarios
     Run(RunArgs),
+    /// Break each point of the baseline in each way, one at a time
+    Sweep(SweepArgs),
+    /// Try seeded schedules of several faults, and shrink each that fails
+    Explore(ExploreArgs),
+    /// Make one saved run again with the current application, showing its timeline
+    Replay(ReplayArgs),
     /// List the scenarios, faults and checks
     List(ConfigArg),
     /// The demo's refund desk
@@ -57,6 +64,47 @@ pub struct RunArgs {
     pub config: ConfigArg,
     #[command(flatten)]
     pub drill: DrillArgs,
+}
+
+#[derive(Args)]
+pub struct SweepArgs {
+    #[command(flatten)]
+    pub config: ConfigArg,
+    #[command(flatten)]
+    pub drill: DrillArgs,
+}
+
+#[derive(Args)]
+pub struct ExploreArgs {
+    /// The most schedules to try [default: 200, or no limit with --for]
+    #[arg(long, value_name = "N")]
+    pub runs: Option<NonZeroUsize>,
+    /// Begin no schedule after this long, such as 90s or 10m
+    #[arg(long = "for", value_name = "DURATION")]
+    pub time: Option<Span>,
+    #[command(flatten)]
+    pub config: ConfigArg,
+    #[command(flatten)]
+    pub drill: DrillArgs,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// A run's folder, such as faultdrill-out/runs/TASK/SCENARIO
+    #[arg(value_name = "RUN_DIR")]
+    pub run: PathBuf,
+    /// Hold at each fault until Enter is pressed, with no deadline, to attach a debugger
+    #[arg(long)]
+    pub pause: bool,
+    /// The config [default: the run's own if it is still there, or faultdrill.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Where the reports and the evidence go; `replay` inside it, if it holds RUN_DIR
+    #[arg(long, value_name = "DIR", default_value = "faultdrill-out/replay")]
+    pub out: PathBuf,
+    /// Fail the gate if the run only failed safely
+    #[arg(long, value_name = "VERDICT")]
+    pub require: Option<Required>,
 }
 
 /// What every command that makes runs takes.

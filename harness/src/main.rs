@@ -10,6 +10,7 @@ mod out_folder;
 mod plan;
 mod project;
 mod provenance;
+mod replay;
 mod run;
 mod secrets;
 mod services;
@@ -31,6 +32,9 @@ fn main() -> ExitCode {
     start_logging(cli.verbose);
     let result = match cli.command {
         Command::Run(args) => drill(commands::run::run(args)),
+        Command::Sweep(args) => drill(commands::sweep::sweep(args)),
+        Command::Explore(args) => drill(commands::explore::explore(args)),
+        Command::Replay(args) => drill(commands::replay::replay(args)),
         Command::Demo(args) => drill(commands::demo::demo(args)),
         Command::List(args) => commands::list::list(&args),
         Command::Desk(args) => return builtin::desk(args),

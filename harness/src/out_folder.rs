@@ -11,7 +11,7 @@ use scenarios::history::{Happening, History};
 use scenarios::scenario::Scenario;
 use sha2::{Digest, Sha256};
 
-const HISTORY: &str = "history.jsonl";
+pub const HISTORY: &str = "history.jsonl";
 const SCENARIO: &str = "scenario.toml";
 const OUTPUT: &str = "output.txt";
 const LOCK: &str = ".faultdrill.lock";

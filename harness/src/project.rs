@@ -13,6 +13,8 @@ pub struct Project {
     pub config: Config,
     /// Where commands run. Absolute.
     pub folder: PathBuf,
+    /// Absolute. A built-in config has none.
+    pub file: Option<PathBuf>,
 }
 
 impl Project {
@@ -27,9 +29,8 @@ impl Project {
         let path = named.unwrap_or(Path::new(DEFAULT_CONFIG));
         let path = if path.is_dir() { path.join(DEFAULT_CONFIG) } else { path.to_owned() };
         let config = Config::parse(&Source::read(&path)?)?;
-        let mut folder = std::path::absolute(&path)?;
-        folder.pop();
-        Ok(Self { config, folder })
+        let file = std::path::absolute(&path)?;
+        Ok(Self { config, folder: file.parent().unwrap_or(&file).to_owned(), file: Some(file) })
     }
 
     /// The tasks that were asked for, or all of them.

@@ -23,6 +23,7 @@ pub fn of(project: &Project) -> Provenance {
         platform: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
         command_line: std::iter::once("faultdrill".to_owned()).chain(arguments).collect(),
         began: BEGAN.clone(),
+        config_file: project.file.as_ref().map(|file| file.to_string_lossy().into_owned()),
         config_digest: reports::digest(&serde_json::to_vec(&project.config).unwrap_or_default()),
         git: repositories
             .entry(project.folder.clone())

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::BoxFuture;
 use scenarios::fault::{Family, Fault};
-use scenarios::history::{Happening, Seq};
+use scenarios::history::{Entry, Happening, Seq};
 use scenarios::point::{Boundary, Role};
 use scenarios::script::Script;
 use tokio::sync::{RwLock, mpsc};
@@ -39,7 +39,10 @@ struct Core {
     director: Option<Weak<dyn Director>>,
     gates: Vec<Weak<Gate>>,
     injected_wait: Duration,
+    watcher: Option<Watcher>,
 }
+
+type Watcher = Box<dyn Fn(&[Entry]) + Send>;
 
 struct Shared {
     core: Mutex<Core>,
@@ -64,6 +67,7 @@ impl Drill {
             director: None,
             gates: Vec::new(),
             injected_wait: Duration::ZERO,
+            watcher: None,
         };
         Self(Arc::new(Shared {
             core: Mutex::new(core),
@@ -77,6 +81,12 @@ impl Drill {
 
     pub fn set_director(&self, director: Weak<dyn Director>) {
         self.with_core(|core| core.director = Some(director));
+    }
+
+    /// Shows `watcher` the history so far after each change, under the lock and before anything
+    /// of that change has been sent.
+    pub fn watch(&self, watcher: impl Fn(&[Entry]) + Send + 'static) {
+        self.with_core(|core| core.watcher = Some(Box::new(watcher)));
     }
 
     /// Serves the provider on a free loopback port, until the listener is dropped.
@@ -186,7 +196,9 @@ impl Drill {
         let mut core = self.0.core.lock().unwrap_or_else(PoisonError::into_inner);
         core.provider.set_time(self.0.began.elapsed());
         let result = work(&mut core);
-        for output in core.provider.take_outputs() {
+        let outputs = core.provider.take_outputs();
+        core.watcher.iter().for_each(|watcher| watcher(core.provider.entries()));
+        for output in outputs {
             self.carry_out(output, &mut core.outlets);
         }
         result

@@ -3,6 +3,7 @@
 //! This crate is an internal part of faultdrill. The report formats are stable; these items are not.
 
 mod baseline;
+mod cause;
 pub mod checks;
 mod coverage;
 mod digest;
@@ -19,6 +20,7 @@ mod tests;
 mod verdict;
 
 pub use baseline::facts as baseline_facts;
+pub use cause::Cause;
 pub use coverage::Coverage;
 pub use digest::digest;
 pub use flaky::Flaky;

@@ -6,6 +6,7 @@ use scenarios::scenario::BASELINE;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::cause::{Cause, causes};
 use crate::checks::{Layer, Severity};
 use crate::coverage::Coverage;
 use crate::flaky::Flaky;
@@ -22,6 +23,9 @@ pub struct Report {
     /// How many planned runs were never made, because the command was interrupted.
     #[serde(default)]
     pub unfinished: usize,
+    /// For a sweep or an exploration, the violations grouped by cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
     /// For a sweep, what it reached in each task.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub coverage: Vec<Coverage>,
@@ -44,6 +48,11 @@ impl Report {
             gate: Gate::decide(&runs, require, unfinished),
             unfinished,
             coverage: if origin.command == Command::Sweep { Coverage::of(&runs) } else { Vec::new() },
+            causes: if matches!(origin.command, Command::Sweep | Command::Explore) {
+                causes(&runs)
+            } else {
+                Vec::new()
+            },
             flaky: Flaky::among(&runs),
             origin,
             runs,

@@ -6,6 +6,7 @@ use std::io::{self, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use nix::unistd::Pid;
 use tokio::net::unix::pipe::Receiver;
 
 /// Of longer output, this much of the start and as much of the end is kept.
@@ -38,14 +39,57 @@ impl Kept {
     }
 }
 
+/// Sees programs start, and their output as it comes.
+pub trait Onlooker: Send + Sync {
+    fn started(&self, process: Pid);
+    fn wrote(&self, stream: &str, line: &str);
+}
+
+/// Passes a stream on in whole lines, so that a secret is never split in two.
+pub struct Tap {
+    onlooker: Arc<dyn Onlooker>,
+    stream: &'static str,
+    unfinished: Vec<u8>,
+}
+
+impl Tap {
+    pub fn new(onlooker: Arc<dyn Onlooker>, stream: &'static str) -> Self {
+        Self { onlooker, stream, unfinished: Vec::new() }
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        for part in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.unfinished.extend(part);
+            if part.ends_with(b"\n") || self.unfinished.len() > KEPT_BYTES {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        let line = std::mem::take(&mut self.unfinished);
+        if !line.is_empty() {
+            self.onlooker.wrote(self.stream, String::from_utf8_lossy(&line).trim_end());
+        }
+    }
+}
+
 #[derive(Clone)]
-pub struct Capture(Arc<(Receiver, Mutex<Kept>)>);
+pub struct Capture(Arc<(Receiver, Mutex<Sinks>)>);
+
+struct Sinks {
+    kept: Kept,
+    tap: Option<Tap>,
+}
 
 impl Capture {
     /// A capture, and the end of its pipe to give to the child.
-    pub fn new() -> io::Result<(Self, PipeWriter)> {
+    pub fn new(tap: Option<Tap>) -> io::Result<(Self, PipeWriter)> {
         let (reader, writer) = io::pipe()?;
-        let capture = Self(Arc::new((Receiver::from_owned_fd(OwnedFd::from(reader))?, Mutex::default())));
+        let capture = Self(Arc::new((
+            Receiver::from_owned_fd(OwnedFd::from(reader))?,
+            Mutex::new(Sinks { kept: Kept::default(), tap }),
+        )));
         tokio::spawn(capture.clone().drain());
         Ok((capture, writer))
     }
@@ -59,12 +103,15 @@ impl Capture {
 
     /// Moves what is in the pipe into the buffer, and returns whether more may come.
     fn sweep(&self, read: impl Fn(&mut [u8]) -> io::Result<usize>) -> bool {
-        let mut kept = self.0.1.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sinks = self.0.1.lock().unwrap_or_else(PoisonError::into_inner);
         let mut buffer = [0; 16 * 1024];
         for _ in 0..SWEEP_BYTES / buffer.len() {
             match read(&mut buffer) {
                 Ok(0) => return false,
-                Ok(length) => kept.push(&buffer[..length]),
+                Ok(length) => {
+                    sinks.kept.push(&buffer[..length]);
+                    sinks.tap.iter_mut().for_each(|tap| tap.push(&buffer[..length]));
+                }
                 Err(error) => {
                     return matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted);
                 }
@@ -77,6 +124,8 @@ impl Capture {
     pub fn take(&self) -> String {
         // Past tokio, which may not have heard yet that the pipe is readable.
         self.sweep(|buffer| Ok(nix::unistd::read(&self.0.0, buffer)?));
-        std::mem::take(&mut *self.0.1.lock().unwrap_or_else(PoisonError::into_inner)).into_text()
+        let mut sinks = self.0.1.lock().unwrap_or_else(PoisonError::into_inner);
+        sinks.tap.iter_mut().for_each(Tap::flush);
+        std::mem::take(&mut sinks.kept).into_text()
     }
 }

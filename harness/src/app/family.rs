@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 
-use super::capture::Capture;
+use super::capture::{Capture, Onlooker, Tap};
 use super::environment::Environment;
 use super::{guardian, load, warm};
 
@@ -28,6 +28,7 @@ pub struct Family {
     marker: String,
     groups: Mutex<Vec<Pid>>,
     spawned: AtomicU64,
+    onlooker: OnceLock<Arc<dyn Onlooker>>,
 }
 
 enum Start {
@@ -46,7 +47,12 @@ impl Family {
     pub fn new() -> Self {
         static FAMILIES: AtomicU64 = AtomicU64::new(0);
         let marker = format!("{}/{}/", *guardian::MARKER, FAMILIES.fetch_add(1, Ordering::Relaxed));
-        Self { marker, groups: Mutex::default(), spawned: AtomicU64::new(0) }
+        Self { marker, groups: Mutex::default(), spawned: AtomicU64::new(0), onlooker: OnceLock::new() }
+    }
+
+    /// Lets `onlooker` see the members that start from now on.
+    pub fn show_to(&self, onlooker: Arc<dyn Onlooker>) {
+        self.onlooker.set(onlooker).ok();
     }
 
     /// Starts `command` in `folder`, with no shell and no standard input.
@@ -57,8 +63,10 @@ impl Family {
         environment: &Environment,
     ) -> Result<Process, String> {
         let (program, arguments) = command.split_first().ok_or("the command is empty")?;
+        let capture =
+            |stream| Capture::new(self.onlooker.get().map(|onlooker| Tap::new(onlooker.clone(), stream)));
         let start = || -> io::Result<Process> {
-            let ((stdout, stdout_pipe), (stderr, stderr_pipe)) = (Capture::new()?, Capture::new()?);
+            let ((stdout, stdout_pipe), (stderr, stderr_pipe)) = (capture("stdout")?, capture("stderr")?);
             if let Some(fork) =
                 warm::fork(command, folder, environment, &self.marker, [&stdout_pipe, &stderr_pipe])
             {
@@ -82,6 +90,7 @@ impl Family {
         };
         let process = start().map_err(|error| cannot_start(program, folder, &error))?;
         guardian::track(process.group, true);
+        self.onlooker.get().inspect(|onlooker| onlooker.started(process.group));
         self.spawned.fetch_add(1, Ordering::Relaxed);
         self.groups().push(process.group);
         Ok(process)

@@ -11,5 +11,6 @@ mod server;
 pub mod warm;
 
 pub use action::{Deadline, Driver};
+pub use capture::Onlooker;
 pub use family::{Family, Process};
 pub use server::{free_port, wait_until_listening};

@@ -74,5 +74,5 @@ pub fn project(name: &str) -> Result<Project> {
     let lacking =
         Safeguard::NAIVE_LACKS.iter().filter(|_| name == NAIVE).filter_map(ValueEnum::to_possible_value);
     command.extend(lacking.map(|safeguard| format!("--without={}", safeguard.get_name())));
-    Ok(Project { config, folder: std::env::temp_dir() })
+    Ok(Project { config, folder: std::env::temp_dir(), file: None })
 }

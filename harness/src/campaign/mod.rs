@@ -1,9 +1,11 @@
 //! Many runs: each task's baseline, then what is planned from it, and one report of them all.
 
 mod admission;
+mod explore;
 mod pool;
 mod progress;
 mod share;
+mod shrink;
 
 use std::sync::Arc;
 
@@ -17,7 +19,9 @@ use crate::cli::DrillArgs;
 use crate::out_folder::OutFolder;
 use crate::plan::{self, Planned};
 use crate::project::Project;
+pub use explore::Budget;
 use pool::Pool;
+pub use pool::interruption;
 use share::Share;
 
 /// One task of one application.
@@ -35,6 +39,9 @@ impl Subject {
     }
 }
 
+/// With fewer runs to come, preloading more costs as much as it saves.
+const WORTH_WARMING: usize = 3;
+
 pub struct Campaign {
     subjects: Vec<Subject>,
     out: Arc<OutFolder>,
@@ -42,7 +49,7 @@ pub struct Campaign {
     share: Share,
     seed: u64,
     require: Option<Require>,
-    _warmth: Option<Warmth>,
+    warmth: Option<Warmth>,
 }
 
 impl Campaign {
@@ -63,7 +70,7 @@ impl Campaign {
         };
         let (share, require) =
             (Share::new(command, args, &subjects, asked), args.require.map(|_| Require::Recovered));
-        Ok(Self { subjects, out, pool, share, seed, require, _warmth: warmth })
+        Ok(Self { subjects, out, pool, share, seed, require, warmth })
     }
 
     /// Makes the runs of `scenarios`, writes the reports and shows the result.
@@ -88,8 +95,24 @@ impl Campaign {
         }
         // A stall lasts as long as the application's patience, so it had better not be the last run.
         planned.sort_by_key(|run| !run.waits());
+        self.warm_up(self.share.count(&planned)).await;
         runs.extend(self.make(planned, |report, _| report).await?);
         self.conclude(runs)
+    }
+
+    /// Makes one run with no baseline before it, lets `remark` speak of it, and concludes.
+    pub async fn once(self, planned: Planned, remark: impl Fn(&History) -> Result<()>) -> Result<Report> {
+        self.pool.progress.finish();
+        let made = self.pool.make(Planned { origin: self.share.origin.clone(), ..planned }).await?;
+        made.iter().try_for_each(|(_, history)| remark(history))?;
+        self.conclude(made.into_iter().map(|(report, _)| report).collect())
+    }
+
+    /// Between the baselines and the `runs` that follow them.
+    async fn warm_up(&self, runs: usize) {
+        if let Some(warmth) = self.warmth.as_ref().filter(|_| runs >= WORTH_WARMING) {
+            self.pool.interrupted.run_until_cancelled(warmth.learn()).await;
+        }
     }
 
     /// The baselines' reports, and the history of each subject whose baseline always passed.
@@ -109,8 +132,7 @@ impl Campaign {
 
     /// Makes our share of `plan`. Of each run, only what `retain` returns stays in memory.
     async fn make<T>(&self, plan: Vec<Planned>, retain: impl Fn(RunReport, History) -> T) -> Result<Vec<T>> {
-        let real = plan.iter().filter(|planned| planned.skipped.is_none());
-        let count = real.map(|planned| self.share.makings(planned).count()).sum();
+        let count = self.share.count(&plan);
         self.pool.progress.expect(count);
         let jobs = if count > 1 { self.pool.jobs(&self.subjects) } else { 1 };
         let make = async |planned| {

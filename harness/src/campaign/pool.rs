@@ -75,7 +75,7 @@ impl Pool {
             self.give_up(1);
             return Ok(None);
         };
-        Ok(Some((self.keep(&planned, &history)?, history)))
+        Ok(Some(self.keep(planned, history).await?))
     }
 
     /// Makes a run, and leaves no trace of it. None if it was interrupted.
@@ -94,15 +94,19 @@ impl Pool {
         Ok(history.transpose()?)
     }
 
-    /// Record, then judge.
-    pub fn keep(&self, planned: &Planned, history: &History) -> Result<RunReport> {
-        self.out.save_run(&planned.dir(), &planned.scenario, history)?;
-        let report = reports::judge(history, &planned.dir());
+    /// Record, then judge. In a task of its own, so that it holds up no other run.
+    pub async fn keep(&self, planned: Planned, history: History) -> Result<(RunReport, History)> {
+        let (out, was_made) = (self.out.clone(), planned.skipped.is_none());
+        let keep = async move {
+            out.save_run(&planned.dir(), &planned.scenario, &history)?;
+            anyhow::Ok((reports::judge(&history, &planned.dir()), history))
+        };
+        let (report, history) = tokio::spawn(keep).await??;
         tracing::info!(dir = report.dir, verdict = %report.verdict, millis = report.millis);
-        if planned.skipped.is_none() {
+        if was_made {
             self.progress.advance(&report);
         }
-        Ok(report)
+        Ok((report, history))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use reports::{RunReport, printable};
@@ -13,6 +13,8 @@ const SHORTEST_SAMPLE: Duration = Duration::from_secs(2);
 
 pub struct Progress {
     bar: ProgressBar,
+    /// When the runs end, if the clock decides that and not their number.
+    end: OnceLock<Instant>,
     said: Mutex<BTreeSet<String>>,
 }
 
@@ -21,6 +23,7 @@ impl Progress {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} runs{prefix}  {wide_msg}");
         Self {
             bar: ProgressBar::new(0).with_style(style.expect("the template is valid")),
+            end: OnceLock::new(),
             said: Mutex::default(),
         }
     }
@@ -29,14 +32,31 @@ impl Progress {
         self.bar.inc_length(runs as u64);
     }
 
+    /// For runs that turned out not to be needed.
+    pub fn expect_fewer(&self, runs: usize) {
+        self.bar.dec_length(runs as u64);
+    }
+
+    pub fn expect_end(&self, end: Instant) {
+        self.end.set(end).ok();
+    }
+
     pub fn advance(&self, run: &RunReport) {
+        if self.bar.is_finished() {
+            return;
+        }
         self.bar.inc(1);
-        let done = self.bar.position();
-        let all = self.bar.length().unwrap_or(0).max(done);
-        let estimate = match self.bar.elapsed() {
-            spent if spent < SHORTEST_SAMPLE || done == all => String::new(),
-            spent => {
-                format!(", about {:#} left", HumanDuration(spent.mul_f64((all - done) as f64 / done as f64)))
+        let (done, spent) = (self.bar.position(), self.bar.elapsed());
+        let pace = spent.as_secs_f64() / done as f64;
+        let to_go = match self.end.get() {
+            Some(end) => (end.saturating_duration_since(Instant::now()).as_secs_f64() / pace) as u64,
+            None => self.bar.length().unwrap_or(0).saturating_sub(done),
+        };
+        let all = done + to_go;
+        let estimate = match spent < SHORTEST_SAMPLE || to_go == 0 {
+            true => String::new(),
+            false => {
+                format!(", about {:#} left", HumanDuration(Duration::from_secs_f64(pace * to_go as f64)))
             }
         };
         let line = format!("{:<13} {}: {}", run.verdict.to_string(), run.task, run.title());

@@ -12,7 +12,7 @@ use crate::plan::Planned;
 
 pub struct Share {
     pub origin: Origin,
-    repeats: u32,
+    pub repeats: u32,
 }
 
 impl Share {
@@ -38,11 +38,19 @@ impl Share {
     }
 
     /// Which makings of `planned` fall to this shard. Every shard needs the baselines.
-    pub fn makings(&self, planned: &Planned) -> impl Iterator<Item = Option<u32>> + use<'_> {
+    fn makings(&self, planned: &Planned) -> impl Iterator<Item = Option<u32>> + use<'_> {
         let repeats = if planned.skipped.is_some() { 1 } else { self.repeats };
         let (dir, everywhere) = (planned.dir(), planned.baseline.is_none());
         let ours = (1..=repeats).filter(move |turn| everywhere || self.has(&dir, *turn));
         ours.map(move |turn| (repeats > 1).then_some(turn))
+    }
+
+    /// How many runs [`Self::of`] has to make, less those that are skipped.
+    pub fn count(&self, plan: &[Planned]) -> usize {
+        plan.iter()
+            .filter(|planned| planned.skipped.is_none())
+            .map(|planned| self.makings(planned).count())
+            .sum()
     }
 
     pub fn of(&self, plan: Vec<Planned>) -> impl Iterator<Item = Planned> {

@@ -1,8 +1,11 @@
 //! One file for each command. Each returns its exit code.
 
 pub mod demo;
+pub mod explore;
 pub mod list;
+pub mod replay;
 pub mod run;
+pub mod sweep;
 
 use std::io::{ErrorKind, Write};
 

@@ -1,8 +1,12 @@
 //! What to run: scenarios aimed at the points that a baseline passed.
 
 mod aim;
+mod breaks;
 mod obstacles;
 mod outcomes;
+pub mod schedule;
+pub mod sites;
+mod sweep;
 
 use std::sync::Arc;
 
@@ -12,6 +16,8 @@ use scenarios::scenario::Scenario;
 
 use crate::campaign::Subject;
 use crate::out_folder::folder_name;
+use crate::replay::Timeline;
+pub use sweep::sweep;
 
 /// One run, ready to be made.
 #[derive(Clone)]
@@ -29,6 +35,8 @@ pub struct Planned {
     pub origin: Origin,
     pub place: usize,
     pub repeat: Option<u32>,
+    /// Shows the run as it happens.
+    pub timeline: Option<Arc<Timeline>>,
 }
 
 impl Planned {
@@ -45,6 +53,7 @@ impl Planned {
             origin: Origin::default(),
             place: 0,
             repeat: None,
+            timeline: None,
         }
     }
 

@@ -25,7 +25,7 @@ pub fn spread(shot: Shot, baseline: &History) -> Vec<Shot> {
     choices.iter().map(choose).collect()
 }
 
-fn choices(fault: &Fault, baseline: &History) -> &'static [Keeps] {
+pub fn choices(fault: &Fault, baseline: &History) -> &'static [Keeps] {
     let ends_connection = matches!(
         fault.kind,
         Kind::ResetStream | Kind::EndStream | Kind::TearStream | Kind::Stall | Kind::KillApp

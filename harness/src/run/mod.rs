@@ -44,6 +44,9 @@ pub async fn run(planned: &Planned, seed: u64) -> History {
     let attempt = async {
         let rig = Rig::build(&planned.subject, &drill).await?;
         header.script = rig.script.clone();
+        if let Some(timeline) = planned.timeline.clone() {
+            timeline.follow(&header, &drill, &rig.application);
+        }
         let played = play(&rig).await;
         let dismantled = rig.dismantle().await;
         played.and(dismantled)

@@ -2,6 +2,7 @@
 
 mod json;
 mod junit;
+mod sweep;
 pub mod terminal;
 
 use crate::report::Report;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use console::{Style, measure_text_width, style};
 
+use super::sweep;
 use crate::checks::Severity;
 use crate::gate::Outcome;
 use crate::narrate::printable;
@@ -13,11 +14,13 @@ use crate::verdict::Verdict;
 /// `out` is the output folder, as the user named it.
 pub fn render(report: &Report, out: &Path) -> String {
     let mut text = table(&report.runs);
-    text += &stories(&report.runs, out);
+    text += &if report.causes.is_empty() { stories(&report.runs, out) } else { sweep::causes(report, out) };
     for run in report.runs.iter().filter(|run| run.verdict == Verdict::Inconclusive) {
         text += &doubt(run, out);
     }
+    text += &sweep::flaky(report);
     text += &remarks(&report.runs);
+    text += &sweep::coverage(report);
     text + &summary(report, out)
 }
 
@@ -110,6 +113,14 @@ fn evidence(run: &RunReport, out: &Path) -> String {
     format!("  evidence: {}\n", printable(&out.join(&run.dir).display().to_string()))
 }
 
+pub(super) fn story(run: &RunReport, finding: &Finding, out: &Path) -> String {
+    let heading = style(format!("✗ {}", finding.check)).red().bold();
+    let mut text = format!("\n{heading}: {}\n", printable(&finding.message));
+    text += &format!("  {}, {}: {}\n", printable(&run.task), printable(&run.scenario), printable(&run.about));
+    text += &cite(run.story([finding]));
+    text + &format!("  fix: {}\n{}", finding.fix, evidence(run, out))
+}
+
 /// Runs that show the same finding share one story: that of the run with the least else in it.
 fn stories(runs: &[RunReport], out: &Path) -> String {
     let found =
@@ -120,12 +131,7 @@ fn stories(runs: &[RunReport], out: &Path) -> String {
             .min_by_key(|at| same[*at].0.with_severity(Severity::Violation).count())
             .unwrap_or(0);
         let (run, finding) = same.remove(plainest);
-        let heading = style(format!("✗ {}", finding.check)).red().bold();
-        text += &format!("\n{heading}: {}\n", printable(&finding.message));
-        text +=
-            &format!("  {}, {}: {}\n", printable(&run.task), printable(&run.scenario), printable(&run.about));
-        text += &cite(run.story([finding]));
-        text += &format!("  fix: {}\n{}", finding.fix, evidence(run, out));
+        text += &story(run, finding, out);
         if !same.is_empty() {
             text += &format!("  also in: {}\n", distinct(same.iter().map(|(run, _)| &run.scenario)));
         }

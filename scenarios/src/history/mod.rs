@@ -55,6 +55,11 @@ impl History {
 
     /// Every point that the run passed from the user's request until its faults healed.
     pub fn points(&self) -> impl Iterator<Item = &Point> {
+        self.placed_points().map(|(_, point)| point)
+    }
+
+    /// The same, each with its entry's place.
+    pub fn placed_points(&self) -> impl Iterator<Item = (Seq, &Point)> {
         let starts =
             |entry: &Entry| matches!(&entry.what, Happening::Mark { point } if point.plays(Role::Start));
         let start = self.entries.iter().position(starts).unwrap_or(0);
@@ -64,7 +69,7 @@ impl History {
             Happening::Request(Request { point, side: false, .. })
             | Happening::Event { point, side: false, .. }
             | Happening::Webhook { point, .. }
-            | Happening::Mark { point } => Some(point),
+            | Happening::Mark { point } => Some((entry.seq, point)),
             _ => None,
         })
     }

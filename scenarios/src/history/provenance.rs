@@ -11,6 +11,9 @@ pub struct Provenance {
     pub command_line: Vec<String>,
     /// When the command began, in UTC.
     pub began: String,
+    /// Where `replay` looks for the application first. Absent for the demo's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_file: Option<String>,
     /// SHA-256 of the config as it was understood, so comments and layout do not count.
     pub config_digest: String,
     /// Absent when the config is in no git repository.

@@ -3,7 +3,8 @@
 Standard input is a socket to faultdrill. This side writes a JSON line there once it is ready, and
 whenever it finds that a forked process could differ from a cold one. Each command arrives as three
 descriptors: a socket that carries the command in and its process id and exit status out, then
-standard output and standard error.
+standard output and standard error. A message with none asks it to import more: those parts of its
+libraries that the forks so far have imported for themselves.
 """
 
 from __future__ import annotations
@@ -29,6 +30,7 @@ import runpy  # noqa: E402
 import select  # noqa: E402
 import signal  # noqa: E402
 import socket  # noqa: E402
+import tempfile  # noqa: E402
 import threading  # noqa: E402
 import time  # noqa: E402
 import types  # noqa: E402
@@ -42,6 +44,9 @@ LIBC.getenv.restype = ctypes.c_void_p
 control = socket.socket(fileno=os.dup(0))
 # Each variable that a library read while it was imported, with the value that it saw.
 seen: dict[str, str | None] = {}
+# Forks append the names of the modules that they import.
+wishes = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+tempfile.tempdir = None
 
 
 def tell(**message: object) -> None:
@@ -52,8 +57,8 @@ def count_entries(folder: str) -> int:
     return len(os.listdir(folder)) if os.path.isdir(folder) else 0
 
 
-def preload(library: str) -> str | None:
-    """Imports `library`, and returns why a fork would not be a fresh process, if so."""
+def preload(modules: list[str], optional: bool) -> None:
+    """Imports `modules`, and tells whether a fork is still as good as a fresh process."""
     environment: Any = type(os.environ)
     look_up, files, before = environment.__getitem__, count_entries("/dev/fd"), dict(os.environ)
 
@@ -61,19 +66,36 @@ def preload(library: str) -> str | None:
         seen.setdefault(os.fsdecode(name), before.get(os.fsdecode(name)))
         return look_up(self, name)
 
-    environment.__getitem__ = watched
-    try:
-        importlib.import_module(library)
-    except BaseException as error:
-        return f"`import {library}` fails with {type(error).__name__}: {error}"
-    finally:
-        environment.__getitem__ = look_up
-    if max(threading.active_count(), count_entries("/proc/self/task")) > 1:
-        return f"importing {library} starts a thread, which a fork would not have"
-    gc.collect()
-    if count_entries("/dev/fd") > files:
-        return f"importing {library} leaves a file or a socket open, which all runs would share"
-    return None
+    for module in modules:
+        environment.__getitem__ = watched
+        try:
+            importlib.import_module(module)
+        except BaseException as error:
+            if not optional:
+                return tell(unsafe=f"`import {module}` fails with {type(error).__name__}: {error}")
+        finally:
+            environment.__getitem__ = look_up
+        if max(threading.active_count(), count_entries("/proc/self/task")) > 1:
+            return tell(unsafe=f"importing {module} starts a thread, which a fork would not have")
+        if count_entries("/dev/fd") > files:
+            return tell(unsafe=f"importing {module} leaves a file or socket open, which all runs would share")
+    # Or the collector would write to every page that the forks share.
+    gc.freeze()
+    tell(read=list(seen))
+
+
+class Wisher:
+    """A finder that finds nothing, and notes which parts of the preloaded libraries are asked for."""
+
+    def __init__(self, preloaded: set[str]) -> None:
+        self.preloaded = preloaded
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        # A mere look, as `-m` takes, does not come by this way.
+        importing = sys._getframe(2).f_code.co_name == "_find_and_load_unlocked"
+        if importing and name.partition(".")[0] in self.preloaded:
+            with suppress(OSError):
+                wishes.write(name.encode() + b"\n")
 
 
 def serve() -> tuple[socket.socket, list[int]]:
@@ -91,9 +113,13 @@ def serve() -> tuple[socket.socket, list[int]]:
                 with suppress(OSError, KeyError), children.pop(ended[0]) as line:
                     line.sendall(b"%d\n" % ended[1])
         if control in ready:
-            descriptors = socket.recv_fds(control, 1, 3)[1]
-            if not descriptors:
+            message, descriptors, *_ = socket.recv_fds(control, 1, 3)
+            if not message:
                 os._exit(0)
+            if not descriptors:
+                wishes.seek(0)
+                preload(list(dict.fromkeys(wishes.read().decode().split())), optional=True)
+                continue
             line, outputs = socket.socket(fileno=descriptors[0]), descriptors[1:]
             if child := os.fork():
                 children[child] = line
@@ -215,15 +241,12 @@ def main() -> None:
     if not hasattr(socket, "recv_fds"):
         return tell(unsafe="it needs Python 3.9 or newer")
     before = dict(os.environb)
-    for library in sys.argv[1:]:
-        if reason := preload(library):
-            return tell(unsafe=reason)
+    preload(sys.argv[1:], optional=False)
+    line, outputs = serve()
     preset = {name: value for name, value in os.environb.items() if before.get(name) != value}
     preloaded = set(sys.modules)
-    # Or the collector would write to every page that the forks share.
-    gc.freeze()
-    tell(read=list(seen))
-    arguments = become(*serve(), preset)
+    arguments = become(line, outputs, preset)
+    sys.meta_path.insert(0, Wisher(preloaded))
     watch_changes()
     finish(exit_code(arguments, preloaded), preloaded)
 

@@ -89,14 +89,33 @@ impl ForkServer {
             std::thread::spawn(|| io::copy(&mut std::fs::File::from(output), &mut io::sink()));
         }
         let mut server = Self { python, process, control, environment, read: Vec::new() };
-        let mut line = String::new();
-        BufReader::new(&server.control).read_line(&mut line).ok();
-        match serde_json::from_str(&line) {
-            Ok(Message::Read(read)) => server.read = read,
-            Ok(Message::Unsafe(reason)) => return Err(reason),
-            Err(_) => return Err(format!("`{}` did not get through the imports", server.python[0])),
-        }
+        server.await_imports()?;
         Ok(server)
+    }
+
+    fn await_imports(&mut self) -> Result<(), String> {
+        let mut line = String::new();
+        BufReader::new(&self.control).read_line(&mut line).ok();
+        match serde_json::from_str(&line) {
+            Ok(Message::Read(read)) => self.read = read,
+            Ok(Message::Unsafe(reason)) => return Err(reason),
+            Err(_) => return Err(format!("`{}` did not get through the imports", self.python[0])),
+        }
+        Ok(())
+    }
+
+    /// Imports the parts of the libraries that forks have imported for themselves. If that is
+    /// unsafe, the server is started again as it was.
+    pub fn deepen(mut self, libraries: &[String], folder: &Path) -> Result<Self, String> {
+        let read_before = self.read.len();
+        let imported = self.control.write_all(b"+").is_ok() && self.await_imports().is_ok();
+        let varies = |name: &String| {
+            value_of(&self.environment, name).is_some_and(|value| value.as_bytes().contains(&b'{'))
+        };
+        match imported && !self.read.iter().skip(read_before).any(varies) {
+            true => Ok(self),
+            false => Self::start(self.python.clone(), libraries, folder, self.environment.clone()),
+        }
     }
 
     /// A variable that was read before the fork, and that has another value in `environment`.

@@ -48,21 +48,35 @@ impl State {
 }
 
 /// While this lives, programs start warm where they can.
-pub struct Warmth(());
+pub struct Warmth(Arc<Project>);
 
 impl Warmth {
     pub async fn prepare(project: Arc<Project>) -> Self {
         state().node_cache = TempDir::with_prefix("faultdrill-node-").ok();
-        if !project.config.app.warm.is_empty() {
-            // A thread, because the runtime would wait for a blocking task even after Ctrl-C.
-            let (started, wait) = tokio::sync::oneshot::channel::<()>();
-            std::thread::spawn(move || {
-                start_servers(&project);
-                drop(started);
-            });
-            wait.await.ok();
+        let warmth = Self(project);
+        warmth.aside(start_servers).await;
+        warmth
+    }
+
+    /// SDKs import most of themselves on first use, so the baselines show what else to preload.
+    /// No run may be under way.
+    pub async fn learn(&self) {
+        if is_on() {
+            self.aside(deepen_servers).await;
         }
-        Self(())
+    }
+
+    /// On a thread, because the runtime would wait for a blocking task even after Ctrl-C.
+    async fn aside(&self, work: fn(&Project)) {
+        if self.0.config.app.warm.is_empty() {
+            return;
+        }
+        let ((done, wait), project) = (tokio::sync::oneshot::channel::<()>(), self.0.clone());
+        std::thread::spawn(move || {
+            work(&project);
+            drop(done);
+        });
+        wait.await.ok();
     }
 }
 
@@ -87,10 +101,21 @@ fn start_servers(project: &Project) {
             .run_cold("no command in [app] is `python SCRIPT`, `python -m MODULE` or a Python script".into());
     }
     for python in pythons {
-        match ForkServer::start(python, &app.warm, folder, environment.clone()) {
-            Ok(server) => state().servers.push(Arc::new(server)),
-            Err(reason) => state().run_cold(reason),
-        }
+        enlist(ForkServer::start(python, &app.warm, folder, environment.clone()));
+    }
+}
+
+fn deepen_servers(project: &Project) {
+    let servers = std::mem::take(&mut state().servers);
+    for server in servers.into_iter().filter_map(Arc::into_inner) {
+        enlist(server.deepen(&project.config.app.warm, &project.folder));
+    }
+}
+
+fn enlist(server: Result<ForkServer, String>) {
+    match server {
+        Ok(server) => state().servers.push(Arc::new(server)),
+        Err(reason) => state().run_cold(reason),
     }
 }
 

@@ -1,0 +1,37 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use reports::printable;
+use scenarios::history::Command;
+
+use super::print;
+use crate::campaign::Campaign;
+use crate::cli::{DrillArgs, ReplayArgs};
+use crate::replay::{Saved, comparison};
+
+pub async fn replay(args: ReplayArgs) -> Result<u8> {
+    let saved = Saved::read(&args.run)?;
+    let planned = saved.plan(args.config.as_deref(), args.pause)?;
+    let drill = DrillArgs {
+        out: apart(args.out, &saved.folder),
+        task: Vec::new(),
+        jobs: None,
+        seed: Some(saved.history.header.seed),
+        repeat: None,
+        shard: None,
+        require: args.require,
+    };
+    let title = format!("Replaying {}: {}", planned.subject.task, reports::judge(&saved.history, "").title());
+    print(&format!("{}\n", printable(&title)))?;
+    let campaign = Campaign::new(Command::Replay, &drill, vec![planned.subject.clone()], "").await?;
+    let report = campaign.once(planned, |history| print(&comparison::tell(&saved.history, history))).await?;
+    Ok(report.gate.outcome.exit_code())
+}
+
+/// A command clears its output folder, which must not cost the run that it replays.
+fn apart(out: PathBuf, run: &Path) -> PathBuf {
+    match out.join("runs").canonicalize().is_ok_and(|runs| run.starts_with(runs)) {
+        true => out.join("replay"),
+        false => out,
+    }
+}

@@ -1,0 +1,13 @@
+use anyhow::Result;
+use scenarios::history::Command;
+
+use crate::campaign::{Campaign, Subject};
+use crate::cli::SweepArgs;
+use crate::plan;
+use crate::project::Project;
+
+pub async fn sweep(args: SweepArgs) -> Result<u8> {
+    let subjects = Subject::all(Project::load(args.config.config.as_deref())?, &args.drill.task)?;
+    let campaign = Campaign::new(Command::Sweep, &args.drill, subjects, "").await?;
+    Ok(campaign.run(plan::sweep).await?.gate.outcome.exit_code())
+}

@@ -1,0 +1,129 @@
+//! The distinct points of a history, each with a selector that finds it again in another run.
+
+use std::collections::{HashMap, HashSet};
+
+use mock_provider::points_of;
+use scenarios::fault::Fault;
+use scenarios::history::{Happening, History, Seq};
+use scenarios::point::{At, Boundary, Point, Role, Trait};
+use scenarios::values::OneOrMany;
+
+pub struct Site<'a> {
+    pub seq: Seq,
+    pub point: &'a Point,
+    /// Selects this point and others like it.
+    pub at: At,
+    /// For people. No other site of the history has the same.
+    pub label: String,
+    /// The label, less the number that tells like points apart.
+    pub likeness: String,
+    /// Which of the like sites this is, from 1.
+    pub ordinal: usize,
+}
+
+impl Site<'_> {
+    pub fn is_write(&self) -> bool {
+        is_write(self.point)
+    }
+
+    /// `fault`, with the `nth` that makes it strike here. None if it would not.
+    pub fn aim(&self, mut fault: Fault, history: &History) -> Option<Fault> {
+        if !fault.matches(self.point) || fault.waits_for_event(self.point) {
+            return None;
+        }
+        let position =
+            points_of(&fault, history.points()).iter().position(|own| std::ptr::eq(*own, self.point))?;
+        // With a role and no `nth`, a scenario would be run at each point that has the role.
+        fault.at.nth = (position > 0 || !fault.at.role.is_empty()).then_some(position as u32 + 1);
+        Some(fault)
+    }
+}
+
+fn is_write(point: &Point) -> bool {
+    point.boundary == Boundary::Request
+        && !["GET ", "HEAD ", "OPTIONS "].iter().any(|read| point.name.starts_with(read))
+}
+
+/// Between one write or fault and the next, like points count once: the deltas of an answer, or
+/// the rounds of a poll, whose number is a matter of timing.
+pub fn of(history: &History) -> Vec<Site<'_>> {
+    let mut strikes = strikes(history).map(|(seq, _)| seq).peekable();
+    let (mut sites, mut ordinals, mut stretch) = (Vec::new(), HashMap::new(), HashSet::new());
+    let (mut has_run, mut last_write) = (false, 0);
+    for (seq, point) in history.placed_points().filter(|(_, point)| !point.has(Trait::Reread)) {
+        if std::iter::from_fn(|| strikes.next_if(|strike| *strike < seq)).count() > 0 || is_write(point) {
+            stretch.clear();
+        }
+        if is_write(point) && point.service.is_none() {
+            (has_run, last_write) = (false, seq);
+        }
+        // After a turn's terminal event, the application may rightly have stopped listening.
+        let is_event = point.boundary == Boundary::Event && last_write < seq;
+        let is_late = is_event && has_run && !point.has(Trait::Running);
+        has_run |= is_event && point.has(Trait::Running);
+        let general = Point { name: without_ids(&point.name), ..point.clone() };
+        let likeness = general.to_string();
+        if is_late || !stretch.insert(likeness.clone()) {
+            continue;
+        }
+        let ordinal = *ordinals.entry(likeness.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let label = if ordinal > 1 { format!("{likeness} #{ordinal}") } else { likeness.clone() };
+        sites.push(Site { seq, point, at: selector(&general), label, likeness, ordinal });
+    }
+    sites
+}
+
+/// Each time that a fault struck, with the fault's index.
+pub fn strikes(history: &History) -> impl Iterator<Item = (Seq, usize)> {
+    history.entries.iter().filter_map(|entry| match entry.what {
+        Happening::Fault { index, .. } => Some((entry.seq, index)),
+        _ => None,
+    })
+}
+
+/// As narrow as the point allows, so that what happens elsewhere in a run does not shift `nth`.
+fn selector(point: &Point) -> At {
+    let call = point.calls.first().cloned();
+    let role = OneOrMany(point.roles.first().copied().into_iter().collect());
+    match point.boundary {
+        Boundary::Request if point.service.is_some() && point.plays(Role::Effect) => {
+            At { effect: point.effects.first().cloned(), service: point.service.clone(), ..At::default() }
+        }
+        Boundary::Request => At {
+            route: point.name.clone().try_into().ok(),
+            service: point.service.clone(),
+            input: point.inputs.first().filter(|_| call.is_none()).cloned(),
+            role: if call.is_none() && point.inputs.is_empty() { role } else { OneOrMany::default() },
+            call,
+            ..At::default()
+        },
+        Boundary::Event => {
+            let role = if call.is_none() { role } else { OneOrMany::default() };
+            At { event: Some(point.name.clone()), call, role, ..At::default() }
+        }
+        Boundary::Webhook => At { webhook: Some(point.name.clone()), ..At::default() },
+        Boundary::User => At { role, ..At::default() },
+    }
+}
+
+/// A route with `*` for each segment that may be an id, which differs from run to run.
+pub fn without_ids(name: &str) -> String {
+    let is_version = |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.len() < 3);
+    let is_id =
+        |part: &str| part.len() > 24 || (part.contains(|c: char| c.is_ascii_digit()) && !is_version(part));
+    let Some((method, path)) = name.split_once(" /") else { return name.to_owned() };
+    let parts: Vec<&str> = path.split('/').map(|part| if is_id(part) { "*" } else { part }).collect();
+    format!("{method} /{}", parts.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_ids;
+
+    #[test]
+    fn ids_become_wildcards_and_words_stay() {
+        assert_eq!(without_ids("POST /v2/orders/A-1042/refunds"), "POST /v2/orders/*/refunds");
+        assert_eq!(without_ids("GET /files/abcdefabcdefabcdefabcdefabcdef"), "GET /files/*");
+        assert_eq!(without_ids("response.output_text.delta"), "response.output_text.delta");
+    }
+}

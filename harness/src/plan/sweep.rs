@@ -1,0 +1,59 @@
+//! A run for each way to break each point of a baseline.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use scenarios::history::History;
+use scenarios::scenario::Scenario;
+
+use super::{Planned, breaks, sites};
+use crate::campaign::Subject;
+use crate::out_folder::folder_name;
+
+pub fn sweep(subject: &Subject, baseline: &History) -> Vec<Planned> {
+    let blank = Planned {
+        baseline: Some(Arc::new(reports::baseline_facts(baseline))),
+        ..Planned::baseline(subject.clone())
+    };
+    let (mut plan, mut skipped) = (Vec::new(), HashSet::new());
+    for site in sites::of(baseline) {
+        for each in breaks::at(&site, baseline, subject) {
+            let about = sentence(each.fault.kind.about());
+            let scenario = Scenario {
+                name: each.name.clone(),
+                about,
+                faults: vec![each.fault],
+                ..blank.scenario.clone()
+            };
+            match each.obstacle {
+                None => plan.push(Planned {
+                    scenario,
+                    name: format!("{}.{}", each.name, folder_name(&words(&site.label))),
+                    point: site.label.clone(),
+                    aimed: vec![0],
+                    ..blank.clone()
+                }),
+                // What the config lacks is said once for each fault, not at each point.
+                Some(reason) if skipped.insert(each.name.clone()) => {
+                    plan.push(Planned { scenario, name: each.name, skipped: Some(reason), ..blank.clone() });
+                }
+                Some(_) => {}
+            }
+        }
+    }
+    plan
+}
+
+fn sentence(clause: &str) -> String {
+    let (first, rest) = clause.split_at(1);
+    format!("{}{rest}.", first.to_uppercase())
+}
+
+/// A point's label with hyphens for its punctuation, and a digest, since `a.b` is not `a_b`.
+fn words(label: &str) -> String {
+    let label_words =
+        label.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !["", "v1"].contains(word));
+    let words: String = label_words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(40).collect();
+    let digest = reports::digest(label.as_bytes());
+    format!("{}-{}", words.trim_end_matches('-'), &digest[digest.len() - 6..])
+}

@@ -1,0 +1,97 @@
+//! Making one saved run again, in full view.
+
+pub mod comparison;
+mod timeline;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use scenarios::history::History;
+use scenarios::scenario::Scenario;
+use scenarios::source::Source;
+use scenarios::values::Span;
+
+use crate::builtin;
+use crate::campaign::Subject;
+use crate::out_folder::HISTORY;
+use crate::plan::Planned;
+use crate::project::Project;
+pub use timeline::Timeline;
+
+/// The longest deadline that a config can have.
+const NO_DEADLINE: Span = Span(Duration::from_secs(24 * 60 * 60));
+
+pub struct Saved {
+    /// Absolute.
+    pub folder: PathBuf,
+    pub history: History,
+}
+
+impl Saved {
+    /// `path` is a run's folder, or a file in it.
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut folder = path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?;
+        if folder.is_file() {
+            folder.pop();
+        }
+        let file = folder.join(HISTORY);
+        if !file.exists() {
+            bail!(
+                "{} holds no {HISTORY}; name one run's folder, such as faultdrill-out/runs/TASK/SCENARIO",
+                path.display()
+            );
+        }
+        let text =
+            std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
+        let history = History::parse(&text).map_err(|cause| anyhow!("{}: {cause}", file.display()))?;
+        if let Some(reason) = &history.header.skipped {
+            bail!("that run was skipped, so there is nothing to replay: {reason}");
+        }
+        Ok(Self { folder, history })
+    }
+
+    /// The application as it is now. The history's own copy of the config is never run: it is
+    /// masked, and it may have come from someone else.
+    fn project(&self, named: Option<&Path>) -> Result<Project> {
+        let header = &self.history.header;
+        let is_demo = [builtin::CAREFUL, builtin::NAIVE].contains(&header.task.as_str());
+        match &header.provenance.config_file {
+            _ if named.is_some() => Project::load(named),
+            None if is_demo => builtin::project(&header.task),
+            Some(file) if Path::new(file).is_file() => Project::load(Some(Path::new(file))),
+            _ => Project::load(None),
+        }
+    }
+
+    /// The same faults, ids and baseline facts, for the current application.
+    pub fn plan(&self, config: Option<&Path>, pause: bool) -> Result<Planned> {
+        let header = &self.history.header;
+        let mut project = self.project(config)?;
+        project
+            .tasks(std::slice::from_ref(&header.task))
+            .context("this config is not the one that the run was made with")?;
+        let (name, about, task) = (header.scenario.clone(), header.about.clone(), Some(header.task.clone()));
+        let scenario = Scenario { name, about, task, faults: header.faults.clone(), ..Scenario::baseline() };
+        if scenario.faults.iter().any(|fault| !fault.optional) {
+            Scenario::parse(
+                &scenario.name,
+                &Source::new("the saved scenario", scenario.to_toml()),
+                Some(&project.config),
+            )?;
+        }
+        if pause {
+            project.config.app.deadline = Some(NO_DEADLINE);
+        }
+        Ok(Planned {
+            scenario,
+            name: self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            point: header.point.clone(),
+            baseline: header.baseline.clone().map(Arc::new),
+            aimed: header.aimed.clone(),
+            timeline: Some(Arc::new(Timeline::new(header.clone(), pause))),
+            ..Planned::baseline(Subject { project: Arc::new(project), task: header.task.clone() })
+        })
+    }
+}
