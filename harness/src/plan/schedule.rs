@@ -3,14 +3,14 @@
 //!
 //! Walks share nothing but the seed, so they can be made in any order and on any machine.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use scenarios::fault::{Family, Fault, Kind, Times};
+use scenarios::fault::{Fault, Kind, Times};
 use scenarios::history::{History, Seq};
-use scenarios::point::Boundary;
+use scenarios::point::{Boundary, Role};
 use scenarios::scenario::Scenario;
 use sha2::{Digest, Sha256};
 
@@ -23,10 +23,8 @@ pub const WALK_LENGTH: usize = 5;
 /// The scenario name of a schedule as it was drawn.
 pub const UNSHRUNK: &str = "schedule";
 const MOST_FAULTS: usize = 5;
-/// How much likelier a point is to be chosen when the baseline has none like it.
-const NOVELTY: f64 = 4.0;
-/// The same for the request that follows a fault. It fades with each request after that.
-const NEARNESS: f64 = 4.0;
+/// A walk tries this many schedules on a base before it may build on one of them.
+const WIDTH: usize = 2;
 
 #[derive(Clone)]
 pub struct Step {
@@ -40,8 +38,8 @@ pub struct Step {
 pub struct Ground {
     blank: Planned,
     seed: u64,
-    /// How many sites of each likeness the baseline has.
-    usual: HashMap<String, usize>,
+    /// Each two requests that follow one another in the baseline.
+    usual: HashSet<(String, String)>,
     /// The baseline's faults, the most promising ones early.
     openings: Vec<Step>,
 }
@@ -51,12 +49,16 @@ impl Ground {
     pub fn new(subject: &Subject, baseline: &History, seed: u64) -> Option<Self> {
         let facts = Some(Arc::new(reports::baseline_facts(baseline)));
         let sites = sites::of(baseline);
-        let steps = sites.iter().flat_map(|site| steps(site, 1.0, baseline, subject)).collect();
-        let openings = shuffled(steps, &mut generator(seed, &subject.task));
+        let mut chance = generator(seed, &subject.task);
+        let mut race = Race::default();
+        for site in &sites {
+            race.enter(steps(site, baseline, subject, &mut chance), site_promise(site), &mut chance);
+        }
+        let openings = race.order();
         (!openings.is_empty()).then(|| Self {
             blank: Planned { baseline: facts, ..Planned::baseline(subject.clone()) },
             seed,
-            usual: sites.into_iter().map(|site| (site.likeness, site.ordinal)).collect(),
+            usual: successions(&sites).into_iter().flatten().collect(),
             openings,
         })
     }
@@ -64,7 +66,7 @@ impl Ground {
     pub fn walk(&self, number: usize) -> Walk<'_> {
         let opening = self.openings[number % self.openings.len()].clone();
         let chance = generator(self.seed, &format!("{}/{number}", self.blank.subject.task));
-        Walk { ground: self, chance, base: vec![opening], next: Vec::new(), tried: HashSet::new() }
+        Walk { ground: self, chance, base: vec![opening], tries: 0, recovery: Vec::new(), onward: Vec::new() }
     }
 
     /// The run of a schedule. Its later faults may miss, since each changes what follows it.
@@ -83,55 +85,80 @@ pub struct Walk<'a> {
     chance: ChaCha8Rng,
     /// Faults that the application has survived, or the opening.
     base: Vec<Step>,
-    /// What could follow them, in the order in which it will be tried.
-    next: Vec<Step>,
-    tried: HashSet<String>,
+    /// How many schedules have been proposed on this base.
+    tries: usize,
+    /// Faults for the requests with which the application recovered from the base, best first.
+    recovery: Vec<Step>,
+    /// Faults for the rest of its way, on which the recovery may have left a trace.
+    onward: Vec<Step>,
 }
 
 impl Walk<'_> {
-    /// The base and up to two more faults. Each pair among them is then put to the test at once.
+    /// The opening alone; after that, the base and two more faults, which tests several pairs at once.
     pub fn propose(&mut self) -> Option<Vec<Step>> {
-        if self.tried.insert(String::new()) {
-            return Some(self.base.clone());
-        }
+        self.tries += 1;
         let mut more: Vec<Step> = Vec::new();
-        while more.len() < 2.min(MOST_FAULTS - self.base.len()) {
-            let is_apart = |step: &Step| more.iter().all(|other| other.seq != step.seq);
-            let Some(place) = self.next.iter().position(is_apart) else { break };
-            more.push(self.next.remove(place));
+        for queue in [&mut self.recovery, &mut self.onward] {
+            let room = self.base.len() + more.len() < MOST_FAULTS;
+            more.extend((room && !queue.is_empty()).then(|| queue.remove(0)));
         }
         more.sort_by_key(|step| step.seq);
-        self.tried.extend(more.iter().map(|step| step.label.clone()));
-        (!more.is_empty()).then(|| [self.base.clone(), more].concat())
+        (self.tries == 1 || !more.is_empty()).then(|| [self.base.clone(), more].concat())
     }
 
-    /// Takes in how a proposal played out, short of a violation. Half of the schedules that the
+    /// Takes in how a proposal played out, short of a violation. Some schedules that the
     /// application recovered from become the base, so that a walk goes both wide and deep.
-    pub fn observe(&mut self, steps: &[Step], history: &History, recovered: bool) {
-        let fired = fired(steps, history);
-        let deepens = self.chance.random_bool(0.5) && recovered && (1..MOST_FAULTS).contains(&fired.len());
-        if steps.len() > 1 && !deepens {
+    pub fn observe(&mut self, proposed: &[Step], history: &History, recovered: bool) {
+        let fired = fired(proposed, history);
+        let has_grown = recovered && (self.base.len() + 1..MOST_FAULTS).contains(&fired.len());
+        let deepens = self.chance.random_bool(0.5) && has_grown && self.tries > WIDTH;
+        if self.tries > 1 && !deepens {
             return;
         }
-        let strikes: Vec<Seq> = sites::strikes(history).map(|(seq, _)| seq).collect();
-        let (mut steps, mut requests_since, mut struck) = (Vec::new(), 0, 0);
-        for site in sites::of(history) {
-            let struck_by_now = strikes.partition_point(|strike| *strike < site.seq);
-            if struck_by_now > struck {
-                (struck, requests_since) = (struck_by_now, 0);
-            }
-            let is_novel = site.ordinal > self.ground.usual.get(&site.likeness).copied().unwrap_or(0);
-            let weight =
-                if is_novel { NOVELTY } else { 1.0 } * (1.0 + NEARNESS / f64::from(1 + requests_since));
-            requests_since += u32::from(site.point.boundary == Boundary::Request);
+        let (sites, strikes) =
+            (sites::of(history), Vec::from_iter(sites::strikes(history).map(|(seq, _)| seq)));
+        let (mut recovery, mut onward, mut distance) = (Race::default(), Race::default(), 0.0);
+        for (site, succession) in sites.iter().zip(successions(&sites)) {
             // A request's fault is recorded just after it, and an event's just before.
-            let is_struck = strikes.contains(&(site.seq + 1)) && site.point.boundary == Boundary::Request;
-            if struck > 0 && !is_struck {
-                steps.extend(self::steps(&site, weight, history, &self.ground.blank.subject));
+            let is_struck = succession.is_some() && strikes.contains(&(site.seq + 1));
+            if is_struck || strikes.first().is_none_or(|first| site.seq < *first) {
+                continue;
+            }
+            let steps = steps(site, history, &self.ground.blank.subject, &mut self.chance);
+            if succession.is_some_and(|succession| !self.ground.usual.contains(&succession)) {
+                distance += 1.0;
+                recovery.enter(steps, 1.0 / distance, &mut self.chance);
+            } else {
+                onward.enter(steps, site_promise(site), &mut self.chance);
             }
         }
-        steps.retain(|(step, _)| !self.tried.contains(&step.label));
-        (self.base, self.next) = (fired, shuffled(steps, &mut self.chance));
+        (self.base, self.tries, self.recovery, self.onward) = (fired, 1, recovery.order(), onward.order());
+    }
+}
+
+/// For each site that is a request: the request before it, and itself.
+fn successions(sites: &[Site<'_>]) -> Vec<Option<(String, String)>> {
+    let mut last = String::new();
+    let mut follow =
+        |site: &Site<'_>| (std::mem::replace(&mut last, site.likeness.clone()), site.likeness.clone());
+    sites.iter().map(|site| (site.point.boundary == Boundary::Request).then(|| follow(site))).collect()
+}
+
+/// Merges the steps of many sites into one order. Each site takes its turns at even intervals, as
+/// short as its weight is great. Independent draws would leave a good site out too often.
+#[derive(Default)]
+struct Race(Vec<(f64, Step)>);
+
+impl Race {
+    fn enter(&mut self, steps: Vec<Step>, weight: f64, chance: &mut ChaCha8Rng) {
+        let start: f64 = chance.random();
+        self.0
+            .extend(steps.into_iter().enumerate().map(|(turn, step)| ((start + turn as f64) / weight, step)));
+    }
+
+    fn order(mut self) -> Vec<Step> {
+        self.0.sort_by(|a, b| a.0.total_cmp(&b.0));
+        self.0.into_iter().map(|(_, step)| step).collect()
     }
 }
 
@@ -151,49 +178,44 @@ pub fn fired(steps: &[Step], history: &History) -> Vec<Step> {
         .collect()
 }
 
-/// The ways to break `site`, which share `weight` times the site's own promise.
-fn steps(site: &Site<'_>, weight: f64, history: &History, subject: &Subject) -> Vec<(Step, f64)> {
-    let mut breaks = breaks::at(site, history, subject);
-    breaks.retain(|each| each.obstacle.is_none());
-    let share = weight * site_promise(site) / breaks.iter().map(|each| promise(&each.fault)).sum::<f64>();
-    let step = |each: breaks::Break| {
-        let weight = share * promise(&each.fault);
-        (Step { label: format!("{} at {}", each.name, site.label), fault: each.fault, seq: site.seq }, weight)
-    };
-    breaks.into_iter().map(step).collect()
+/// The ways to break `site`, drawn one after another, each as likely as its promise.
+fn steps(site: &Site<'_>, history: &History, subject: &Subject, chance: &mut ChaCha8Rng) -> Vec<Step> {
+    let mut drawn = Race::default();
+    for each in breaks::at(site, history, subject).into_iter().filter(|each| each.obstacle.is_none()) {
+        let arrival = -(1.0 - chance.random::<f64>()).ln() / promise(&each.fault, site);
+        let label = format!("{} at {}", each.name, site.label);
+        drawn.0.push((arrival, Step { label, fault: each.fault, seq: site.seq }));
+    }
+    drawn.order()
 }
 
 /// Bugs gather where state changes hands.
 fn site_promise(site: &Site<'_>) -> f64 {
     match (site.point.boundary, site.point.roles.is_empty()) {
-        (Boundary::Request, false) if site.is_write() => 6.0,
-        (Boundary::Request, _) if site.is_write() => 3.0,
+        _ if site.point.plays(Role::Effect) => 12.0,
+        (Boundary::Request, false) if site.is_write() => 4.0,
+        (Boundary::Request, _) if site.is_write() => 2.0,
+        (Boundary::Event, _) if site.point.plays(Role::Call) => 4.0,
         (Boundary::Event, true) => 0.2,
-        _ => 1.5,
+        _ => 1.0,
     }
 }
 
 /// Faults that leave an application in doubt send it down the paths that are least tested. Those
-/// that it need not notice, or cannot get past, lead nowhere new.
-fn promise(fault: &Fault) -> f64 {
+/// that it need not notice lead nowhere new.
+fn promise(fault: &Fault, site: &Site<'_>) -> f64 {
     match fault.kind {
-        _ if fault.times == Times::Always => 0.2,
-        Kind::Delay | Kind::Keepalive | Kind::Redeliver | Kind::Stall => 0.2,
-        Kind::LoseAck | Kind::KillApp => 3.0,
-        Kind::ResetStream | Kind::EndStream | Kind::FailTurn => 2.0,
-        kind if kind.family() == Family::Request => 0.7,
-        _ => 1.0,
+        Kind::Delay | Kind::Keepalive | Kind::Redeliver | Kind::Stall | Kind::Chatter => 0.1,
+        Kind::LoseAck => 4.0,
+        Kind::ResetStream | Kind::EndStream => 3.0,
+        Kind::KillApp if site.is_write() || site.point.boundary == Boundary::Event => 3.0,
+        // An SDK repeats a read by itself, so only a lasting failure gets through to the application.
+        Kind::Error if fault.times == Times::Always && !site.is_write() => 2.0,
+        Kind::Error | Kind::FailTurn if fault.applied || !site.is_write() => 1.0,
+        _ => 0.5,
     }
 }
 
 fn generator(seed: u64, name: &str) -> ChaCha8Rng {
     ChaCha8Rng::from_seed(Sha256::digest(format!("{seed}/{name}")).into())
-}
-
-/// In the order of drawing without replacement, each as likely as its weight.
-fn shuffled(steps: Vec<(Step, f64)>, chance: &mut ChaCha8Rng) -> Vec<Step> {
-    let arrival = |(step, weight): (Step, f64)| (-(1.0 - chance.random::<f64>()).ln() / weight, step);
-    let mut race: Vec<(f64, Step)> = steps.into_iter().map(arrival).collect();
-    race.sort_by(|a, b| a.0.total_cmp(&b.0));
-    race.into_iter().map(|(_, step)| step).collect()
 }

@@ -17,8 +17,6 @@ pub struct Site<'a> {
     pub label: String,
     /// The label, less the number that tells like points apart.
     pub likeness: String,
-    /// Which of the like sites this is, from 1.
-    pub ordinal: usize,
 }
 
 impl Site<'_> {
@@ -68,7 +66,7 @@ pub fn of(history: &History) -> Vec<Site<'_>> {
         }
         let ordinal = *ordinals.entry(likeness.clone()).and_modify(|count| *count += 1).or_insert(1);
         let label = if ordinal > 1 { format!("{likeness} #{ordinal}") } else { likeness.clone() };
-        sites.push(Site { seq, point, at: selector(&general), label, likeness, ordinal });
+        sites.push(Site { seq, point, at: selector(&general), label, likeness });
     }
     sites
 }
