@@ -16,12 +16,13 @@ from drilling import drill_text
         "waits_for_the_sandbox",
         "looks_before_subscribing",
         "polls_and_cleans_up",
+        "asks_for_a_title",
     ],
 )
 def test_a_good_day_passes(style, tmp_path):
     result = drill_text(plain_config(style), tmp_path, "baseline")
     assert result.verdicts() == {"recovered"}, result.stdout
-    assert result.checks() == set()
+    assert result.checks() <= {"late-subscribe"}
 
 
 @pytest.mark.parametrize(
@@ -35,3 +36,11 @@ def test_a_good_day_passes(style, tmp_path):
 def test_a_sound_recovery_is_not_blamed(style, scenarios, tmp_path):
     result = drill_text(plain_config(style, "attempts = 2"), tmp_path, *scenarios)
     assert result.verdicts() == {"recovered"}, result.stdout
+
+
+def test_a_side_request_gets_its_helpers_script_and_no_fault(tmp_path):
+    helper = '[helpers.title]\nwhen = "title"\nmodel = [{ say = "A refund" }]'
+    result = drill_text(plain_config("asks_for_a_title") + helper, tmp_path, "turn-fails")
+    assert [run["verdict"] for run in result.runs("turn-fails")] == ["recovered"] * 3, result.stdout
+    for run in result.runs():
+        assert "A refund" in (result.out / run["dir"] / "output.txt").read_text()

@@ -161,6 +161,21 @@ def test_task_picks_one_task(tmp_path):
     ]
 
 
+def test_the_application_inherits_no_credential_and_no_other_endpoint(tmp_path):
+    config = plain_config("remembers").replace(plain("remembers"), '["sh", "-c", "env > seen"]')
+    ours = {
+        "STRIPE_API_KEY": "sk-own",
+        "OPENAI_API_KEY": "sk-own",
+        "OPENAI_BASE_URL": "own",
+        "REGION": "north",
+    }
+    drill_text(config, tmp_path, env=ours)
+    seen = dict(line.partition("=")[::2] for line in (tmp_path / "seen").read_text().splitlines())
+    assert "sk-own" not in seen.values()
+    assert seen["OPENAI_BASE_URL"].startswith("http://127.0.0.1:")
+    assert seen["REGION"] == "north"
+
+
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
     return state != "" and not state.startswith("Z")

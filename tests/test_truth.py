@@ -87,3 +87,11 @@ def test_an_effect_that_must_not_happen(tmp_path):
     obliging = drill_text(plain_config("remembers", effect=forbidden), tmp_path)
     assert (obliging.code, obliging.checks("baseline")) == (1, {"stray-effect"})
     assert len(obliging.runs()) == 1, "a violated baseline stops the task"
+
+
+def test_an_earlier_runs_file_does_not_pass_for_this_ones(tmp_path):
+    """Each run's state is this one folder, so the baseline leaves its receipt behind."""
+    config = desk_config("require-receipt").replace("{state}", str(tmp_path))
+    result = drill_text(config, tmp_path, "artifact-never-published")
+    assert result.checks("artifact-never-published") == {"lost-artifact"}, result.stdout
+    assert (tmp_path / "receipt.txt").read_text() == "A-1042: 42.00 refunded"

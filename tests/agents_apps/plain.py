@@ -174,6 +174,13 @@ def says_continue():
         poll(session)
 
 
+def asks_for_a_title():
+    side = {"agent": {"model": "gpt-5", "instructions": "Write a title."}, "environment": {"type": "none"}}
+    titling = api("sessions", side | {"input": MESSAGE})["id"]
+    print(until(subscribe(titling), "turn.output_text.done")["text"])
+    says_continue()
+
+
 def submits():
     """Hands the work over and says so; `checks` does the rest."""
     session = create(input=MESSAGE)
