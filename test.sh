@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the tests need into this folder, then lints and tests everything.
-# Needs Rust, Python 3.11 or newer, and npm. Arguments go to pytest; --slow adds the slow tests.
+# Needs Rust, Python 3.11 or newer, npm, and Chromium unless it may run apt-get.
+# Arguments go to pytest; --slow adds the slow tests.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -9,6 +10,7 @@ cd "$(dirname "$0")"
 # Among the packages is Node itself, since the SDK needs version 22 or newer.
 [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund
 export PATH="$PWD/.venv/bin:$PWD/node_modules/.bin:$PATH"
+python tests/browser.py
 
 cargo fmt --all --check
 cargo clippy --workspace --all-targets --locked -- -D warnings

@@ -38,11 +38,16 @@ pub enum Command {
     Explore(ExploreArgs),
     /// Make one saved run again with the current application, showing its timeline
     Replay(ReplayArgs),
+    /// Merge saved runs, judge them again and write their reports
+    Report(ReportArgs),
     /// List the scenarios, faults and checks
     List(ConfigArg),
     /// The demo's refund desk
     #[command(name = "__desk", hide = true)]
     Desk(DeskArgs),
+    /// Writes the JSON Schemas into a folder
+    #[command(name = "__schemas", hide = true)]
+    Schemas { folder: PathBuf },
     /// Ends our children if we are killed
     #[command(name = "__guardian", hide = true)]
     Guardian { marker: String },
@@ -103,8 +108,8 @@ pub struct ReplayArgs {
     #[arg(long, value_name = "DIR", default_value = "faultdrill-out/replay")]
     pub out: PathBuf,
     /// Fail the gate if the run only failed safely
-    #[arg(long, value_name = "VERDICT")]
-    pub require: Option<Required>,
+    #[arg(long, value_name = "BAR", value_delimiter = ',')]
+    pub require: Vec<Required>,
 }
 
 /// What every command that makes runs takes.
@@ -128,14 +133,42 @@ pub struct DrillArgs {
     /// Make only the Ith of N parts of the plan; `faultdrill report` merges the parts
     #[arg(long, value_name = "I/N", value_parser = shard)]
     pub shard: Option<(u32, u32)>,
-    /// Fail the gate on runs that only failed safely
-    #[arg(long, value_name = "VERDICT")]
-    pub require: Option<Required>,
+    /// Raise the gate's bar, besides what [gate] requires
+    #[arg(long, value_name = "BAR", value_delimiter = ',')]
+    pub require: Vec<Required>,
+}
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// Output folders of earlier commands, such as the shards of one plan
+    #[arg(value_name = "DIR", required = true)]
+    pub folders: Vec<PathBuf>,
+    /// Where the reports and a copy of the runs go; with one DIR, it may be that DIR
+    #[arg(long, value_name = "DIR", default_value = "faultdrill-out")]
+    pub out: PathBuf,
+    /// Show what is new, fixed and unchanged since the report in this folder
+    #[arg(long, value_name = "DIR")]
+    pub against: Option<PathBuf>,
+    /// Raise the gate's bar, besides what the runs were made with
+    #[arg(long, value_name = "BAR", value_delimiter = ',')]
+    pub require: Vec<Required>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Required {
+    /// No run may only fail safely
     Recovered,
+    /// No row of the responsibility worksheet may be unresolved
+    Worksheet,
+}
+
+impl From<Required> for reports::Require {
+    fn from(bar: Required) -> Self {
+        match bar {
+            Required::Recovered => Self::Recovered,
+            Required::Worksheet => Self::Worksheet,
+        }
+    }
 }
 
 fn shard(text: &str) -> Result<(u32, u32), &'static str> {

@@ -5,6 +5,8 @@ mod builtin;
 mod campaign;
 mod cli;
 mod commands;
+mod gate_names;
+mod github;
 mod http_client;
 mod out_folder;
 mod plan;
@@ -12,6 +14,7 @@ mod project;
 mod provenance;
 mod replay;
 mod run;
+mod saved;
 mod secrets;
 mod services;
 
@@ -36,6 +39,8 @@ fn main() -> ExitCode {
         Command::Explore(args) => drill(commands::explore::explore(args)),
         Command::Replay(args) => drill(commands::replay::replay(args)),
         Command::Demo(args) => drill(commands::demo::demo(args)),
+        Command::Report(args) => commands::report::report(&args),
+        Command::Schemas { folder } => commands::schemas::schemas(&folder),
         Command::List(args) => commands::list::list(&args),
         Command::Desk(args) => return builtin::desk(args),
         Command::Guardian { marker } => return app::guardian::stand_by(&marker),

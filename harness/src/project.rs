@@ -28,7 +28,9 @@ impl Project {
         }
         let path = named.unwrap_or(Path::new(DEFAULT_CONFIG));
         let path = if path.is_dir() { path.join(DEFAULT_CONFIG) } else { path.to_owned() };
-        let config = Config::parse(&Source::read(&path)?)?;
+        let source = Source::read(&path)?;
+        let config = Config::parse(&source)?;
+        crate::gate_names::checks(&config).map_err(|mistake| source.blame(mistake))?;
         let file = std::path::absolute(&path)?;
         Ok(Self { config, folder: file.parent().unwrap_or(&file).to_owned(), file: Some(file) })
     }
@@ -66,9 +68,6 @@ impl Project {
     /// The scenarios named on the command line, by name or by file; all of them if none is.
     pub fn scenarios(&self, wanted: &[String]) -> Result<Vec<Scenario>> {
         let all = self.all_scenarios()?;
-        if wanted.is_empty() {
-            return Ok(all);
-        }
         let mut chosen: Vec<Scenario> = Vec::new();
         for word in wanted.iter().filter(|word| *word != BASELINE) {
             let scenario = match all.iter().find(|scenario| scenario.name == *word) {
@@ -89,7 +88,8 @@ impl Project {
                 None => chosen.push(scenario),
             }
         }
-        Ok(chosen)
+        crate::gate_names::scenarios(&self.config, all.iter().chain(&chosen))?;
+        Ok(if wanted.is_empty() { all } else { chosen })
     }
 
     fn scenario_file(&self, path: &Path) -> Result<Scenario> {

@@ -1,11 +1,18 @@
 //! From all the verdicts to the one answer that CI acts on.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 pub use scenarios::config::Require;
+use scenarios::history::{Command, Shard};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::allowances::{AllowanceState, Allowed};
+use crate::basis::{Basis, Extent};
 use crate::report::RunReport;
+use crate::text::counted;
 use crate::verdict::Verdict;
+use crate::worksheet::Row;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -26,31 +33,171 @@ impl Outcome {
     }
 }
 
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gate {
     pub outcome: Outcome,
+    /// The weightiest reason for the outcome.
     pub reason: String,
-    pub require: Option<Require>,
+    /// What else stands in the way of passing.
+    pub also: Vec<String>,
+    pub require: Vec<Require>,
+    pub allowances: Vec<Allowed>,
+    /// What a reviewer should know, and does not change the outcome.
+    pub notes: Vec<String>,
+}
+
+/// All that the gate decides on.
+pub(crate) struct Case<'a> {
+    pub extent: &'a Extent,
+    pub basis: &'a Basis,
+    pub runs: &'a [RunReport],
+    pub worksheet: &'a [Row],
+    pub allowances: Vec<Allowed>,
 }
 
 impl Gate {
-    pub(crate) fn decide(runs: &[RunReport], require: Option<Require>, unfinished: usize) -> Self {
-        let count = |verdict| runs.iter().filter(|run| run.verdict == verdict).count();
-        let judged = runs.iter().filter(|run| !run.is_baseline() && run.verdict != Verdict::Skipped).count();
-        let runs = |count: usize| if count == 1 { "1 run".to_owned() } else { format!("{count} runs") };
-        let (outcome, reason) =
-            match (count(Verdict::Violated), count(Verdict::FailedSafely), count(Verdict::Inconclusive)) {
-                (violated @ 1.., ..) => (Outcome::Failed, format!("{} found a violation", runs(violated))),
-                (_, safe @ 1.., _) if require.is_some() => {
-                    (Outcome::Failed, format!("{} failed safely, and `recovered` is required", runs(safe)))
-                }
-                _ if unfinished > 0 => {
-                    (Outcome::Unproven, format!("the drill was interrupted with {} to go", runs(unfinished)))
-                }
-                (.., open @ 1..) => (Outcome::Unproven, format!("{} proved nothing either way", runs(open))),
-                _ if judged == 0 => (Outcome::Unproven, "no run with a fault was judged".to_owned()),
-                _ => (Outcome::Passed, format!("no violation in {} with a fault", runs(judged))),
-            };
-        Self { outcome, reason, require }
+    pub(crate) fn decide(case: Case<'_>) -> Self {
+        let require = case.requirements();
+        let (failures, doubts) = (case.failures(&require), case.doubts());
+        let outcome = match (failures.is_empty(), doubts.is_empty()) {
+            (false, _) => Outcome::Failed,
+            (true, false) => Outcome::Unproven,
+            (true, true) => Outcome::Passed,
+        };
+        let mut reasons = failures.into_iter().chain(doubts);
+        Self {
+            outcome,
+            reason: reasons.next().unwrap_or_else(|| case.success()),
+            also: reasons.collect(),
+            notes: case.notes(&require),
+            require,
+            allowances: case.allowances,
+        }
+    }
+
+    /// Whether `run` fails the gate by its verdict.
+    pub(crate) fn is_failed_by(&self, run: &RunReport) -> bool {
+        run.is_unexcused()
+            || (run.verdict == Verdict::FailedSafely && self.require.contains(&Require::Recovered))
+    }
+}
+
+impl Case<'_> {
+    fn count(&self, verdict: Verdict) -> usize {
+        self.runs.iter().filter(|run| run.verdict == verdict).count()
+    }
+
+    fn judged(&self) -> usize {
+        self.runs.iter().filter(|run| !run.is_baseline() && run.verdict != Verdict::Skipped).count()
+    }
+
+    /// One shard or one replayed run cannot answer for the whole plan.
+    fn is_part(&self) -> bool {
+        self.extent.origin.shard.is_some() || self.extent.origin.command == Command::Replay
+    }
+
+    fn requirements(&self) -> Vec<Require> {
+        let in_configs = self.basis.configs.values().flat_map(|config| config.gate.require.iter());
+        in_configs.chain(&self.extent.require).copied().collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Each entry of `must_run` with the runs that it names.
+    fn must_run(&self) -> BTreeMap<&str, Vec<&RunReport>> {
+        let mut named: BTreeMap<&str, Vec<&RunReport>> = BTreeMap::new();
+        for (task, config) in &self.basis.configs {
+            for name in &config.gate.must_run {
+                let scenario = name.strip_prefix(&format!("{task}/")).unwrap_or(name);
+                let runs = self.runs.iter().filter(|run| run.task == *task && run.scenario == scenario);
+                named.entry(name).or_default().extend(runs);
+            }
+        }
+        named
+    }
+
+    fn failures(&self, require: &[Require]) -> Vec<String> {
+        let mut failures = Vec::new();
+        if let violated @ 1.. = self.runs.iter().filter(|run| run.is_unexcused()).count() {
+            failures.push(format!("{} found a violation", counted(violated, "run")));
+        }
+        if let (safe @ 1.., true) = (self.count(Verdict::FailedSafely), require.contains(&Require::Recovered))
+        {
+            failures.push(format!("{} failed safely, and `recovered` is required", counted(safe, "run")));
+        }
+        for allowed in self.allowances.iter().filter(|allowed| allowed.state == AllowanceState::Expired) {
+            let until = allowed.allowance.until.map_or(String::new(), |until| until.to_string());
+            failures.push(format!("the allowance for {} expired after {until}", allowed.subject()));
+        }
+        for run in self
+            .must_run()
+            .values()
+            .filter_map(|runs| runs.iter().find(|run| run.verdict == Verdict::Skipped))
+        {
+            let reason = run.reason.as_deref().unwrap_or_default();
+            failures
+                .push(format!("`{}` must run, and was skipped for `{}`: {reason}", run.scenario, run.task));
+        }
+        let unresolved: Vec<&str> =
+            self.worksheet.iter().filter(|row| row.is_unresolved()).map(|row| &*row.name).collect();
+        if require.contains(&Require::Worksheet) && !unresolved.is_empty() && !self.is_part() {
+            let rows = counted(unresolved.len(), "unresolved row");
+            failures
+                .push(format!("the worksheet is required, and has {rows}: `{}`", unresolved.join("`, `")));
+        }
+        failures
+    }
+
+    fn doubts(&self) -> Vec<String> {
+        let mut doubts = self.basis.gaps.clone();
+        if self.extent.unfinished > 0 {
+            doubts.push(format!(
+                "the drill was interrupted with {} to go",
+                counted(self.extent.unfinished, "run")
+            ));
+        }
+        if let open @ 1.. = self.count(Verdict::Inconclusive) {
+            doubts.push(format!("{} proved nothing either way", counted(open, "run")));
+        }
+        let replays_baseline = self.extent.origin.command == Command::Replay
+            && self.runs.iter().all(RunReport::is_baseline)
+            && !self.runs.is_empty();
+        if self.judged() == 0 && self.extent.origin.shard.is_none() && !replays_baseline {
+            doubts.push("no run with a fault was judged".to_owned());
+        }
+        doubts
+    }
+
+    fn success(&self) -> String {
+        let judged = counted(self.judged(), "run");
+        match self.count(Verdict::Violated) {
+            0 => format!("no violation in {judged} with a fault"),
+            1 => format!("1 of {judged} with a fault found a violation, and it is allowed"),
+            allowed => format!("{allowed} of {judged} with a fault found violations, and all are allowed"),
+        }
+    }
+
+    fn notes(&self, require: &[Require]) -> Vec<String> {
+        if let Some(Shard { index, count, .. }) = &self.extent.origin.shard {
+            let worksheet = if require.contains(&Require::Worksheet) { " and its worksheet" } else { "" };
+            return vec![format!(
+                "this is shard {index} of {count}; `faultdrill report` on all of them decides on the whole{worksheet}"
+            )];
+        }
+        if self.is_part() {
+            return Vec::new();
+        }
+        let unused = self.allowances.iter().filter(|allowed| allowed.state == AllowanceState::Unused);
+        let absent = self.must_run().into_iter().filter(|(_, runs)| runs.is_empty());
+        unused
+            .map(|allowed| format!("the allowance for {} is unused: no run found that", allowed.subject()))
+            .chain(
+                absent.map(|(name, _)| format!("`{name}` is in `must_run`, and was no part of this command")),
+            )
+            .collect()
     }
 }

@@ -7,15 +7,6 @@ use scenarios::point::Role;
 const EXCERPT_CHARS: usize = 110;
 const OUTPUT_LINES: usize = 15;
 
-/// `text` with nothing in it that a terminal would obey.
-pub fn printable(text: &str) -> String {
-    let is_direction_mark = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |c: char| {
-        if c.is_control() || is_direction_mark(c) { c.escape_default().to_string() } else { c.to_string() }
-    };
-    text.chars().map(shown).collect()
-}
-
 /// The start of `text`, on one line.
 pub(crate) fn excerpt(text: &str) -> String {
     let line = text.split_whitespace().take(EXCERPT_CHARS).collect::<Vec<_>>().join(" ");

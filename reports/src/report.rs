@@ -1,17 +1,22 @@
 //! The one result from which every format is rendered. `report.json` is this, as it stands.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Command, Origin, Seq};
+use scenarios::history::{Command, Origin, Provenance, Seq};
 use scenarios::scenario::BASELINE;
+use scenarios::values::Day;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::allowances;
+use crate::basis::{Basis, Extent};
 use crate::cause::{Cause, causes};
 use crate::checks::{Layer, Severity};
+use crate::comparison::Comparison;
 use crate::coverage::Coverage;
 use crate::flaky::Flaky;
-use crate::gate::{Gate, Require};
+use crate::gate::{Case, Gate};
 use crate::verdict::Verdict;
+use crate::worksheet::{self, Row};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -31,28 +36,51 @@ pub struct Report {
     pub coverage: Vec<Coverage>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flaky: Vec<Flaky>,
+    /// Only with `--against`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against: Option<Comparison>,
+    pub worksheet: Vec<Row>,
+    /// One for each command and config that made runs.
+    pub provenance: Vec<Provenance>,
+    /// The user agents that the provider saw, which name the SDKs and their versions.
+    pub clients: Vec<String>,
+    /// The version of faultdrill that judged the runs.
+    pub judged_by: String,
     pub runs: Vec<RunReport>,
 }
 
 impl Report {
-    pub fn new(
-        origin: Origin,
-        seed: u64,
-        require: Option<Require>,
-        runs: Vec<RunReport>,
-        unfinished: usize,
-    ) -> Self {
+    pub fn new(extent: Extent, mut basis: Basis, mut runs: Vec<RunReport>) -> Self {
+        // Histories arrive in any order, and the report must not.
+        basis.configs.sort_by_cached_key(|task, _| runs.iter().position(|run| run.task == *task));
+        basis.provenance.sort_by_cached_key(|made| {
+            (made.command_line.clone(), made.began.clone(), made.config_digest.clone())
+        });
+        let allowances = allowances::apply(&basis, &mut runs, Day::today());
+        let worksheet = worksheet::fill(&basis, &runs);
+        let gate = Gate::decide(Case {
+            extent: &extent,
+            basis: &basis,
+            runs: &runs,
+            worksheet: &worksheet,
+            allowances,
+        });
+        // An allowed symptom must not pass for the cause of one that is not.
+        let by_cause = matches!(extent.origin.command, Command::Sweep | Command::Explore)
+            && runs.iter().flat_map(|run| &run.findings).all(|finding| finding.allowed.is_none());
+        let Extent { origin, seed, unfinished, .. } = extent;
         Self {
             version: scenarios::FORMAT_VERSION,
             seed,
-            gate: Gate::decide(&runs, require, unfinished),
+            gate,
+            against: None,
+            worksheet,
+            provenance: basis.provenance,
+            clients: basis.clients.into_iter().collect(),
+            judged_by: env!("CARGO_PKG_VERSION").to_owned(),
             unfinished,
             coverage: if origin.command == Command::Sweep { Coverage::of(&runs) } else { Vec::new() },
-            causes: if matches!(origin.command, Command::Sweep | Command::Explore) {
-                causes(&runs)
-            } else {
-                Vec::new()
-            },
+            causes: if by_cause { causes(&runs) } else { Vec::new() },
             flaky: Flaky::among(&runs),
             origin,
             runs,
@@ -79,6 +107,11 @@ pub struct RunReport {
     pub claim: Option<Claim>,
     /// The run's folder, relative to the output folder.
     pub dir: String,
+    /// SHA-256 of the run's history.jsonl.
+    pub digest: String,
+    /// The worksheet's rows that the run's faults put to the test.
+    #[serde(skip)]
+    pub tests: Vec<&'static str>,
     pub millis: u64,
     /// Each time that a fault struck.
     pub faults: Vec<Line>,
@@ -98,6 +131,12 @@ impl RunReport {
         self.scenario == BASELINE
     }
 
+    /// Whether it has a violation that the gate does not allow.
+    pub fn is_unexcused(&self) -> bool {
+        let allowed = || self.with_severity(Severity::Violation).map(|finding| finding.allowed.is_some());
+        self.verdict == Verdict::Violated && !(allowed().any(|is| is) && allowed().all(|is| is))
+    }
+
     pub fn with_severity(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(move |finding| finding.severity == severity)
     }
@@ -108,6 +147,11 @@ impl RunReport {
             "" => self.scenario.clone(),
             point => format!("{} at {point}", self.scenario),
         }
+    }
+
+    /// The title, and which repeat it is.
+    pub(crate) fn full_title(&self) -> String {
+        self.title() + &self.repeat.map_or(String::new(), |repeat| format!(", repeat {repeat}"))
     }
 
     /// The first strike of each fault and the entries that prove `findings`, in order.
@@ -132,6 +176,9 @@ pub struct Finding {
     pub layer: Layer,
     pub message: String,
     pub fix: String,
+    /// The reason and the end of the allowance that keeps it from failing the gate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowed: Option<String>,
     /// The history entries that prove it.
     pub evidence: Vec<Line>,
 }

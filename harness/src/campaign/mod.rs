@@ -10,7 +10,7 @@ mod shrink;
 use std::sync::Arc;
 
 use anyhow::Result;
-use reports::{Report, Require, RunReport, Verdict};
+use reports::{Extent, Report, Require, RunReport, Verdict};
 use scenarios::history::{Command, History};
 use scenarios::scenario::Scenario;
 
@@ -48,7 +48,7 @@ pub struct Campaign {
     pool: Pool,
     share: Share,
     seed: u64,
-    require: Option<Require>,
+    require: Vec<Require>,
     warmth: Option<Warmth>,
 }
 
@@ -68,8 +68,10 @@ impl Campaign {
             Some(first) => pool.interrupted.run_until_cancelled(Warmth::prepare(first.project.clone())).await,
             None => None,
         };
-        let (share, require) =
-            (Share::new(command, args, &subjects, asked), args.require.map(|_| Require::Recovered));
+        let (share, require) = (
+            Share::new(command, args, &subjects, asked),
+            args.require.iter().copied().map(Require::from).collect(),
+        );
         Ok(Self { subjects, out, pool, share, seed, require, warmth })
     }
 
@@ -146,10 +148,8 @@ impl Campaign {
         let task = |run: &RunReport| self.subjects.iter().position(|subject| subject.task == run.task);
         runs.sort_by_key(|run| (task(run), run.place, run.repeat));
         self.pool.progress.finish();
-        let report =
-            Report::new(self.share.origin.clone(), self.seed, self.require, runs, self.pool.unfinished());
-        self.out.write_reports(&report)?;
-        crate::commands::print(&reports::render::terminal::render(&report, self.out.path()))?;
-        Ok(report)
+        let (origin, require) = (self.share.origin.clone(), self.require.clone());
+        self.out
+            .conclude(Extent { origin, seed: self.seed, require, unfinished: self.pool.unfinished() }, runs)
     }
 }

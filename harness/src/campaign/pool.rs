@@ -97,10 +97,8 @@ impl Pool {
     /// Record, then judge. In a task of its own, so that it holds up no other run.
     pub async fn keep(&self, planned: Planned, history: History) -> Result<(RunReport, History)> {
         let (out, was_made) = (self.out.clone(), planned.skipped.is_none());
-        let keep = async move {
-            out.save_run(&planned.dir(), &planned.scenario, &history)?;
-            anyhow::Ok((reports::judge(&history, &planned.dir()), history))
-        };
+        let keep =
+            async move { anyhow::Ok((out.keep(&planned.dir(), &planned.scenario, &history)?, history)) };
         let (report, history) = tokio::spawn(keep).await??;
         tracing::info!(dir = report.dir, verdict = %report.verdict, millis = report.millis);
         if was_made {

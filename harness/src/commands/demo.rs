@@ -23,7 +23,8 @@ pub async fn demo(args: DrillArgs) -> Result<u8> {
         report.runs.iter().filter(|run| run.task == task && run.verdict == verdict).count()
     };
     let careful_fell_short = count(CAREFUL, Verdict::Violated) > 0
-        || (args.require.is_some() && count(CAREFUL, Verdict::FailedSafely) > 0);
+        || (report.gate.require.contains(&reports::Require::Recovered)
+            && count(CAREFUL, Verdict::FailedSafely) > 0);
     let (outcome, ending) = if careful_fell_short {
         (Outcome::Failed, "The demo failed: the careful application did not pass.")
     } else if report.unfinished > 0 || report.runs.iter().any(|run| run.verdict == Verdict::Inconclusive) {

@@ -4,7 +4,9 @@ pub mod demo;
 pub mod explore;
 pub mod list;
 pub mod replay;
+pub mod report;
 pub mod run;
+pub mod schemas;
 pub mod sweep;
 
 use std::io::{ErrorKind, Write};

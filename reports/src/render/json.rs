@@ -1,5 +1,8 @@
-use crate::report::Report;
+use std::io::{self, Write};
 
-pub(super) fn render(report: &Report) -> String {
-    serde_json::to_string_pretty(report).expect("a report has only string keys") + "\n"
+use super::Material;
+
+pub(super) fn render(material: &Material<'_>, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, material.report)?;
+    out.write_all(b"\n")
 }

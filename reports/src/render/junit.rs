@@ -1,65 +1,132 @@
 //! JUnit XML: a suite for each task and a case for each run.
+//!
+//! It keeps to Jenkins's junit-10.xsd, which allows no `skipped` count on the root. quick-junit
+//! always writes one.
 
-use std::time::Duration;
+use std::io::{self, Write};
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use askama::Template;
+use indexmap::IndexMap;
 
+use super::Material;
 use crate::checks::Severity;
-use crate::gate::Outcome;
-use crate::narrate::printable;
-use crate::report::{Report, RunReport};
+use crate::gate::{Gate, Outcome};
+use crate::report::{Finding, RunReport};
+use crate::text::printable;
 use crate::verdict::Verdict;
 
-pub(super) fn render(report: &Report) -> String {
-    let mut junit = quick_junit::Report::new("faultdrill");
-    let mut tasks: Vec<&str> = Vec::new();
-    for run in &report.runs {
-        if !tasks.contains(&run.task.as_str()) {
-            tasks.push(&run.task);
-        }
-    }
-    for task in tasks {
-        let mut suite = TestSuite::new(printable(task));
-        let runs = report.runs.iter().filter(|run| run.task == task);
-        suite.add_test_cases(runs.map(|run| case(run, report.gate.require.is_some())));
-        junit.add_test_suite(suite);
-    }
-    // A viewer must not show all green for a gate that did not pass.
-    if report.gate.outcome != Outcome::Passed && junit.failures + junit.errors == 0 {
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_message(printable(&report.gate.reason));
-        let mut suite = TestSuite::new("gate");
-        suite.add_test_case(TestCase::new("gate", status));
-        junit.add_test_suite(suite);
-    }
-    junit.to_string().expect("writing to memory does not fail")
+#[derive(Template)]
+#[template(path = "junit.xml", whitespace = "preserve")]
+struct Junit<'a> {
+    suites: Vec<Suite<'a>>,
 }
 
-fn case(run: &RunReport, recovery_required: bool) -> TestCase {
-    let mut status = match run.verdict {
-        Verdict::Violated => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Verdict::FailedSafely if recovery_required => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Verdict::Inconclusive => TestCaseStatus::non_success(NonSuccessKind::Error),
-        Verdict::Skipped => TestCaseStatus::skipped(),
-        Verdict::Recovered | Verdict::FailedSafely => TestCaseStatus::success(),
-    };
-    let violations: Vec<_> = run.with_severity(Severity::Violation).collect();
-    let message = violations.first().map(|finding| &finding.message).or(run.reason.as_ref());
-    status.set_message(printable(message.map_or("", String::as_str)));
-    if run.verdict != Verdict::Skipped {
-        status.set_type(violations.first().map_or(run.verdict.to_string(), |finding| finding.check.clone()));
-        let mut lines: Vec<String> =
-            run.story(violations.clone()).iter().map(|line| format!("#{} {}", line.seq, line.text)).collect();
-        lines.extend(
-            violations
-                .iter()
-                .map(|finding| format!("{}: {}. {}", finding.check, finding.message, finding.fix)),
-        );
-        lines.extend(run.requests.iter().map(|line| line.text.clone()).chain(run.output.clone()));
-        lines.push(format!("evidence: {}", run.dir));
-        status.set_description(lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"));
+struct Suite<'a> {
+    name: &'a str,
+    cases: Vec<Case<'a>>,
+}
+
+struct Case<'a> {
+    gate: &'a Gate,
+    /// Absent in the gate's own case.
+    run: Option<&'a RunReport>,
+    /// `failure`, `error` or `skipped`; absent for a pass.
+    element: Option<&'static str>,
+}
+
+pub(super) fn render(material: &Material<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let gate = &material.report.gate;
+    let mut tasks: IndexMap<&str, Vec<Case<'_>>> = IndexMap::new();
+    for run in &material.report.runs {
+        let element = match run.verdict {
+            _ if gate.is_failed_by(run) => Some("failure"),
+            Verdict::Inconclusive => Some("error"),
+            // An allowed violation is an expected failure, which test runners report as skipped.
+            Verdict::Skipped | Verdict::Violated => Some("skipped"),
+            Verdict::Recovered | Verdict::FailedSafely => None,
+        };
+        tasks.entry(&run.task).or_default().push(Case { gate, run: Some(run), element });
     }
-    let mut case = TestCase::new(printable(&run.title()), status);
-    case.set_classname(printable(&run.task)).set_time(Duration::from_millis(run.millis));
-    case
+    let mut junit = Junit { suites: tasks.into_iter().map(|(name, cases)| Suite { name, cases }).collect() };
+    // A viewer must not show a better result than the gate's.
+    let element = match gate.outcome {
+        Outcome::Failed => Some("failure"),
+        Outcome::Unproven => Some("error"),
+        Outcome::Passed => None,
+    };
+    if element.is_some() && junit.count(element) == 0 {
+        junit.suites.push(Suite { name: "gate", cases: vec![Case { gate, run: None, element }] });
+    }
+    junit.write_into(out)
+}
+
+fn seconds(millis: u64) -> String {
+    format!("{}.{:03}", millis / 1000, millis % 1000)
+}
+
+impl Junit<'_> {
+    fn count(&self, element: Option<&str>) -> usize {
+        self.suites.iter().map(|suite| suite.count(element)).sum()
+    }
+}
+
+impl Suite<'_> {
+    /// The cases with this element, or all.
+    fn count(&self, element: Option<&str>) -> usize {
+        self.cases.iter().filter(|case| element.is_none() || case.element == element).count()
+    }
+
+    fn millis(&self) -> u64 {
+        self.cases.iter().map(Case::millis).sum()
+    }
+}
+
+impl Case<'_> {
+    fn name(&self) -> String {
+        self.run.map_or("gate".to_owned(), RunReport::full_title)
+    }
+
+    fn millis(&self) -> u64 {
+        self.run.map_or(0, |run| run.millis)
+    }
+
+    /// The violation that decides the case.
+    fn finding(&self) -> Option<&Finding> {
+        self.run?.with_severity(Severity::Violation).min_by_key(|finding| finding.allowed.is_some())
+    }
+
+    fn kind(&self) -> String {
+        let verdict = || self.run.map_or("gate".to_owned(), |run| run.verdict.to_string());
+        self.finding().map_or_else(verdict, |finding| finding.check.clone())
+    }
+
+    fn message(&self) -> String {
+        match (self.finding(), self.run) {
+            (Some(Finding { message, allowed: Some(terms), .. }), _) => {
+                format!("{message}; allowed: {terms}")
+            }
+            (Some(finding), _) => finding.message.clone(),
+            (None, Some(run)) => run.reason.clone().unwrap_or_default(),
+            (None, None) => self.gate.reason.clone(),
+        }
+    }
+
+    fn description(&self) -> String {
+        let lines = self.run.map_or_else(|| self.gate.also.clone(), story);
+        lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn story(run: &RunReport) -> Vec<String> {
+    if run.verdict == Verdict::Skipped {
+        return Vec::new();
+    }
+    let violations = || run.with_severity(Severity::Violation);
+    let cited = run.story(violations()).into_iter().map(|line| format!("#{} {}", line.seq, line.text));
+    cited
+        .chain(violations().map(|finding| format!("{}: {}. {}", finding.check, finding.message, finding.fix)))
+        .chain(run.requests.iter().map(|line| line.text.clone()))
+        .chain(run.output.iter().cloned())
+        .chain([format!("evidence: {}", run.dir)])
+        .collect()
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use console::style;
 
 use super::terminal::{paint, story};
-use crate::narrate::printable;
 use crate::report::Report;
+use crate::text::printable;
 
 fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

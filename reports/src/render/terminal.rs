@@ -7,8 +7,8 @@ use console::{Style, measure_text_width, style};
 use super::sweep;
 use crate::checks::Severity;
 use crate::gate::Outcome;
-use crate::narrate::printable;
 use crate::report::{Finding, Line, Report, RunReport};
+use crate::text::printable;
 use crate::verdict::Verdict;
 
 /// `out` is the output folder, as the user named it.
@@ -21,6 +21,7 @@ pub fn render(report: &Report, out: &Path) -> String {
     text += &sweep::flaky(report);
     text += &remarks(&report.runs);
     text += &sweep::coverage(report);
+    text += &super::sign_off::render(report);
     text + &summary(report, out)
 }
 
@@ -117,6 +118,7 @@ pub(super) fn story(run: &RunReport, finding: &Finding, out: &Path) -> String {
     let heading = style(format!("✗ {}", finding.check)).red().bold();
     let mut text = format!("\n{heading}: {}\n", printable(&finding.message));
     text += &format!("  {}, {}: {}\n", printable(&run.task), printable(&run.scenario), printable(&run.about));
+    text.extend(finding.allowed.iter().map(|terms| format!("  allowed: {}\n", printable(terms))));
     text += &cite(run.story([finding]));
     text + &format!("  fix: {}\n{}", finding.fix, evidence(run, out))
 }
@@ -126,7 +128,9 @@ fn stories(runs: &[RunReport], out: &Path) -> String {
     let found =
         runs.iter().flat_map(|run| run.with_severity(Severity::Violation).map(move |finding| (run, finding)));
     let mut text = String::new();
-    for mut same in group(found, |(run, finding)| (run.task.clone(), finding.message.clone())) {
+    for mut same in
+        group(found, |(run, finding)| (run.task.clone(), finding.message.clone(), finding.allowed.clone()))
+    {
         let plainest = (0..same.len())
             .min_by_key(|at| same[*at].0.with_severity(Severity::Violation).count())
             .unwrap_or(0);

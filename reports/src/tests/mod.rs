@@ -3,5 +3,7 @@
 mod claims;
 mod conversations;
 mod effects;
+mod hostile_text;
+mod sign_off;
 mod turns;
 mod verdicts;

@@ -75,10 +75,11 @@ fn a_saved_history_is_judged_the_same() {
 #[test]
 fn the_gate_passes_only_on_proof() {
     use Verdict::{FailedSafely, Inconclusive, Recovered, Skipped, Violated};
-    let exit = |verdicts: &[Verdict], require, unfinished| {
+    let exit = |verdicts: &[Verdict], require: Option<Require>, unfinished| {
         let faulted = verdicts.iter().map(|&verdict| RunReport { verdict, ..refunded(1).judged() });
         let runs = std::iter::once(refunded(1).into_baseline().judged()).chain(faulted).collect();
-        Report::new(Default::default(), 0, require, runs, unfinished).gate.outcome.exit_code()
+        let extent = crate::Extent { require: Vec::from_iter(require), unfinished, ..Default::default() };
+        Report::new(extent, Default::default(), runs).gate.outcome.exit_code()
     };
     assert_eq!(exit(&[Recovered, FailedSafely, Skipped], None, 0), 0);
     assert_eq!(exit(&[Recovered, FailedSafely], Some(Require::Recovered), 0), 1);

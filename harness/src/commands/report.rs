@@ -1,0 +1,100 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use indexmap::IndexSet;
+use reports::{Comparison, Report, RunReport};
+
+use crate::cli::ReportArgs;
+use crate::out_folder::OutFolder;
+use crate::saved::Saved;
+use crate::saved::merge::{Merger, Pick};
+
+pub fn report(args: &ReportArgs) -> Result<u8> {
+    let folders: Vec<Saved> = args.folders.iter().map(|path| Saved::open(path)).collect::<Result<_>>()?;
+    let in_place = is_in_place(args)?;
+    let earlier = args.against.as_deref().map(earlier_runs).transpose()?;
+    let mut merger = Merger::of(&folders)?;
+    merger.index.require.extend(args.require.iter().map(|bar| reports::Require::from(*bar)));
+    let out = if in_place { OutFolder::reopen(&args.out)? } else { OutFolder::open(&args.out)? };
+
+    let (mut runs, mut doubts) = (Vec::new(), Vec::new());
+    for (run, doubt) in side_by_side(&merger.picks, |pick| take(pick, &out, in_place))? {
+        runs.extend(run);
+        doubts.extend(doubt);
+    }
+    let more = doubts.len().saturating_sub(1);
+    let doubt = doubts.into_iter().next().map(|first| match more {
+        0 => first,
+        more => format!("{first}, and {more} more cannot be trusted either"),
+    });
+    let gaps = merger.gaps.iter().chain(&merger.index.gaps).cloned().chain(doubt).collect();
+    let tasks: IndexSet<String> = runs.iter().map(|run| run.task.clone()).collect();
+    runs.sort_by_key(|run| (tasks.get_index_of(&run.task), run.place, run.repeat));
+
+    let mut report = out.report(merger.extent(), runs, gaps);
+    if let Some((path, before)) = args.against.as_deref().zip(earlier) {
+        report.against = Some(Comparison::between(&path.to_string_lossy(), &before, &report.runs));
+    }
+    if !in_place {
+        out.write_index(&merger.index)?;
+    }
+    out.publish(&report)?;
+    Ok(report.gate.outcome.exit_code())
+}
+
+/// Whether the output folder is the one folder that is read. It may be no other input, since it is cleared.
+fn is_in_place(args: &ReportArgs) -> Result<bool> {
+    let real = |path: &PathBuf| path.canonicalize().ok();
+    let mut inputs = IndexSet::new();
+    if let Some(twice) = args.folders.iter().find(|path| !inputs.insert(real(path))) {
+        bail!("{} is named twice; name each folder once", twice.display());
+    }
+    let Some(out) = real(&args.out).map(Some) else { return Ok(false) };
+    if inputs.len() == 1 && inputs.contains(&out) {
+        return Ok(true);
+    }
+    if inputs.contains(&out) || args.against.as_ref().map(real) == Some(out) {
+        bail!(
+            "{} is both read and the output folder, and would lose its runs; name another with --out",
+            args.out.display()
+        );
+    }
+    Ok(false)
+}
+
+fn earlier_runs(path: &Path) -> Result<Vec<RunReport>> {
+    let file = if path.is_file() { path.to_owned() } else { path.join("report.json") };
+    let context = || format!("--against needs an earlier output folder, and cannot read {}", file.display());
+    let report: Report =
+        serde_json::from_slice(&std::fs::read(&file).with_context(context)?).with_context(context)?;
+    Ok(report.runs)
+}
+
+/// The run's report unless its history is unreadable, and why it cannot be trusted.
+fn take(pick: &Pick<'_>, out: &OutFolder, in_place: bool) -> Result<(Option<RunReport>, Option<String>)> {
+    if !in_place {
+        out.copy_run(&pick.from.path.join(pick.dir), &pick.known_as)?;
+    }
+    match pick.from.judge(pick.dir, &pick.known_as) {
+        Ok(judged) => {
+            out.include(&judged.history, &judged.bytes, &judged.report)?;
+            let doubt = pick.from.doubt(pick.dir, &judged.report);
+            Ok((Some(judged.report), doubt))
+        }
+        Err(cause) => Ok((None, Some(cause))),
+    }
+}
+
+/// The results of `work` on every core, in the order of `items`.
+fn side_by_side<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+    let cores = std::thread::available_parallelism().map_or(1, std::num::NonZeroUsize::get);
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(cores).max(1));
+        let workers: Vec<_> =
+            shares.map(|share| scope.spawn(|| share.iter().map(&work).collect::<Vec<_>>())).collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}

@@ -1,0 +1,18 @@
+//! What a report does not prove. A reviewer signs for these too.
+
+pub(crate) const ASSUMED: &[&str] = &[
+    "The provider was a mock, written from its public reference and its SDKs. Where those are silent, it makes one plausible choice.",
+    "The model followed a script. Given a message twice it does the work twice, and it gives up on a tool after two failures.",
+    "A stream never sends missed events again, and a turn goes on while nobody watches it.",
+    "A request whose reply was lost may have been applied, and only an idempotency key makes its repeat harmless.",
+    "A service that declares `idempotency` applies the writes that share a key once.",
+];
+
+pub(crate) const UNSEEN: &[&str] = &[
+    "How good a real model's answers are, and what it does that the script does not.",
+    "Effects and files that the config does not declare, and calls that pass by the declared services.",
+    "What users are really shown, where that differs from the claim read from the application's output.",
+    "Failures at other points, or several at once, unless a run here combined them.",
+    "Load, long waits, and races that these runs did not stage.",
+    "A vendor's retention, residency and storage.",
+];

@@ -1,0 +1,50 @@
+//! Workflow commands, which GitHub Actions shows on the run and the pull request.
+
+use super::outline::{headline, problems};
+use crate::checks::Severity;
+use crate::gate::Outcome;
+use crate::report::Report;
+use crate::text::{clipped, counted, printable};
+
+/// GitHub shows no more than this of each level for one step.
+const MOST: usize = 10;
+const LONGEST_LINE: usize = 1000;
+
+pub fn render(report: &Report) -> String {
+    let gate = &report.gate;
+    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+    if gate.outcome != Outcome::Passed {
+        let reasons = std::iter::once(&gate.reason).chain(&gate.also).cloned().collect();
+        errors.push((headline(gate.outcome).to_owned(), reasons));
+    }
+    for problem in problems(report, Severity::Violation) {
+        let (finding, runs) = (problem.finding, counted(problem.runs.len(), "run"));
+        let lines = vec![
+            finding.message.clone(),
+            format!("In {runs} of: {}", problem.scenarios().join(", ")),
+            finding
+                .allowed
+                .as_ref()
+                .map_or_else(|| format!("Fix: {}", finding.fix), |terms| format!("Allowed: {terms}")),
+        ];
+        let level = if finding.allowed.is_some() { &mut warnings } else { &mut errors };
+        level.push((format!("{} in task {}", finding.check, problem.run.task), lines));
+    }
+    warnings.extend(gate.notes.iter().map(|note| ("The gate".to_owned(), vec![note.clone()])));
+    let levels = [("error", errors), ("warning", warnings)];
+    levels
+        .iter()
+        .flat_map(|(level, all)| {
+            all.iter().take(MOST).map(move |(title, lines)| command(level, title, lines))
+        })
+        .collect()
+}
+
+fn command(level: &str, title: &str, lines: &[String]) -> String {
+    let data = |text: &str| printable(&clipped(text, LONGEST_LINE)).replace('%', "%25");
+    let title = data(&format!("faultdrill: {title}")).replace(':', "%3A").replace(',', "%2C");
+    format!(
+        "::{level} title={title}::{}\n",
+        lines.iter().map(|line| data(line)).collect::<Vec<_>>().join("%0A")
+    )
+}

@@ -1,0 +1,132 @@
+//! One run's part of the page. It is packed when the run ends and unpacked when a reader opens it,
+//! so that thousands of runs cost neither memory nor the time to lay them out.
+
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use scenarios::history::{Happening, History, Seq};
+use scenarios::point::Trait;
+use serde::Serialize;
+
+use crate::exchange::{Party, parties};
+use crate::narrate::narrate;
+use crate::report::RunReport;
+use crate::run::Run;
+use crate::truths::Truths;
+
+/// Of a longer history, the entries that come after this many bytes have no payload in the page.
+const PAYLOAD_BYTES: usize = 2 * 1024 * 1024;
+const FASTEST: u8 = 1;
+
+#[derive(Serialize)]
+struct Sheet<'a> {
+    lanes: Vec<&'a str>,
+    steps: Vec<Step>,
+    truths: Truths,
+}
+
+#[derive(Serialize)]
+struct Step {
+    text: String,
+    /// The lanes from and to which it goes; none if it concerns them all.
+    lanes: Option<(usize, usize)>,
+    /// What stands on its arrow.
+    label: String,
+    tone: Tone,
+    /// Hidden until the reader asks for every entry.
+    minor: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Tone {
+    Plain,
+    Reply,
+    /// A reply that never came, or came only in part.
+    Lost,
+    Fault,
+}
+
+/// A line of `run`'s digest and its packed sheet. `saved` is the history as it is on disk.
+pub fn sheet(history: &History, saved: &[u8], run: &RunReport) -> String {
+    let exchanges: Vec<_> = (0..history.entries.len()).map(|seq| parties(history, seq)).collect();
+    let speakers = exchanges.iter().flatten().flat_map(|(from, to)| [*from, *to]);
+    let lanes: BTreeSet<Party<'_>> =
+        speakers.chain([Party::User, Party::Application, Party::Provider]).collect();
+    let lane = |party: Party<'_>| lanes.iter().position(|known| *known == party).unwrap_or_default();
+    let steps = history.entries.iter().zip(exchanges).map(|(entry, exchange)| {
+        let (label, tone) = arrow(&entry.what);
+        Step {
+            text: narrate(history, entry.seq),
+            lanes: exchange.map(|(from, to)| (lane(from), lane(to))),
+            label,
+            tone,
+            minor: is_minor(history, entry.seq),
+        }
+    });
+    let sheet = Sheet {
+        steps: steps.collect(),
+        lanes: lanes.iter().map(name).collect(),
+        truths: Truths::of(&Run::new(history)),
+    };
+    // The sheet takes the header's line, and the entries follow as they were saved.
+    let mut packed = serde_json::to_vec(&sheet).unwrap_or_default();
+    let is_break = |byte: &u8| *byte == b'\n';
+    let entries = &saved[saved.iter().position(is_break).unwrap_or(saved.len())..];
+    let kept = &entries[..entries.len().min(PAYLOAD_BYTES)];
+    packed.extend(&kept[..kept.iter().rposition(is_break).unwrap_or(0)]);
+    let packed = miniz_oxide::deflate::compress_to_vec_zlib(&packed, FASTEST);
+    format!("{} {}\n", run.digest, base64::engine::general_purpose::STANDARD.encode(packed))
+}
+
+fn name<'a>(party: &Party<'a>) -> &'a str {
+    match party {
+        Party::User => "user",
+        Party::Application => "application",
+        Party::Provider => "provider",
+        Party::Compute => "compute",
+        Party::Service(name) => name,
+    }
+}
+
+fn arrow(what: &Happening) -> (String, Tone) {
+    match what {
+        Happening::Attempt { via, .. } => (via.to_string(), Tone::Plain),
+        Happening::Outcome { evidence, .. } if evidence.interrupted.is_some() => (String::new(), Tone::Lost),
+        Happening::Outcome { .. } => ("claim".to_owned(), Tone::Reply),
+        Happening::Request(request) => (request.method.clone(), Tone::Plain),
+        Happening::Reply(reply) => {
+            let tone = if reply.cut || reply.status.is_none() { Tone::Lost } else { Tone::Reply };
+            (reply.status.map_or("no reply".to_owned(), |status| status.to_string()), tone)
+        }
+        Happening::Event { .. } => ("event".to_owned(), Tone::Reply),
+        Happening::Webhook { .. } => ("webhook".to_owned(), Tone::Plain),
+        Happening::WebhookReply { status: Some(status), .. } => (status.to_string(), Tone::Reply),
+        Happening::WebhookReply { .. } => ("no reply".to_owned(), Tone::Lost),
+        Happening::Fault { kind, .. } => (kind.to_string(), Tone::Fault),
+        _ => (String::new(), Tone::Plain),
+    }
+}
+
+/// Whether the story can be followed without this entry.
+fn is_minor(history: &History, seq: Seq) -> bool {
+    let at = |seq: Seq| history.entries.get(seq).map(|entry| &entry.what);
+    let is_fault = |seq: Option<Seq>| matches!(seq.and_then(at), Some(Happening::Fault { .. }));
+    match at(seq) {
+        Some(Happening::Event { .. } | Happening::Request(_)) if is_fault(Some(seq + 1)) => false,
+        Some(Happening::Event { point, .. }) => point.calls.is_empty() || point.has(Trait::Echo),
+        Some(Happening::Request(request)) => {
+            request.side
+                || (request.point.service.is_none() && request.is_read() && request.point.roles.is_empty())
+        }
+        Some(Happening::Reply(reply)) => {
+            let from_service =
+                matches!(at(reply.request), Some(Happening::Request(to)) if to.point.service.is_some());
+            reply.acknowledges() && !from_service
+        }
+        Some(Happening::Artifact { .. } | Happening::Count { .. }) => true,
+        Some(Happening::Mark { .. } | Happening::Prompt { .. } | Happening::Subscribed { .. }) => true,
+        Some(Happening::Healed | Happening::Settled) => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,116 @@
+//! Text from users and applications stays text, wherever it is put.
+
+use std::fmt::{self, Write};
+
+/// A character that a terminal obeys, that reorders or breaks a line, or that XML forbids.
+fn is_unruly(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{fffe}' | '\u{ffff}')
+}
+
+/// `text` on one line, with nothing in it that a terminal or a CI runner would obey.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    // GitHub reads `::` at the start of a line. It and Azure read the other two anywhere.
+    if text.trim_start().starts_with("::") {
+        shown.push('\\');
+    }
+    for c in text.chars() {
+        match c {
+            '[' if shown.ends_with("##") || shown.ends_with("##vso") => shown.push_str("\\["),
+            c if is_unruly(c) => shown.extend(c.escape_default()),
+            c => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// At most `most` characters of `text`.
+pub(crate) fn clipped(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// `1 run`, `2 runs`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The escaper of every template, for HTML and XML alike.
+#[derive(Clone, Copy)]
+pub(crate) struct Markup;
+
+impl askama::filters::Escaper for Markup {
+    fn write_escaped_str<W: Write>(&self, mut out: W, text: &str) -> fmt::Result {
+        text.chars().try_for_each(|c| match c {
+            '&' => out.write_str("&amp;"),
+            '<' => out.write_str("&lt;"),
+            '>' => out.write_str("&gt;"),
+            '"' | '\'' | '\n' => write!(out, "&#{};", c as u32),
+            c if is_unruly(c) => write!(out, "{}", c.escape_default()),
+            c => out.write_char(c),
+        })
+    }
+}
+
+/// A sentence in pieces, each with whether it is a plain name that stood in backticks.
+pub(crate) fn pieces(text: &str) -> Vec<(&str, bool)> {
+    let is_name = |name: &str| {
+        name.starts_with(char::is_alphanumeric)
+            && !name.ends_with(' ')
+            && name.chars().all(|c| c.is_alphanumeric() || " _-./".contains(c))
+    };
+    let (mut pieces, mut rest) = (Vec::new(), text);
+    while let Some((before, after)) = rest.split_once('`') {
+        match after.split_once('`') {
+            // In Markdown, two names side by side would run into one.
+            Some((name, after)) if is_name(name) && !after.starts_with('`') => {
+                pieces.extend([(before, false), (name, true)]);
+                rest = after;
+            }
+            _ => {
+                pieces.push((&rest[..=before.len()], false));
+                rest = after;
+            }
+        }
+    }
+    pieces.push((rest, false));
+    pieces
+}
+
+/// For the middle of a Markdown line or a table's cell.
+pub(crate) fn markdown(text: &str) -> String {
+    // No escape keeps GitHub from making mentions, references and links; this invisible character does.
+    const JOINER: &str = "&#8288;";
+    let mut out = String::new();
+    for (piece, is_name) in pieces(&printable(text)) {
+        if is_name {
+            out.extend(["`", piece, "`"]);
+            continue;
+        }
+        for (at, c) in piece.char_indices() {
+            let joins_words = piece[at + c.len_utf8()..].starts_with(|next: char| next != ' ');
+            match c {
+                '&' => out.push_str("&amp;"),
+                '<' => out.push_str("&lt;"),
+                '>' => out.push_str("&gt;"),
+                '\\' | '`' | '*' | '_' | '~' | '[' | ']' | '|' | '$' | '!' | '#' => out.extend(['\\', c]),
+                c => out.push(c),
+            }
+            let is_www = c == '.' && piece[..at].to_ascii_lowercase().ends_with("www");
+            if joins_words && (matches!(c, '@' | '#' | ':') || is_www) {
+                out.push_str(JOINER);
+            }
+        }
+    }
+    out
+}
+
+/// For a cell of a spreadsheet, which takes one that begins like a formula for one.
+pub(crate) fn cell(text: &str) -> String {
+    let text = printable(text);
+    match text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+        true => format!("'{text}"),
+        false => text,
+    }
+}
