@@ -13,6 +13,7 @@ pub mod point;
 pub mod scenario;
 mod schema;
 pub mod script;
+pub mod secrets;
 pub mod source;
 pub mod values;
 

@@ -162,8 +162,8 @@ impl Source {
     fn render(&self, span: Range<usize>, message: &str, help: &str) -> InputError {
         let first_line = self.text[span.clone()].find(['\r', '\n']);
         let span = span.start..first_line.map_or(span.end, |length| span.start + length);
-        let snippet =
-            Snippet::source(&self.text).path(&self.name).annotation(AnnotationKind::Primary.span(span));
+        let text = crate::secrets::blank_out(&self.text);
+        let snippet = Snippet::source(&text).path(&self.name).annotation(AnnotationKind::Primary.span(span));
         let mut group = Level::ERROR.primary_title(message).element(snippet);
         if !help.is_empty() {
             group = group.element(Level::HELP.message(help));

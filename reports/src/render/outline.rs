@@ -28,7 +28,7 @@ impl Problem<'_> {
     }
 }
 
-/// Those that fail the gate come first.
+/// Those that fail the gate come first, and among them the commonest.
 pub(super) fn problems(report: &Report, severity: Severity) -> Vec<Problem<'_>> {
     if severity == Severity::Violation && !report.causes.is_empty() {
         return by_cause(report);
@@ -51,7 +51,8 @@ pub(super) fn problems(report: &Report, severity: Severity) -> Vec<Problem<'_>> 
         }
     }
     let mut problems: Vec<Problem<'_>> = groups.into_values().collect();
-    problems.sort_by_key(|problem| problem.finding.allowed.is_some());
+    problems
+        .sort_by_key(|problem| (problem.finding.allowed.is_some(), std::cmp::Reverse(problem.runs.len())));
     problems
 }
 

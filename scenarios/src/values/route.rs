@@ -28,7 +28,9 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
 }
 
 fn fits(wanted: &str, actual: &str) -> bool {
+    // A route taken from a history has a mask where its path held a secret.
     wanted == "*"
+        || wanted.contains(crate::secrets::MASK)
         || wanted == actual
         || wanted == percent_encoding::percent_decode_str(actual).decode_utf8_lossy()
 }
