@@ -1,14 +1,16 @@
 //! A provider with a clock and tasks around it. One lock orders decision, commit and history.
 
+mod traffic;
+
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::BoxFuture;
-use scenarios::fault::{Family, Fault};
+use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::{Entry, Happening, Seq};
-use scenarios::point::{Boundary, Role};
+use scenarios::point::{Boundary, Point, Role};
 use scenarios::script::Script;
 use tokio::sync::{RwLock, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -17,14 +19,25 @@ use tracing::Instrument;
 
 use crate::fault_layer::{Backend, Gate, Target};
 use crate::http_message::Exchange;
+use crate::mcp::{McpRequest, McpResult};
 use crate::provider::{Handled, Provider};
 use crate::stage::{Curtain, Output};
+use crate::webhooks::Ticket;
 use crate::wire::{Listener, Peer, Piece};
+use traffic::Traffic;
 
-/// Performs the faults that lie outside the provider, such as a kill. The provider waits for it.
+/// Does what lies outside the provider, such as a kill or a call to the application.
 pub trait Director: Send + Sync + 'static {
     /// `at` is the kind of point at which the fault struck.
     fn act(self: Arc<Self>, fault: Fault, at: Boundary) -> BoxFuture<'static, ()>;
+
+    /// Completes when the application's processes are waiting for something.
+    fn idle(self: Arc<Self>) -> BoxFuture<'static, ()>;
+
+    /// Delivers the webhook `id` once, and returns the status of the answer.
+    fn post(self: Arc<Self>, id: String, body: String) -> BoxFuture<'static, Option<u16>>;
+
+    fn mcp(self: Arc<Self>, request: McpRequest) -> BoxFuture<'static, McpResult>;
 }
 
 /// The way to a connection whose reply is still open.
@@ -39,6 +52,8 @@ struct Core {
     director: Option<Weak<dyn Director>>,
     gates: Vec<Weak<Gate>>,
     injected_wait: Duration,
+    /// The latest place in the order of webhooks.
+    last_ticket: Option<CancellationToken>,
     watcher: Option<Watcher>,
 }
 
@@ -50,6 +65,7 @@ struct Shared {
     /// Read-held from a kill until the request that it struck has been applied.
     acting: RwLock<()>,
     requests: TaskTracker,
+    traffic: Traffic,
     settling: CancellationToken,
     span: tracing::Span,
 }
@@ -67,6 +83,7 @@ impl Drill {
             director: None,
             gates: Vec::new(),
             injected_wait: Duration::ZERO,
+            last_ticket: None,
             watcher: None,
         };
         Self(Arc::new(Shared {
@@ -74,6 +91,7 @@ impl Drill {
             began: Instant::now(),
             acting: RwLock::new(()),
             requests: TaskTracker::new(),
+            traffic: Traffic::default(),
             settling: CancellationToken::new(),
             span: tracing::Span::current(),
         }))
@@ -104,6 +122,11 @@ impl Drill {
         self.serve(Target::Unobserved(backend))
     }
 
+    /// Serves the way to an MCP server, on which a call is the point `point`.
+    pub fn serve_mcp(&self, server: Arc<dyn Backend>, point: Option<Point>) -> io::Result<Listener> {
+        self.serve(Target::Mcp(server, point))
+    }
+
     fn serve(&self, target: Target) -> io::Result<Listener> {
         let gate = Arc::new(Gate::new(self.clone(), target));
         self.with_core(|core| core.gates.push(Arc::downgrade(&gate)));
@@ -122,12 +145,22 @@ impl Drill {
     /// Passes a point on the user's side.
     pub async fn mark(&self, role: Role) {
         let faults = self.with(|provider| provider.mark(role));
-        self.act(faults, Boundary::User).await;
+        self.act(&faults, Boundary::User).await;
     }
 
     /// How long `delay` faults have made the application wait so far.
     pub fn injected_wait(&self) -> Duration {
         self.with_core(|core| core.injected_wait)
+    }
+
+    /// Leaves a wait of our own making out of the application's deadline.
+    pub fn excuse(&self, wait: Duration) {
+        self.with_core(|core| core.injected_wait += wait);
+    }
+
+    /// Takes note of the connections that have been closed.
+    pub fn look_at_connections(&self) {
+        self.with_core(Core::notice_disconnects);
     }
 
     /// Waits until a kill, and whatever it interrupted, has run its course.
@@ -155,18 +188,31 @@ impl Drill {
     }
 
     pub(crate) async fn delay(&self, length: Duration) {
-        self.with_core(|core| core.injected_wait += length);
-        self.0.settling.run_until_cancelled(tokio::time::sleep(length)).await;
+        self.excuse(length);
+        self.pause(length).await;
+    }
+
+    /// Returns false if settling cut it short.
+    pub(crate) async fn pause(&self, length: Duration) -> bool {
+        self.0.settling.run_until_cancelled(tokio::time::sleep(length)).await.is_some()
+    }
+
+    pub(crate) fn director(&self) -> Option<Arc<dyn Director>> {
+        self.with_core(|core| core.director.as_ref().and_then(Weak::upgrade))
+    }
+
+    pub(crate) fn ticket(&self) -> Ticket {
+        self.with_core(|core| Ticket::after(&mut core.last_ticket))
     }
 
     pub(crate) async fn begin_acting(&self) -> tokio::sync::RwLockReadGuard<'_, ()> {
         self.0.acting.read().await
     }
 
-    pub(crate) async fn act(&self, faults: Vec<Fault>, at: Boundary) {
-        for fault in faults.into_iter().filter(|fault| fault.kind.family() == Family::Application) {
-            if let Some(director) = self.with_core(|core| core.director.as_ref().and_then(Weak::upgrade)) {
-                director.act(fault, at).await;
+    pub(crate) async fn act(&self, faults: &[Fault], at: Boundary) {
+        for fault in faults.iter().filter(|fault| matches!(fault.kind.family(), Family::Application | Family::User)) {
+            if let Some(director) = self.director() {
+                director.act(fault.clone(), at).await;
             }
         }
     }
@@ -199,12 +245,13 @@ impl Drill {
         let outputs = core.provider.take_outputs();
         core.watcher.iter().for_each(|watcher| watcher(core.provider.entries()));
         for output in outputs {
-            self.carry_out(output, &mut core.outlets);
+            self.carry_out(output, &mut core);
         }
         result
     }
 
-    fn carry_out(&self, output: Output, outlets: &mut HashMap<Seq, Outlet>) {
+    fn carry_out(&self, output: Output, core: &mut Core) {
+        let outlets = &mut core.outlets;
         let deliver = |outlet: Option<&Outlet>, piece| outlet.map(|outlet| outlet.pieces.send(piece));
         match output {
             Output::Frame(stream, bytes) => drop(deliver(outlets.get(&stream), Piece::Bytes(bytes))),
@@ -241,11 +288,36 @@ impl Drill {
                     });
                 }
             }
+            Output::WhenQuiet(wake) => {
+                let (drill, ticket) = (self.clone(), Ticket::after(&mut core.last_ticket));
+                self.spawn_request(async move {
+                    ticket.called().await;
+                    drop(ticket);
+                    drill.quiet().await;
+                    drill.wake(&wake);
+                });
+            }
+            Output::Webhook(parcel) => {
+                self.spawn_request(self.clone().deliver(parcel, Ticket::after(&mut core.last_ticket)));
+            }
+            Output::Mcp(request, id) => {
+                let drill = self.clone();
+                self.spawn_request(async move {
+                    let result = match drill.director() {
+                        Some(director) => director.mcp(request).await,
+                        None => Err("this mock makes no MCP calls".to_owned()),
+                    };
+                    drill.wake(&crate::stage::Wake::Mcp { id, result });
+                });
+            }
             Output::Act(faults, wake) => {
                 let drill = self.clone();
                 self.spawn_request(async move {
-                    let _acting = drill.begin_acting().await;
-                    drill.act(faults, Boundary::Event).await;
+                    let _acting = match faults.iter().any(|fault| fault.kind == Kind::KillApp) {
+                        true => Some(drill.begin_acting().await),
+                        false => None,
+                    };
+                    drill.act(&faults, Boundary::Event).await;
                     drill.wake(&wake);
                 });
             }

@@ -47,6 +47,8 @@ pub(crate) enum Target {
     Provider,
     Service(Arc<dyn Backend>),
     Unobserved(Arc<dyn Backend>),
+    /// The provider's own way to an MCP server. Only the call is recorded, at this point.
+    Mcp(Arc<dyn Backend>, Option<Point>),
 }
 
 /// The way in to one target.
@@ -65,6 +67,7 @@ impl Gate {
     /// Runs in a task of its own: a request that has arrived is applied even if its client leaves.
     pub async fn receive(self: Arc<Self>, request: Incoming, peer: Peer) -> Outgoing {
         let drill = self.drill.clone();
+        let _serving = drill.begin_serving();
         drill.spawn_request(async move { self.pass(request, peer).await }).await.unwrap_or_else(|panic| {
             drill.record(Happening::Trouble { text: format!("faultdrill failed on a request: {panic}") });
             Outgoing::Close
@@ -73,8 +76,10 @@ impl Gate {
 
     async fn pass(&self, request: Incoming, peer: Peer) -> Outgoing {
         let (exchange, faults) = match &self.target {
-            Target::Unobserved(backend) => {
-                return backend.apply(&request).await.map_or(Outgoing::Close, Outgoing::Whole);
+            // It needs no stream of the server's own, which could not pass here as it never ends.
+            Target::Mcp(..) if request.method == "GET" => return Outgoing::Whole(Answer::empty(405)),
+            Target::Mcp(_, Some(point)) if request.json()["method"] == "tools/call" => {
+                self.drill.with(|provider| provider.admit(request, Label::new(point.clone())))
             }
             Target::Provider => self.drill.with(|provider| {
                 let label = provider.label(&request);
@@ -84,11 +89,15 @@ impl Gate {
                 let label = provider.label_service(backend.name(), backend.idempotency(), &request);
                 provider.admit(request, label)
             }),
+            Target::Unobserved(backend) | Target::Mcp(backend, _) => {
+                return backend.apply(&request).await.map_or(Outgoing::Close, Outgoing::Whole);
+            }
         };
+        self.drill.tell_of_request();
         let seq = exchange.seq;
         let hint = faults.iter().find_map(|fault| fault.retry_after).map(|span| span.0.as_millis() as u64);
         for length in faults.iter().filter_map(|fault| fault.length) {
-            self.drill.delay(length.0).await;
+            self.drill.aside(self.drill.delay(length.0)).await;
         }
         let _acting = match faults.iter().any(|fault| fault.kind == Kind::KillApp) {
             true => Some(self.drill.begin_acting().await),
@@ -96,8 +105,16 @@ impl Gate {
         };
         // The application cannot tell a kill before the commit from one after it, and this way it
         // has no time to act on the events that the request sets off.
-        self.drill.act(faults.clone(), Boundary::Request).await;
-        let mut outgoing = self.perform(exchange, &faults, peer).await;
+        // An MCP server may be the application itself, which has to live to apply the call.
+        let (acts, acts_last) = (self.drill.aside(self.drill.act(&faults, Boundary::Request)), exchange.point.plays(Role::Mcp));
+        let mut outgoing;
+        if acts_last {
+            outgoing = self.perform(exchange, &faults, peer).await;
+            acts.await;
+        } else {
+            acts.await;
+            outgoing = self.perform(exchange, &faults, peer).await;
+        }
         let reply = |answer: &Answer, cut: bool| {
             let sent = &answer.body[..if cut { answer.body.len() / 2 } else { answer.body.len() }];
             Reply {
@@ -131,7 +148,7 @@ impl Gate {
         let error = faults.iter().find(|fault| fault.kind == Kind::Error);
         // An effect that no service sees has already happened when its result is sent. The crash
         // that repeats it is the one that loses this result.
-        let dies_after_effect = exchange.point.service.is_none()
+        let dies_after_effect = matches!(self.target, Target::Provider)
             && faults.iter().any(|fault| fault.kind == Kind::KillApp && aims_at_effect(fault));
         if has(Kind::Refuse) || dies_after_effect {
             return Outgoing::Close;
@@ -162,19 +179,21 @@ impl Gate {
     }
 
     async fn apply(&self, exchange: &Exchange, peer: Option<Peer>) -> Outgoing {
-        let (Target::Service(backend) | Target::Unobserved(backend)) = &self.target else {
+        let (Target::Service(backend) | Target::Unobserved(backend) | Target::Mcp(backend, _)) = &self.target else {
             return match self.drill.handle(exchange, peer) {
                 (Handled::Now(answer), _) => Outgoing::Whole(answer),
                 (Handled::Stream(status), pieces) => {
                     Outgoing::Stream(Answer::bytes(status, "text/event-stream; charset=utf-8", ""), pieces)
                 }
-                (Handled::Later, mut pieces) => match pieces.recv().await {
+                (Handled::Later, mut pieces) => match self.drill.aside(pieces.recv()).await {
                     Some(Piece::Whole(answer)) => Outgoing::Whole(answer),
                     _ => Outgoing::Close,
                 },
             };
         };
         match backend.apply(&exchange.request).await {
+            // A server that is down is for the model to cope with, and its reply commits no effect.
+            reply if matches!(self.target, Target::Mcp(..)) => reply.map_or(Outgoing::Close, Outgoing::Whole),
             Ok(answer) => {
                 // 302 and 303 follow a form that was accepted; other redirects ask for it again.
                 let accepted = matches!(answer.status, 200..300 | 302 | 303);

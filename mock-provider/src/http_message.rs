@@ -68,6 +68,8 @@ pub struct Exchange {
     pub hurried: bool,
     /// The fault's choice of what survives if this request's connection ends early.
     pub keeps: Option<scenarios::fault::Keeps>,
+    /// The faults that strike it, for those that a protocol performs.
+    pub struck: Vec<scenarios::fault::Kind>,
 }
 
 /// A whole reply.

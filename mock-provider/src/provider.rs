@@ -76,6 +76,15 @@ impl Provider {
         self.stage.app_running = running;
     }
 
+    pub fn send_webhooks(&mut self) {
+        self.stage.sends_webhooks = true;
+    }
+
+    /// Keeps the faults back until the user's request starts.
+    pub fn rehearse(&mut self) {
+        self.stage.rehearsing = true;
+    }
+
     pub fn record(&mut self, what: Happening) -> Seq {
         self.stage.record(what)
     }
@@ -163,6 +172,7 @@ impl Provider {
             deaf: faults.iter().any(loses_reply),
             hurried: faults.iter().any(|fault| fault.kind == Kind::Hurry),
             keeps: faults.iter().find_map(|fault| fault.keeps),
+            struck: faults.iter().map(|fault| fault.kind).collect(),
         };
         (exchange, faults)
     }
@@ -188,6 +198,7 @@ impl Provider {
 
     /// Passes a point on the user's side, and returns the faults that strike there.
     pub fn mark(&mut self, role: Role) -> Vec<Fault> {
+        self.stage.rehearsing &= role != Role::Start;
         let stateful = self.protocols.iter().any(|protocol| protocol.is_stateful());
         let point = Point::user(role).with(Trait::Stateful, stateful);
         self.stage.record(Happening::Mark { point: point.clone() });

@@ -15,7 +15,9 @@ use scenarios::script::Script;
 use crate::http_message::{Answer, Exchange};
 use crate::ids::Ids;
 use crate::injector::Injector;
+use crate::mcp::{McpRequest, McpResult};
 use crate::model::Model;
+use crate::webhooks::Parcel;
 
 /// How a stream stops.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +34,17 @@ pub enum Wake {
     Begin { id: String, round: u32 },
     /// The action that held this session or response is done.
     Release { id: String },
+    /// The MCP server has answered its request.
+    Mcp { id: String, result: McpResult },
+    /// It is time to look whether its executor is still there, or has come.
+    Look { id: String },
+}
+
+impl Wake {
+    pub(crate) fn id(&self) -> &str {
+        let (Self::Begin { id, .. } | Self::Release { id } | Self::Mcp { id, .. } | Self::Look { id }) = self;
+        id
+    }
 }
 
 /// Work for the layer that has sockets and a clock.
@@ -46,6 +59,11 @@ pub enum Output {
     IfRead(Vec<Seq>, Duration, Wake),
     /// Faults for the harness to perform.
     Act(Vec<Fault>, Wake),
+    /// Wakes once the application has digested all that it has been sent, webhooks included.
+    WhenQuiet(Wake),
+    Webhook(Parcel),
+    /// For the session or response with this id.
+    Mcp(McpRequest, String),
 }
 
 /// One event as it goes over the wire.
@@ -106,6 +124,9 @@ pub(crate) struct Stage {
     open_streams: HashSet<Seq>,
     /// A kill needs something to kill.
     pub app_running: bool,
+    pub sends_webhooks: bool,
+    /// No fault strikes, and no point counts, while the user's request is still being led up to.
+    pub rehearsing: bool,
 }
 
 impl Stage {
@@ -121,6 +142,8 @@ impl Stage {
             waiting: Vec::new(),
             open_streams: HashSet::new(),
             app_running: false,
+            sends_webhooks: false,
+            rehearsing: false,
         }
     }
 
@@ -147,6 +170,9 @@ impl Stage {
 
     /// Decides and records which faults strike at `point`. The model takes its own at once.
     pub fn strike(&mut self, point: &Point) -> Vec<Fault> {
+        if self.rehearsing {
+            return Vec::new();
+        }
         let (due, waiting) = std::mem::take(&mut self.waiting)
             .into_iter()
             .partition::<Vec<_>, _>(|(_, fault)| fault.kind.obstacle(point).is_none());
@@ -211,7 +237,7 @@ impl Stage {
                 Kind::EndStream => self.end_streams(venue.streams, Ending::Clean),
                 Kind::Stall => self.end_streams(venue.streams, Ending::Stall),
                 kind if kind.family() == Family::Stream => playhead.on_frame.push(kind),
-                kind if kind.family() == Family::Application => actions.push(fault),
+                kind if matches!(kind.family(), Family::Application | Family::User) => actions.push(fault),
                 _ => meaning.push(fault),
             }
         }
@@ -294,6 +320,8 @@ impl Curtain {
     pub fn lower_briefly(&mut self, id: &str, stage: &mut Stage) {
         self.lower();
         stage.outbox.push(Output::After(Self::PATIENCE, self.cue(id)));
+        // An application that takes webhooks is always watching, once it has got to its waiting.
+        stage.outbox.extend(stage.sends_webhooks.then(|| Output::WhenQuiet(self.cue(id))));
     }
 
     /// The signal that raises it, unless it has been lowered again by then.

@@ -254,6 +254,10 @@ impl Claims {
         Some(matched.unwrap_or_else(|| if finished_by_default() { Claim::Finished } else { Claim::Unknown }))
     }
 
+    pub fn read_the_log(&self) -> bool {
+        self.ordered().iter().flat_map(|(_, matchers)| *matchers).any(|matcher| matcher.log.is_some())
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Mistake> {
         for (claim, matchers) in self.ordered() {
             for (index, matcher) in matchers.iter().enumerate() {

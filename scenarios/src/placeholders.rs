@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,6 +21,13 @@ impl Placeholders {
         self
     }
 
+    /// These values and `others`, which win.
+    #[must_use]
+    pub fn and(mut self, others: &Self) -> Self {
+        self.0.extend(others.0.clone());
+        self
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
@@ -27,6 +35,16 @@ impl Placeholders {
     /// Fills in one pass, so that braces inside a value stay text.
     pub fn fill(&self, text: &str) -> String {
         replace(text, |name, _| self.get(name).map(str::to_owned))
+    }
+
+    /// Fills a URL, in which a value stays one piece of text. One at the very start is the address itself.
+    pub fn fill_url(&self, url: &str) -> String {
+        const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+        const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
+        replace(url, |name, before| {
+            let (value, reserved) = (self.get(name)?, if before.contains('?') { IN_QUERY } else { IN_PATH });
+            Some(if before.is_empty() { value.to_owned() } else { utf8_percent_encode(value, reserved).to_string() })
+        })
     }
 
     pub fn fill_json(&self, value: &Value) -> Value {

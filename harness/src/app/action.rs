@@ -4,12 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use mock_provider::Drill;
+use nix::sys::signal::{Signal, killpg};
 use scenarios::claim::{Evidence, Interruption};
 use scenarios::config::{Action, App, Operation};
 use scenarios::placeholders::Placeholders;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
-use super::{Family, environment, request};
+use super::{Cookies, Family, environment, request};
 
 /// When an attempt's time is up. It leaves out injected waits, and time spent waiting for a core.
 pub struct Deadline {
@@ -25,13 +27,14 @@ impl Deadline {
     }
 
     /// Completes once the deadline has passed.
-    pub async fn passed(&self, family: &Family) {
+    pub async fn passed(&self, families: &[&Family]) {
         let mut end = self.began + self.length;
         loop {
             tokio::time::sleep_until(end).await;
             // A busy loop starves too, so starvation buys only so much.
+            let starved = families.iter().map(|family| family.starvation()).max().unwrap_or_default();
             let excused =
-                self.drill.injected_wait() - self.injected_before + family.starvation().min(self.length * 2);
+                self.drill.injected_wait() - self.injected_before + starved.min(self.length * 2);
             match self.began + self.length + excused {
                 later if later > end + Duration::from_millis(10) => end = later,
                 _ => return,
@@ -45,6 +48,13 @@ pub struct Driver<'a> {
     pub app: &'a App,
     pub folder: &'a Path,
     pub family: &'a Family,
+    /// The server's, which may be what the action waits for.
+    pub server: &'a Family,
+    pub cookies: &'a Cookies,
+    /// Told of each captured value as soon as the user could read it.
+    pub on_capture: &'a (dyn Fn(&str, &str) + Sync),
+    /// The user closes the connection, or presses Ctrl-C.
+    pub gesture: Option<&'a CancellationToken>,
 }
 
 impl Driver<'_> {
@@ -59,21 +69,39 @@ impl Driver<'_> {
         let mut evidence = Evidence::default();
         for operation in &action.0 {
             evidence = match operation.http() {
-                Some(http) => request::send(&http, values, deadline.passed(self.family)).await?,
+                Some(http) => {
+                    let on_body = |so_far: &str| {
+                        captures(operation, values, &[so_far]).iter().for_each(|(name, value)| (self.on_capture)(name, value));
+                        !operation.capture.is_empty()
+                    };
+                    request::send(&http, (values, self.cookies), on_body, self.interruption(deadline)).await?
+                }
                 None => self.command(operation, values, deadline).await?,
             };
-            for (name, pattern) in &operation.capture {
-                let regex = pattern.regex(values);
-                let groups = evidence.outputs().into_iter().find_map(|output| regex.captures(output));
-                if let Some(found) = groups.and_then(|groups| groups.get(1).or(groups.get(0))) {
-                    values.set(name, found.as_str());
-                }
+            for (name, value) in captures(operation, values, &evidence.outputs()) {
+                (self.on_capture)(name, &value);
+                values.set(name, value);
             }
             if !evidence.succeeded() {
                 break;
             }
         }
         Ok(evidence)
+    }
+
+    async fn gesture(&self) {
+        match self.gesture {
+            Some(gesture) => gesture.cancelled().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    async fn interruption(&self, deadline: &Deadline) -> Interruption {
+        let families = [self.family, self.server];
+        tokio::select! {
+            () = deadline.passed(&families) => Interruption::TimedOut,
+            () = self.gesture() => Interruption::Cut,
+        }
     }
 
     async fn command(
@@ -85,15 +113,22 @@ impl Driver<'_> {
         let command: Vec<String> = operation.command.iter().map(|word| values.fill(word)).collect();
         let environment = environment::for_child(self.app, &self.app.env, values);
         let mut process = self.family.spawn(&command, self.folder, &environment)?;
+        let (group, families) = (process.group, [self.family, self.server]);
+        let ctrl_c = async {
+            self.gesture().await;
+            killpg(group, Signal::SIGINT).ok();
+            std::future::pending().await
+        };
         let (exit, interrupted) = tokio::select! {
+            never = ctrl_c => never,
             status = self.family.wait(&mut process) => {
                 let exit = status.map_err(|error| format!("lost track of `{}`: {error}", command[0]))?.code();
                 (exit, exit.is_none().then_some(Interruption::Killed))
             }
-            () = deadline.passed(self.family) => (None, Some(Interruption::TimedOut)),
+            () = deadline.passed(&families) => (None, Some(Interruption::TimedOut)),
         };
         if interrupted == Some(Interruption::TimedOut) {
-            nix::sys::signal::killpg(process.group, nix::sys::signal::Signal::SIGKILL).ok();
+            killpg(group, Signal::SIGKILL).ok();
             self.family.wait(&mut process).await.ok();
         }
         Ok(Evidence {
@@ -124,6 +159,16 @@ impl Driver<'_> {
             )),
         }
     }
+}
+
+/// The placeholders that `operation` makes from these outputs.
+fn captures<'a>(operation: &'a Operation, values: &Placeholders, outputs: &[&str]) -> Vec<(&'a str, String)> {
+    let found = operation.capture.iter().filter_map(|(name, pattern)| {
+        let regex = pattern.regex(values);
+        let groups = outputs.iter().find_map(|output| regex.captures(output))?;
+        Some((name.as_str(), groups.get(1).or(groups.get(0))?.as_str().to_owned()))
+    });
+    found.collect()
 }
 
 /// The end of a failed program's output, to follow a sentence about it.

@@ -1,6 +1,7 @@
 //! A child's output: always drained, bounded, and readable at any moment. A grandchild may hold
 //! the pipe open for ever, so nothing waits for its end.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io::{self, PipeWriter};
 use std::os::fd::OwnedFd;
@@ -11,6 +12,7 @@ use tokio::net::unix::pipe::Receiver;
 
 /// Of longer output, this much of the start and as much of the end is kept.
 const KEPT_BYTES: usize = 512 * 1024;
+const SHORT_BYTES: usize = 16 * 1024;
 /// More than a pipe holds, so that one sweep empties it, yet a flood cannot keep us reading.
 const SWEEP_BYTES: usize = 2 * 1024 * 1024;
 
@@ -28,6 +30,11 @@ impl Kept {
         self.end.extend(end);
         let excess = self.end.len().saturating_sub(KEPT_BYTES);
         self.dropped += self.end.drain(..excess).len();
+    }
+
+    /// All of it, while it is short.
+    pub fn start(&self) -> Option<Cow<'_, str>> {
+        (self.start.len() <= SHORT_BYTES).then(|| String::from_utf8_lossy(&self.start))
     }
 
     pub fn into_text(mut self) -> String {

@@ -21,8 +21,9 @@ const ENDPOINTS: [&str; 7] = [
 const CREDENTIAL_ENDINGS: [&str; 9] =
     ["KEY", "KEYS", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS"];
 
-const SETTINGS: [(&str, &str); 8] = [
+const SETTINGS: [(&str, &str); 9] = [
     ("OPENAI_API_KEY", "sk-faultdrill-dummy-key"),
+    ("CODEX_API_KEY", "sk-faultdrill-dummy-executor-key"),
     // Both Agents SDKs upload traces to a fixed address, whatever the base URL.
     ("OPENAI_AGENTS_DISABLE_TRACING", "1"),
     ("LANGSMITH_TRACING", "false"),
@@ -53,7 +54,13 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
     let endpoints = [("OPENAI_BASE_URL", provider.as_str()), ("OPENAI_API_BASE", provider.as_str())];
     environment
         .extend(endpoints.into_iter().chain(SETTINGS).map(|(name, value)| (name.into(), value.into())));
+    environment.extend(crate::callouts::webhook::secret(app, values).map(|secret| ("OPENAI_WEBHOOK_SECRET".into(), secret.into())));
     environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
+    if let Some(stand_ins) = super::executor::install() {
+        let mut path = stand_ins.as_os_str().to_owned();
+        path.extend([":".as_ref(), value_of(&environment, "PATH").unwrap_or("/usr/bin:/bin".as_ref())]);
+        environment.push(("PATH".into(), path));
+    }
     environment
 }
 

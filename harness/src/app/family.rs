@@ -43,6 +43,12 @@ pub struct Process {
     pub stderr: Capture,
 }
 
+impl Default for Family {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Family {
     pub fn new() -> Self {
         static FAMILIES: AtomicU64 = AtomicU64::new(0);
@@ -115,6 +121,20 @@ impl Family {
         status
     }
 
+    pub fn has_members(&self) -> bool {
+        !self.groups().is_empty()
+    }
+
+    /// Whether anything has been started since the family was last killed.
+    pub fn has_spawned(&self) -> bool {
+        self.spawned.load(Ordering::Relaxed) > 0
+    }
+
+    /// Empty where processes cannot be seen.
+    pub fn members(&self) -> Vec<Pid> {
+        guardian::marked(&self.marker)
+    }
+
     pub fn signal(&self, signal: Signal) -> Vec<Pid> {
         let groups = self.groups().clone();
         guardian::end(groups, &self.marker, signal).into_iter().collect()
@@ -143,7 +163,7 @@ impl Family {
         if !load::IS_VISIBLE {
             return sleep(BLIND_PAUSE).await;
         }
-        let members = guardian::marked(&self.marker);
+        let members = self.members();
         let idle = async {
             let mut quiet_samples = 0;
             while quiet_samples < IDLE_SAMPLES {

@@ -77,6 +77,7 @@ pub fn stand_by(marker: &str) -> ExitCode {
         };
     }
     end(groups, marker, Signal::SIGKILL);
+    std::fs::remove_dir_all(super::executor::folder(marker)).ok();
     ExitCode::SUCCESS
 }
 

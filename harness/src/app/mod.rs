@@ -2,10 +2,13 @@
 
 mod action;
 mod capture;
+mod cookies;
 pub mod environment;
+pub mod executor;
 mod family;
 pub mod guardian;
 pub mod load;
+mod port;
 mod request;
 mod server;
 pub mod warm;
@@ -13,4 +16,7 @@ pub mod warm;
 pub use action::{Deadline, Driver};
 pub use capture::Onlooker;
 pub use family::{Family, Process};
-pub use server::{free_port, wait_until_listening};
+pub use cookies::Cookies;
+pub use port::{LONGEST_START, free_port, wait_until_listening};
+pub use request::url_of;
+pub use server::{Launch, Server};

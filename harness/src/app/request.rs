@@ -1,49 +1,102 @@
 //! An action's HTTP request, and the evidence that its reply leaves.
 
+use http::Method;
+use reqwest::Response;
 use scenarios::claim::{Evidence, Interruption};
 use scenarios::config::HttpRequest;
 use scenarios::placeholders::Placeholders;
 
+use super::Cookies;
 use super::capture::Kept;
 use crate::http_client;
 
-/// Returns an error only for a request that is wrong in itself.
+const MOST_REDIRECTS: usize = 5;
+
+/// `path` as a URL. One that begins with a slash is on the application's server.
+pub fn url_of(path: &str, values: &Placeholders) -> String {
+    match values.fill_url(path) {
+        path if path.starts_with('/') => values.fill("http://127.0.0.1:{port}") + &path,
+        url => url,
+    }
+}
+
+/// Sends the request as a browser would. `on_body` sees the reply's body each time that it has
+/// grown, until it returns false. An error means that the request is wrong in itself.
 pub async fn send(
     request: &HttpRequest<'_>,
-    values: &Placeholders,
-    timeout: impl Future<Output = ()>,
+    (values, cookies): (&Placeholders, &Cookies),
+    mut on_body: impl FnMut(&str) -> bool,
+    interruption: impl Future<Output = Interruption>,
 ) -> Result<Evidence, String> {
-    let url = values.fill(request.path);
-    let method = request.method.parse().map_err(|_| format!("`{}` is no HTTP method", request.method))?;
-    let mut builder = http_client::for_url(&url)?.request(method, &url);
-    for (name, value) in request.headers {
-        builder = builder.header(name, values.fill(value));
-    }
-    if let Some(json) = request.json {
-        builder = builder.json(&values.fill_json(json));
-    }
     let (mut evidence, mut body) = (Evidence::default(), Kept::default());
     let exchange = async {
-        let mut response = builder.send().await?;
+        let mut response = match open(request, values, cookies).await? {
+            Ok(response) => response,
+            Err(error) => return Ok(Err(error)),
+        };
         evidence.status = Some(response.status().as_u16());
-        while let Some(chunk) = response.chunk().await? {
-            body.push(&chunk);
+        let mut watching = true;
+        loop {
+            match response.chunk().await {
+                Ok(Some(chunk)) => body.push(&chunk),
+                Ok(None) => return Ok::<_, String>(Ok(())),
+                Err(error) => return Ok(Err(error)),
+            }
+            watching = watching && body.start().is_some_and(|so_far| on_body(&so_far));
         }
-        Ok::<(), reqwest::Error>(())
     };
     let ended = tokio::select! {
-        result = exchange => Some(result),
-        () = timeout => None,
+        result = exchange => Ok(result?),
+        interruption = interruption => Err(interruption),
     };
     match ended {
-        Some(Ok(())) => {}
-        Some(Err(error)) if error.is_builder() => {
-            return Err(format!("cannot send to {url}: {}", http_client::describe(&error)));
-        }
-        Some(Err(error)) => {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => {
             (evidence.interrupted, evidence.stderr) = (Some(Interruption::Cut), http_client::describe(&error))
         }
-        None => evidence.interrupted = Some(Interruption::TimedOut),
+        Err(interruption) => evidence.interrupted = Some(interruption),
     }
     Ok(Evidence { stdout: body.into_text(), ..evidence })
+}
+
+/// The reply's head, after any redirects within the application's server.
+async fn open(
+    request: &HttpRequest<'_>,
+    values: &Placeholders,
+    cookies: &Cookies,
+) -> Result<reqwest::Result<Response>, String> {
+    let (mut url, origin) = (url_of(request.path, values), url_of("/", values));
+    let mut method: Method =
+        request.method.parse().map_err(|_| format!("`{}` is no HTTP method", request.method))?;
+    let (mut json, mut redirects) = (request.json.map(|json| values.fill_json(json)), 0);
+    loop {
+        let is_own = url.starts_with(&origin);
+        let mut builder = http_client::for_url(&url)?.request(method.clone(), &url);
+        for (name, value) in request.headers {
+            builder = builder.header(name, values.fill(value));
+        }
+        if let Some(header) = cookies.header().filter(|_| is_own) {
+            builder = builder.header("cookie", header);
+        }
+        if let Some(json) = &json {
+            builder = builder.json(json);
+        }
+        let response = match builder.send().await {
+            Err(error) if error.is_builder() => {
+                return Err(format!("cannot send to {url}: {}", http_client::describe(&error)));
+            }
+            Ok(response) if is_own => response,
+            other => return Ok(other),
+        };
+        cookies.keep(response.headers());
+        let location = response.headers().get("location").and_then(|location| location.to_str().ok());
+        let target = location.and_then(|location| response.url().join(location).ok()).map(String::from);
+        match (response.status().as_u16(), target.filter(|target| target.starts_with(&origin))) {
+            _ if redirects == MOST_REDIRECTS => return Ok(Ok(response)),
+            (301..=303, Some(target)) => (url, method, json) = (target, Method::GET, None),
+            (307 | 308, Some(target)) => url = target,
+            _ => return Ok(Ok(response)),
+        }
+        redirects += 1;
+    }
 }

@@ -1,43 +1,152 @@
-//! Programs that listen on a port.
+//! The application's server or worker, kept up as a supervisor would keep it.
 
-use std::collections::VecDeque;
-use std::io;
-use std::net::{Ipv4Addr, TcpListener};
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use super::{Family, Process};
+use futures_util::FutureExt;
+use mock_provider::Drill;
+use nix::sys::signal::{Signal, kill, killpg};
+use scenarios::history::{Happening, Notice};
 
-const LONGEST_START: Duration = Duration::from_secs(60);
-/// Nothing announces that a port has opened, so it is tried this often.
-const KNOCK: Duration = Duration::from_millis(10);
+use super::action::last_words;
+use super::capture::{Capture, Kept};
+use super::environment::Environment;
+use super::port::LONGEST_START;
+use super::{Deadline, Family, Process, executor, wait_until_listening};
 
-/// A port for a child to bind. It stays free until then, so it must be one that the kernel does
-/// not hand out by itself, to our own listeners or to outgoing connections.
-pub fn free_port() -> io::Result<u16> {
-    static RECENT: Mutex<VecDeque<u16>> = Mutex::new(VecDeque::new());
-    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
-    let candidates = std::iter::repeat_with(|| rand::random_range(11_000..32_000)).take(1000);
-    let mut unused = candidates.filter(|port| !recent.contains(port));
-    let port = unused
-        .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
-        .ok_or(io::ErrorKind::AddrInUse)?;
-    recent.push_front(port);
-    recent.truncate(1024);
-    Ok(port)
+/// From SIGTERM to SIGKILL.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Launch {
+    pub command: Vec<String>,
+    pub folder: PathBuf,
+    pub environment: Environment,
+    /// Absent for a worker, which listens nowhere.
+    pub port: Option<u16>,
+    pub ready: Option<String>,
 }
 
-/// Waits until `process` accepts connections on `port`.
-pub async fn wait_until_listening(family: &Family, process: &mut Process, port: u16) -> Result<(), String> {
-    let listening = async {
-        while tokio::net::TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_err() {
-            tokio::time::sleep(KNOCK).await;
+/// What the server has printed and nobody has read, over all its lives.
+#[derive(Default)]
+struct Log {
+    earlier: Kept,
+    outputs: Vec<Capture>,
+}
+
+impl Log {
+    fn gather(&mut self) {
+        self.outputs.iter().for_each(|output| self.earlier.push(output.take().as_bytes()));
+    }
+}
+
+#[derive(Default)]
+pub struct Server {
+    pub family: Family,
+    process: tokio::sync::Mutex<Option<Process>>,
+    log: Mutex<Log>,
+    kills: AtomicU32,
+}
+
+impl Server {
+    /// Starts the server unless it is up. The wait is none of the application's own time.
+    pub async fn ensure_up(&self, launch: impl FnOnce() -> Launch, drill: &Drill) -> Result<(), String> {
+        let mut slot = self.process.lock().await;
+        if let Some(process) = slot.as_mut() {
+            let Some(status) = self.family.wait(process).now_or_never() else { return Ok(()) };
+            // A command that leaves a daemon behind has done its work.
+            if status.as_ref().is_ok_and(|status| status.success()) && self.family.has_members() {
+                return Ok(());
+            }
+            if self.family.has_spawned() {
+                let ending = status.map_or("an error".to_owned(), |status| status.to_string());
+                let text = format!("the server ended by itself with {ending}, and was started again");
+                drill.record(Happening::Notice { about: Notice::Mishap, text });
+                self.family.kill().await;
+            }
         }
-    };
-    let cause = tokio::select! {
-        () = listening => return Ok(()),
-        status = family.wait(process) => format!("it ended with {}", status.map_or("an error".to_owned(), |status| status.to_string())),
-        () = tokio::time::sleep(LONGEST_START) => format!("it did not listen on 127.0.0.1:{port} within a minute"),
-    };
-    Err(format!("{cause}{}", super::action::last_words(&(process.stdout.take() + &process.stderr.take()))))
+        let (began, launch) = (Instant::now(), launch());
+        let started = loop {
+            let kills = self.kills();
+            match self.start(&launch, drill).await {
+                Err(_) if self.kills() != kills => {}
+                result => break result,
+            }
+        };
+        drill.excuse(began.elapsed());
+        *slot = Some(started.map_err(|cause| format!("the server did not start: {cause}"))?);
+        Ok(())
+    }
+
+    async fn start(&self, launch: &Launch, drill: &Drill) -> Result<Process, String> {
+        // Whatever listens there already would be drilled in the application's place.
+        if let Some(port) = launch.port.filter(|port| TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).is_ok()) {
+            return Err(format!("port {port} is in use; stop what listens there, or pass \"{{port}}\" instead"));
+        }
+        let mut process = self.family.spawn(&launch.command, &launch.folder, &launch.environment)?;
+        match launch.port {
+            Some(port) => {
+                let (door, deadline) = ((port, launch.ready.as_deref()), Deadline::new(LONGEST_START, drill));
+                wait_until_listening(&self.family, &mut process, door, deadline).await?;
+            }
+            None => {
+                self.family.wait_until_idle().await;
+                if let Some(Ok(status)) = self.family.wait(&mut process).now_or_never()
+                    && !status.success()
+                {
+                    let words = last_words(&(process.stdout.take() + &process.stderr.take()));
+                    return Err(format!("it ended with {status}{words}"));
+                }
+            }
+        }
+        let mut log = self.log();
+        log.gather();
+        log.outputs = vec![process.stdout.clone(), process.stderr.clone()];
+        Ok(process)
+    }
+
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// All that it has printed since the last call.
+    pub fn take_log(&self) -> String {
+        let mut log = self.log();
+        log.gather();
+        std::mem::take(&mut log.earlier).into_text()
+    }
+
+    /// How often a fault has killed it.
+    pub fn kills(&self) -> u32 {
+        self.kills.load(Ordering::SeqCst)
+    }
+
+    pub async fn kill(&self) {
+        self.kills.fetch_add(1, Ordering::SeqCst);
+        self.family.kill().await;
+    }
+
+    /// Asks it to stop, and waits for that until the grace period is over.
+    pub async fn terminate(&self, drill: &Drill) {
+        let Some(mut process) = self.process.lock().await.take().filter(|_| self.family.has_members()) else {
+            return;
+        };
+        // Stopping compute is the application's job, so our signal must not do it.
+        let members = self.family.members();
+        if members.iter().any(|pid| executor::is_executor(*pid)) {
+            let is_in_group = |pid| nix::unistd::getpgid(Some(pid)) == Ok(process.group);
+            for pid in members.into_iter().filter(|pid| is_in_group(*pid) && !executor::is_executor(*pid)) {
+                kill(pid, Signal::SIGTERM).ok();
+            }
+        } else {
+            killpg(process.group, Signal::SIGTERM).ok();
+        }
+        let (grace, families) = (Deadline::new(GRACE, drill), [&self.family]);
+        tokio::select! {
+            _ = self.family.wait(&mut process) => {}
+            () = grace.passed(&families) => {}
+        }
+    }
 }

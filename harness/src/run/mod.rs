@@ -1,8 +1,14 @@
 //! One run: its own provider, services and state, from set-up to a finished history.
 
 mod asking;
+mod copy;
+mod director;
+mod interruptions;
+mod lifecycle;
 mod probes;
 mod rig;
+mod script;
+mod user;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -42,12 +48,16 @@ pub async fn run(planned: &Planned, seed: u64) -> History {
     }
     let drill = Drill::new(Script::default(), header.faults.clone(), provider_seed(planned, seed));
     let attempt = async {
-        let rig = Rig::build(&planned.subject, &drill).await?;
+        let rig = Rig::build(&planned.subject, &header.faults, &drill).await?;
         header.script = rig.script.clone();
         if let Some(timeline) = planned.timeline.clone() {
+            rig.server.family.show_to(timeline.clone());
             timeline.follow(&header, &drill, &rig.application);
         }
         let played = play(&rig).await;
+        if let (Ok(()), Some(baseline)) = (&played, &header.baseline) {
+            rig.await_clean_up(baseline).await;
+        }
         let dismantled = rig.dismantle().await;
         played.and(dismantled)
     };
@@ -64,15 +74,22 @@ async fn play(rig: &Arc<Rig>) -> Result<(), String> {
     rig.set_up().await?;
     rig.count_effects().await?;
     let (name, task) = rig.script.tasks.first().ok_or("the run has no task")?;
+    let before = rig.project.config.before(name);
+    for (position, earlier) in before.iter().enumerate() {
+        rig.ask(earlier, Purpose::Task, position > 0).await?;
+        rig.drill.quiet().await;
+    }
     rig.drill.mark(Role::Start).await;
-    let answered = rig.ask(rig.request_for(name, Purpose::Task, &task.message)).await?;
+    let answered = rig.ask(name, Purpose::Task, !before.is_empty()).await?;
+    rig.injected_asks_end().await;
+    // A server may still be at work after it has answered.
+    rig.drill.quiet().await;
     rig.drill.mark(Role::Done).await;
     rig.drill.with(Provider::heal);
-    if let Some(follow_up) = task.follow_up.as_ref().filter(|_| answered) {
-        rig.ask(rig.request_for(name, Purpose::FollowUp, follow_up)).await?;
+    if task.follow_up.is_some() && answered {
+        rig.ask(name, Purpose::FollowUp, true).await?;
     }
-    rig.application.wait_until_idle().await;
-    rig.drill.settle().await;
+    rig.settle().await;
     rig.probe().await?;
     rig.drill.record(Happening::Settled);
     Ok(())

@@ -1,21 +1,24 @@
-//! Everything that one run is made with, and the faults that only the harness can perform.
+//! Everything that one run is made with.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use indexmap::IndexMap;
 use mock_provider::{Director, Drill, Listener};
+use scenarios::claim::Evidence;
 use scenarios::config::{Action, App};
 use scenarios::fault::Fault;
-use scenarios::history::Happening;
 use scenarios::placeholders::Placeholders;
-use scenarios::point::Boundary;
 use scenarios::script::Script;
 use tempfile::TempDir;
+use tokio_util::task::TaskTracker;
 
+use super::asking::Asking;
 use super::probes::Leftovers;
-use crate::app::{Deadline, Driver, Family};
+use super::user::User;
+use crate::app::{Deadline, Driver, Family, Launch, Server, environment, free_port};
 use crate::campaign::Subject;
 use crate::project::Project;
 use crate::services::Services;
@@ -27,63 +30,98 @@ pub struct Rig {
     pub project: Arc<Project>,
     pub drill: Drill,
     pub script: Script,
+    /// For each task of the script, its `{request}` and `{message}`.
+    pub requests: IndexMap<String, Placeholders>,
     /// Where commands run.
     pub folder: PathBuf,
+    /// The commands that users run.
     pub application: Family,
+    pub server: Server,
     /// Set-up and probes, which a kill of the application spares.
-    chores: Family,
-    services: Services,
-    /// The run's placeholders, with all that actions have captured so far.
-    values: Mutex<Placeholders>,
+    pub chores: Family,
+    pub services: Services,
+    /// The placeholders that are the same for every user and request.
+    pub base: Placeholders,
+    pub users: Vec<User>,
+    /// The first user's latest request.
+    current: Mutex<Option<Arc<Asking>>>,
+    /// The requests that are being put to the application.
+    running: AtomicUsize,
+    /// What faults have made users do.
+    pub injected: TaskTracker,
+    pub restarts: TaskTracker,
     pub leftovers: Leftovers,
     _provider: Listener,
-    _state: TempDir,
+    _folders: Vec<TempDir>,
 }
 
-/// A UUID passes for an id nearly everywhere, and is new to any service that outlives the run.
-pub fn new_id() -> String {
-    uuid::Uuid::new_v4().to_string()
+/// While this lives, there is an application for a fault to kill.
+pub struct Running<'a>(&'a Rig);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let rig = self.0;
+        rig.drill.with(|provider| {
+            provider.set_app_running(rig.running.fetch_sub(1, Ordering::SeqCst) > 1 || rig.app().start.is_some());
+        });
+    }
+}
+
+fn temporary_folder() -> Result<TempDir, String> {
+    TempDir::with_prefix("faultdrill-").map_err(|error| format!("cannot make a temporary folder: {error}"))
 }
 
 impl Rig {
-    pub async fn build(subject: &Subject, drill: &Drill) -> Result<Arc<Self>, String> {
+    pub async fn build(subject: &Subject, faults: &[Fault], drill: &Drill) -> Result<Arc<Self>, String> {
         let (project, config) = (subject.project.clone(), &subject.project.config);
-        let folder = project.folder.clone();
-        let state = TempDir::with_prefix("faultdrill-")
-            .map_err(|error| format!("cannot make a state folder: {error}"))?;
-        let provider = drill.serve_provider().map_err(|error| format!("cannot open a port: {error}"))?;
-        let values = Placeholders::default()
-            .with("state", state.path().to_string_lossy())
-            .with("provider", format!("{}/v1", provider.url()))
-            .with("request", new_id())
-            .with("case", new_id())
-            .with("user", "user-1");
-        let services = Services::start(config, &folder, &values, drill).await?;
-        let values = services.for_app(values);
-        let task = config.tasks[&subject.task].filled(&values);
-        let values = values.with("message", &task.message);
-        let script = Script {
-            tasks: [(subject.task.clone(), task)].into(),
-            helpers: config
-                .helpers
-                .iter()
-                .map(|(name, helper)| (name.clone(), helper.filled(&values)))
-                .collect(),
-            tool_error: config.app.tool_error.clone(),
-        };
-        drill.with(|provider| provider.set_script(script.clone()));
+        let (mut folder, mut folders) = (project.folder.clone(), vec![temporary_folder()?]);
+        if config.app.copy {
+            let home = temporary_folder()?;
+            folder = home.path().join(project.folder.file_name().unwrap_or("app".as_ref()));
+            tokio::task::block_in_place(|| super::copy::copy_folder(&project.folder, &folder, home.path()))
+                .map_err(|error| format!("cannot copy {}: {error}", project.folder.display()))?;
+            folders.push(home);
+        }
+        let no_port = |error| format!("cannot open a port: {error}");
+        let provider = drill.serve_provider().map_err(no_port)?;
+        let mut base = Placeholders::default()
+            .with("state", folders[0].path().to_string_lossy())
+            .with("provider", format!("{}/v1", provider.url()));
+        if config.app.listens() {
+            base.set("port", config.app.port.map_or_else(free_port, Ok).map_err(no_port)?.to_string());
+        }
+        let users = User::all(config);
+        let of_first_user = base.clone().and(&users[0].values());
+        let services = Services::start(config, &folder, &of_first_user, drill).await?;
+        let base = services.for_app(base);
+        let (script, requests) = super::script::write((config, &subject.task), faults, &base, &users);
+        drill.with(|provider| {
+            provider.set_script(script.clone());
+            provider.rehearse();
+            provider.set_app_running(config.app.start.is_some());
+            if config.app.webhook.is_some() {
+                provider.send_webhooks();
+            }
+        });
         let rig = Arc::new(Self {
             project,
             drill: drill.clone(),
             leftovers: Leftovers::find(&script, &folder),
             script,
+            requests,
             folder,
             application: Family::new(),
+            server: Server::default(),
             chores: Family::new(),
             services,
-            values: Mutex::new(values),
+            base,
+            users,
+            current: Mutex::default(),
+            running: AtomicUsize::new(0),
+            injected: TaskTracker::new(),
+            restarts: TaskTracker::new(),
             _provider: provider,
-            _state: state,
+            _folders: folders,
         });
         drill.set_director(Arc::downgrade(&(rig.clone() as Arc<dyn Director>)));
         Ok(rig)
@@ -93,69 +131,62 @@ impl Rig {
         &self.project.config.app
     }
 
+    /// The placeholders of the first user's request for the run's own task.
     pub fn values(&self) -> Placeholders {
-        self.values.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.base.clone().and(&self.users[0].values()).and(&self.requests[0])
     }
 
-    /// Keeps what `action` captured for the rest of the run.
-    pub fn remember(&self, action: &Action, captured: &Placeholders) {
-        let mut values = self.values.lock().unwrap_or_else(PoisonError::into_inner);
-        for name in action.0.iter().flat_map(|operation| operation.capture.keys()) {
-            captured.get(name).into_iter().for_each(|value| values.set(name, value));
-        }
+    pub fn current(&self) -> MutexGuard<'_, Option<Arc<Asking>>> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn running(&self) -> Running<'_> {
+        self.drill.with(|provider| {
+            self.running.fetch_add(1, Ordering::SeqCst);
+            provider.set_app_running(true);
+        });
+        Running(self)
+    }
+
+    pub fn families(&self) -> [&Family; 2] {
+        [&self.application, &self.server.family]
     }
 
     pub fn driver(&self) -> Driver<'_> {
-        Driver { app: self.app(), folder: &self.folder, family: &self.application }
-    }
-
-    /// Performs an action that has to succeed, out of the reach of faults.
-    pub async fn chore(&self, name: &str, action: &Action) -> Result<scenarios::claim::Evidence, String> {
-        let mut values = self.services.for_probes(self.values());
-        let driver = Driver { family: &self.chores, ..self.driver() };
-        let evidence =
-            driver.require(name, action, &mut values, &Deadline::new(CHORE_DEADLINE, &self.drill)).await?;
-        self.remember(action, &values);
-        Ok(evidence)
-    }
-
-    pub async fn set_up(&self) -> Result<(), String> {
-        if let Some(setup) = &self.app().setup {
-            self.chore("`setup`", setup).await?;
+        Driver {
+            app: self.app(),
+            folder: &self.folder,
+            family: &self.application,
+            server: &self.server.family,
+            cookies: &self.users[0].cookies,
+            on_capture: &|_, _| {},
+            gesture: None,
         }
-        Ok(())
     }
 
-    /// No child outlives its run.
-    pub async fn dismantle(&self) -> Result<(), String> {
-        let cleaned = match &self.app().cleanup {
-            Some(cleanup) => self.chore("`cleanup`", cleanup).await.map(drop),
-            None => Ok(()),
-        };
-        self.application.kill().await;
-        self.chores.kill().await;
-        self.services.stop().await;
-        cleaned
-    }
-
-    async fn kill_application(&self, at: Boundary) -> Result<(), String> {
-        // In production, seconds lie between two events. The application must have had the time
-        // to store what it was told, or it would be blamed for what it could not have known.
-        if at == Boundary::Event {
-            self.application.wait_until_idle().await;
-        }
-        let counted = self.count_effects().await;
-        self.application.kill().await;
-        counted
-    }
-}
-
-impl Director for Rig {
-    fn act(self: Arc<Self>, _fault: Fault, at: Boundary) -> BoxFuture<'static, ()> {
-        Box::pin(async move {
-            if let Err(text) = self.kill_application(at).await {
-                self.drill.record(Happening::Trouble { text });
+    pub async fn ensure_server(&self) -> Result<(), String> {
+        let Some(start) = self.app().start.as_ref().and_then(|start| start.0.first()) else { return Ok(()) };
+        let launch = || {
+            let (app, values) = (self.app(), self.values());
+            Launch {
+                command: start.command.iter().map(|word| values.fill(word)).collect(),
+                folder: self.folder.clone(),
+                environment: environment::for_child(app, &app.env, &values),
+                port: values.get("port").and_then(|port| port.parse().ok()),
+                ready: app.ready.as_ref().map(|path| values.fill_url(path)),
             }
-        })
+        };
+        self.server.ensure_up(launch, &self.drill).await
+    }
+
+    /// Performs an action that has to succeed, out of the reach of faults. `task` gives its `{request}`.
+    pub async fn chore(&self, name: &str, action: &Action, task: usize) -> Result<Evidence, String> {
+        if self.app().is_for_server(action) {
+            self.ensure_server().await?;
+        }
+        let mut values = self.services.for_probes(self.values().and(&self.requests[task]));
+        let on_capture = |name: &str, value: &str| self.users.iter().for_each(|user| user.learn(name, value));
+        let driver = Driver { family: &self.chores, on_capture: &on_capture, ..self.driver() };
+        driver.require(name, action, &mut values, &Deadline::new(CHORE_DEADLINE, &self.drill)).await
     }
 }

@@ -2,6 +2,7 @@
 
 mod proxy;
 mod record_store;
+mod stubs;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,8 +11,8 @@ use mock_provider::{Backend, Drill, Listener};
 use scenarios::config::{Config, Service};
 use scenarios::placeholders::Placeholders;
 
-use crate::app::{Family, Process, environment, free_port, wait_until_listening};
-use proxy::Proxy;
+use crate::app::{Deadline, Family, LONGEST_START, Process, environment, free_port, wait_until_listening};
+pub use proxy::Proxy;
 use record_store::RecordStore;
 
 /// The services of one run. Dropping this stops them.
@@ -20,6 +21,7 @@ pub struct Services {
     doors: Vec<(String, Listener, Listener)>,
     family: Family,
     processes: Vec<Process>,
+    canned: Vec<wiremock::MockServer>,
 }
 
 impl Services {
@@ -29,12 +31,16 @@ impl Services {
         values: &Placeholders,
         drill: &Drill,
     ) -> Result<Self, String> {
-        let mut services = Self { doors: Vec::new(), family: Family::new(), processes: Vec::new() };
+        let mut services = Self { doors: Vec::new(), family: Family::new(), processes: Vec::new(), canned: Vec::new() };
         for (name, service) in &config.services {
             let failed = |cause: String| format!("service `{name}` did not start: {cause}");
             let upstream = match &service.upstream {
                 Some(upstream) => Some(values.fill(upstream)),
-                None => services.launch(service, config, folder, values).await.map_err(failed)?,
+                None if !service.stubs.is_empty() => {
+                    services.canned.push(stubs::serve(name, &service.stubs, values, drill).await);
+                    services.canned.last().map(wiremock::MockServer::uri)
+                }
+                None => services.launch(service, config, folder, values, drill).await.map_err(failed)?,
             };
             let (own_name, idempotency) = (name.clone(), service.idempotency.clone());
             let backend: Arc<dyn Backend> = match upstream {
@@ -55,6 +61,7 @@ impl Services {
         config: &Config,
         folder: &Path,
         values: &Placeholders,
+        drill: &Drill,
     ) -> Result<Option<String>, String> {
         let Some(operation) = service.start.as_ref().and_then(|start| start.0.first()) else {
             return Ok(None);
@@ -67,7 +74,7 @@ impl Services {
             folder,
             &environment::for_child(&config.app, &service.env, &values),
         )?;
-        wait_until_listening(&self.family, &mut process, port).await?;
+        wait_until_listening(&self.family, &mut process, (port, None), Deadline::new(LONGEST_START, drill)).await?;
         self.processes.push(process);
         Ok(Some(format!("http://127.0.0.1:{port}")))
     }
@@ -84,6 +91,15 @@ impl Services {
         self.doors
             .iter()
             .fold(values, |values, (name, _, direct)| values.with(format!("services.{name}"), direct.url()))
+    }
+
+    /// `url`, leading past the fault layer if it is a service's.
+    pub fn unobserved(&self, url: &str) -> String {
+        let direct = self.doors.iter().find_map(|(_, observed, direct)| {
+            let rest = url.strip_prefix(&observed.url()).filter(|rest| !rest.starts_with(char::is_numeric))?;
+            Some(direct.url() + rest)
+        });
+        direct.unwrap_or_else(|| url.to_owned())
     }
 
     pub async fn stop(&self) {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::errors;
 use super::input::Input;
 use crate::http_message::Refusal;
+use crate::mcp::McpServer;
 use crate::model::{Model, Prompt, Said, text_of};
 use crate::stage::Stage;
 
@@ -145,7 +146,11 @@ fn tools(given: &Value, prefix: &str) -> Result<Value, Refusal> {
                 }
                 json!({"description": "", "parameters": {}, "defer_loading": false})
             }
-            "mcp" => json!({"connection_origin": "service", "request_metadata": {}, "required": false}),
+            "mcp" => {
+                errors::required(tool, &prefix, "server_label")?;
+                errors::required(&tool["transport"], &format!("{prefix}transport."), "type")?;
+                json!({"connection_origin": "service", "request_metadata": {}, "required": false})
+            }
             "web_search" => json!({"context_size": "medium", "mode": "live"}),
             "programmatic_tool_calling" => json!({"enabled": true}),
             kind if TOOL_TYPES.contains(&kind) => json!({}),
@@ -157,22 +162,29 @@ fn tools(given: &Value, prefix: &str) -> Result<Value, Refusal> {
     Ok(tools.into())
 }
 
+/// The tools that the model of `agent` can call.
+pub(super) fn offered(agent: &Value, model: &Model) -> Vec<String> {
+    let functions = agent["tools"].as_array().into_iter().flatten().filter(|tool| tool["type"] == "function");
+    let names = functions.filter_map(|tool| tool["name"].as_str().map(str::to_owned));
+    names.chain(model.mcp_tools(&McpServer::among(&agent["tools"]))).collect()
+}
+
 /// Calls `work` with what the model is given in a session of `agent`.
 pub(super) fn with_prompt<T>(
     agent: &Value,
     context: &[Said],
     has_workspace: bool,
+    tools: &[String],
     work: impl FnOnce(&Prompt<'_>) -> T,
 ) -> T {
-    let functions = agent["tools"].as_array().into_iter().flatten().filter(|tool| tool["type"] == "function");
-    let tools: Vec<String> = functions.filter_map(|tool| tool["name"].as_str().map(str::to_owned)).collect();
     let instructions = agent["instructions"].as_str().unwrap_or_default();
     work(&Prompt {
         context,
-        tools: &tools,
+        tools,
         instructions,
         schema: agent["text"]["format"].get("schema"),
         has_workspace,
+        has_subagents: agent["multi_agent"]["enabled"] == true,
     })
 }
 
@@ -184,5 +196,5 @@ pub(super) fn is_side(agent: &Value, context: &[Said], inputs: &[Input], model: 
             context.extend(contents.iter().map(|content| Said::User(text_of(content))));
         }
     }
-    !context.is_empty() && with_prompt(agent, &context, false, |prompt| model.is_side(prompt))
+    !context.is_empty() && with_prompt(agent, &context, false, &offered(agent, model), |prompt| model.is_side(prompt))
 }

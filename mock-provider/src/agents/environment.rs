@@ -1,4 +1,4 @@
-//! A session's hosted environment: its live files and its published artifacts.
+//! A session's environment: its live files and its published artifacts.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::agent::overlay;
 use super::errors;
+use super::self_hosted::SelfHosted;
 use crate::http_message::{Incoming, Refusal};
 use crate::paging::{self, Limits, PageError};
 use crate::sandbox::Sandbox;
@@ -41,19 +42,42 @@ pub(super) struct Environment {
     pub artifacts: Vec<Artifact>,
     /// The running turn is to complete without publishing.
     pub withholding: bool,
+    pub self_hosted: Option<SelfHosted>,
 }
 
 impl Environment {
     /// The environment that a new session asks for; none for a conversation-only session.
-    pub fn new(wanted: &Value, stage: &mut Stage) -> Result<Option<Self>, Refusal> {
+    pub fn new(wanted: &Value, request: &Incoming, stage: &mut Stage) -> Result<Option<Self>, Refusal> {
         if wanted.is_null() {
             return Err(errors::missing("environment"));
         }
         match errors::required(wanted, "environment.", "type")? {
             "none" => errors::only_known(wanted, "environment.", &["type"]).map(|()| None),
             "openai_hosted" => Self::hosted(wanted, stage).map(Some),
+            "self_hosted" => Self::self_hosted(wanted, request, stage).map(Some),
             kind => Err(errors::wrong_value("environment.type", kind)),
         }
+    }
+
+    fn self_hosted(wanted: &Value, request: &Incoming, stage: &mut Stage) -> Result<Self, Refusal> {
+        errors::only_known(wanted, "environment.", &["type", "workspace_directory", "capability_directories"])?;
+        let workspace = errors::required(wanted, "environment.", "workspace_directory")?;
+        if !workspace.starts_with('/') {
+            return Err(errors::wrong_type("environment.workspace_directory", "an absolute path"));
+        }
+        let (id, host) = (stage.ids.mint("ccarenv_", 32), request.header("host").unwrap_or("127.0.0.1"));
+        let remote_url = format!("http://{host}/v1/agents/api/connect/{}", stage.ids.mint("rt_", 32));
+        let mut json = json!({
+            "type": "self_hosted", "id": id, "remote_url": remote_url, "workspace_directory": workspace,
+            "capability_directories": [],
+        });
+        overlay(&mut json, &json!({"capability_directories": wanted["capability_directories"]}));
+        let self_hosted = Some(SelfHosted::new(workspace));
+        Ok(Self { id, json, sandbox: Sandbox::default(), artifacts: Vec::new(), withholding: false, self_hosted })
+    }
+
+    pub fn is_hosted(&self) -> bool {
+        self.self_hosted.is_none()
     }
 
     fn hosted(wanted: &Value, stage: &mut Stage) -> Result<Self, Refusal> {
@@ -71,7 +95,7 @@ impl Environment {
             &json!({"capability_directories": wanted["capability_directories"], "container_size": wanted["container_size"]}),
         );
         let mut environment =
-            Self { id, json, sandbox: Sandbox::default(), artifacts: Vec::new(), withholding: false };
+            Self { id, json, sandbox: Sandbox::default(), artifacts: Vec::new(), withholding: false, self_hosted: None };
         let mut files = Vec::new();
         for file in wanted["files"].as_array().into_iter().flatten() {
             let stored = environment.upload(file)?;
@@ -86,8 +110,9 @@ impl Environment {
 
     pub fn info(&self) -> Value {
         json!({
-            "id": self.id, "object": "agent.environment", "type": self.json["type"], "status": "connected",
-            "files": self.json["files"], "plugins": [], "skills": [],
+            "id": self.id, "object": "agent.environment", "type": self.json["type"], 
+            "status": self.self_hosted.as_ref().map_or("connected", |compute| compute.status),
+            "files": self.json.get("files").unwrap_or(&json!([])), "plugins": [], "skills": [],
         })
     }
 

@@ -1,11 +1,13 @@
 //! A session's events: the name and point of each, and the change that it announces.
 
-use scenarios::history::{Call, FileChange, Happening, TurnEnd, TurnStatus};
+use scenarios::history::{Call, Happening, TurnEnd, TurnStatus};
 use scenarios::point::{Point, Role, Trait};
 use serde_json::{Value, json};
 
+use super::errands::{Approval, Slot, command_item, mcp_item};
 use super::input::Requested;
 use super::session::Session;
+use super::subagents::Stint;
 use crate::model::{Said, Speech, Word};
 use crate::stage::Stage;
 
@@ -27,6 +29,16 @@ pub(super) enum Beat {
     MessageDone,
     CallAdded(Call),
     RequiresAction,
+    McpAdded(Call),
+    /// The end of whichever item is open.
+    OpenItemDone,
+    ComputeWanted,
+    Subagent(usize, Stint),
+    /// A subagent beyond the cap.
+    SpawnRefused,
+    SubagentEnded(usize),
+    /// An `idle` that ends no turn.
+    Lull,
     CommandAdded { path: String },
     CommandOutput { path: String, text: String },
     CommandDone { path: String },
@@ -47,17 +59,22 @@ impl Beat {
             Self::TurnCreated(_) => "turn.created",
             Self::InProgress => "in_progress",
             Self::TurnInProgress(_) => "turn.in_progress",
+            Self::Subagent(_, Stint::Opened { .. }) => "subagent.created",
+            Self::Subagent(_, Stint::Closed) => "subagent.closed",
+            Self::Subagent(..) | Self::SubagentEnded(_) => "turn.item.added",
             Self::InputAdded(_)
             | Self::MessageAdded { .. }
             | Self::CallAdded(_)
+            | Self::McpAdded(_)
+            | Self::SpawnRefused
             | Self::CommandAdded { .. } => "turn.item.added",
             Self::PartAdded => "turn.content_part.added",
             Self::Delta { .. } => "turn.output_text.delta",
             Self::TextDone => "turn.output_text.done",
             Self::PartDone => "turn.content_part.done",
-            Self::MessageDone | Self::CommandDone { .. } | Self::ItemDone(_) => "turn.item.done",
-            Self::RequiresAction => "requires_action",
-            Self::Idle => "idle",
+            Self::OpenItemDone | Self::MessageDone | Self::CommandDone { .. } | Self::ItemDone(_) => "turn.item.done",
+            Self::ComputeWanted | Self::RequiresAction => "requires_action",
+            Self::Lull | Self::Idle => "idle",
         };
         format!("{PREFIX}{short}")
     }
@@ -70,6 +87,7 @@ impl Beat {
             | Self::TurnCreated(_)
             | Self::InputAdded(_)
             | Self::ItemDone(_)
+            | Self::Lull
             | Self::Idle => true,
             Self::Error(other) | Self::TurnEnded(other, _) => *other != turn,
             _ => false,
@@ -85,13 +103,17 @@ impl Session {
             .with(Trait::Running, running)
             .with(Trait::Cancellable, true)
             .with(Trait::Paged, true)
-            .with(Trait::Hosted, self.environment.is_some());
+            .with(Trait::Hosted, self.environment.as_ref().is_some_and(|environment| environment.is_hosted()))
+            .with(Trait::SelfHosted, self.executor().is_some());
         match beat {
             Beat::MessageAdded { last: true } => Speech::opening(point),
             Beat::Delta { word, last: true } if word.halfway => Speech::halfway(point),
-            Beat::CallAdded(call) => stage.model.label_call(point, call),
+            Beat::CallAdded(call) | Beat::McpAdded(call) => stage.model.label_call(point, call),
+            Beat::ComputeWanted => point.detail("environment_connection"),
+            Beat::Subagent(index, Stint::Wait) => point.role(Role::Spawn).detail(format!("subagent {}", self.subagents[*index].name())),
             Beat::RequiresAction => {
                 let calls = self.pending_calls().filter_map(|(id, _)| stage.model.calls.get(id));
+                let calls = calls.chain(self.pending_approvals().map(|(_, approval)| &approval.call));
                 calls.fold(point, |point, call| stage.model.label_call(point, call)).with(Trait::Echo, true)
             }
             Beat::CommandOutput { path, .. } => {
@@ -108,18 +130,23 @@ impl Session {
         let turn = self.turns.len().saturating_sub(1);
         let open = self.turns.last().and_then(|turn| turn.open_item).unwrap_or_default();
         match beat {
-            Beat::Created | Beat::RequiresAction | Beat::InProgress => json!({"session": self.to_json()}),
-            Beat::Idle => {
+            Beat::Created | Beat::ComputeWanted => json!({"session": self.to_json()}),
+            Beat::InProgress => {
+                self.notify("in_progress", stage);
+                json!({"session": self.to_json()})
+            }
+            Beat::RequiresAction => {
+                let approves = self.pending_approvals().next().is_some();
+                self.require_action(if approves { "mcp_approval_request" } else { "function_call" }, stage);
+                json!({"session": self.to_json()})
+            }
+            Beat::Idle | Beat::Lull => {
+                self.notify("idle", stage);
                 let mut session = self.to_json();
                 session["status"] = "idle".into();
                 json!({"session": session})
             }
-            Beat::Environment(status) => {
-                let state = self.environment.as_ref().map(|environment| {
-                    json!({"id": environment.id, "type": environment.json["type"], "status": status, "error": null})
-                });
-                json!({"session_id": self.id, "turn_id": null, "environment": state})
-            }
+            Beat::Environment(status) => self.environment_fields(status),
             Beat::TurnCreated(turn) => self.turn_fields(turn),
             Beat::TurnInProgress(turn) => {
                 self.turns[turn].started_at = Some(stage.unix_time());
@@ -146,14 +173,18 @@ impl Session {
                 self.close_item(turn, open)
             }
             Beat::CallAdded(call) => self.announce_call(turn, call, stage),
-            Beat::CommandAdded { path } => {
-                let fields = json!({
-                    "type": "command_execution", "command": format!("tee {path}"), "cwd": "/workspace", "output": null,
-                    "exit_code": null, "duration_ms": null, "status": "in_progress",
-                });
-                self.open_item(turn, stage.ids.mint("exec_", 32), fields)
+            Beat::McpAdded(call) => self.announce_mcp_call(turn, call, stage),
+            Beat::OpenItemDone => self.close_item(turn, open),
+            Beat::Subagent(index, stint) => self.coordinate(index, stint, stage),
+            Beat::SpawnRefused => self.open_item(turn, stage.ids.mint("sac_", 32), self.create_item(json!([]), "failed")),
+            Beat::SubagentEnded(_) => Value::Null,
+            Beat::CommandAdded { path } => self.open_item(turn, stage.ids.mint("exec_", 32), command_item(&path)),
+            Beat::CommandOutput { path, text } => {
+                let output = self.write_file(path, text, Slot { subagent: None, item: open }, stage);
+                let mut fields = self.text_fields(open, "delta", output.into());
+                fields.as_object_mut().and_then(|fields| fields.shift_remove("content_index"));
+                fields
             }
-            Beat::CommandOutput { path, text } => self.write_file(open, path, text, stage),
             Beat::CommandDone { path } => {
                 self.context.push(Said::Wrote(path));
                 self.close_item(turn, open)
@@ -172,41 +203,40 @@ impl Session {
         let item = self.add_item(turn, stage.ids.mint("fc_", 48), fields, true);
         self.items[item].listed = true;
         self.calls.insert(call.id.clone(), Requested { turn, item, result: None });
-        self.context.push(Said::Call {
-            id: call.id.clone(),
-            tool: call.tool.clone(),
-            args: call.args.clone(),
-        });
+        self.context.push(Said::call(&call));
         stage.record(Happening::Call(call));
         self.item_fields(item)
     }
 
-    fn write_file(&mut self, item: usize, path: String, text: String, stage: &mut Stage) -> Value {
-        let command = &mut self.items[item].json;
-        let output = match self.environment.as_mut().filter(|_| command["status"] != "failed") {
-            Some(environment) => {
-                environment.sandbox.files.insert(path.clone(), text.clone().into());
-                stage.record(Happening::File {
-                    conversation: self.id.clone(),
-                    path,
-                    change: FileChange::Written,
-                });
-                text
-            }
-            None => "exec-server transport disconnected".to_owned(),
-        };
-        command["output"] = output.clone().into();
-        let mut fields = self.text_fields(item, "delta", output.into());
-        fields.as_object_mut().and_then(|fields| fields.shift_remove("content_index"));
+    fn announce_mcp_call(&mut self, turn: usize, mut call: Call, stage: &mut Stage) -> Value {
+        stage.model.announce(&mut call);
+        let (fields, item) = (self.open_item(turn, call.id.clone(), mcp_item(&call)), self.items.len() - 1);
+        self.context.push(Said::call(&call));
+        stage.record(Happening::Call(call.clone()));
+        if stage.model.wants_approval(&call) {
+            self.approvals.insert(stage.ids.mint("mcpr_", 32), Approval { call, turn, item, decision: None });
+            self.beats.push_back(Beat::RequiresAction);
+        } else {
+            self.call_mcp(&call, Slot { subagent: None, item }, stage);
+            self.beats.push_back(Beat::OpenItemDone);
+        }
         fields
+    }
+
+    pub(super) fn environment_fields(&self, status: &str) -> Value {
+        let state = self.environment.as_ref().map(|environment| {
+            json!({"id": environment.id, "type": environment.json["type"], "status": status, "error": null})
+        });
+        json!({"session_id": self.id, "turn_id": null, "environment": state})
     }
 
     fn end_turn(&mut self, turn: usize, status: TurnStatus, stage: &mut Stage) -> Value {
         let id = self.turns[turn].id.clone();
         self.turns[turn].ended = Some((status, stage.unix_time()));
-        if let Some(environment) = self.environment.as_mut().filter(|_| status == TurnStatus::Completed) {
+        if let Some(environment) = self.environment.as_mut().filter(|environment| environment.is_hosted() && status == TurnStatus::Completed) {
             environment.publish(&self.id, &id, stage);
         }
+        self.stop_subagents(stage.unix_time());
         stage.record(Happening::TurnEnd(TurnEnd { turn: id, status }));
         // Usage is filled in only after the terminal event.
         let mut fields = self.turn_fields(turn);
@@ -215,7 +245,7 @@ impl Session {
         fields
     }
 
-    fn open_item(&mut self, turn: usize, id: String, fields: Value) -> Value {
+    pub(super) fn open_item(&mut self, turn: usize, id: String, fields: Value) -> Value {
         let item = self.add_item(turn, id, fields, true);
         self.turns[turn].open_item = Some(item);
         self.item_fields(item)

@@ -1,18 +1,22 @@
 //! What an application sends into a session, and what the session does about it.
 
-use scenarios::history::{Happening, Message, Purpose, ToolResult, TurnStatus};
+use scenarios::history::{Happening, Message, Purpose, Seq, ToolResult, TurnStatus};
 use serde_json::{Value, json};
 
+use super::errands::{Errand, Slot};
 use super::errors;
 use super::events::Beat;
 use super::session::Session;
 use super::turn::Turn;
-use crate::http_message::{Exchange, Refusal};
+use crate::http_message::{Answer, Exchange, Refusal};
+use crate::mcp::DENIED;
 use crate::model::{Said, text_of};
+use crate::provider::Handled;
 use crate::stage::Stage;
 
 const MESSAGE: &str = "agent.session.input.message";
 const CANCEL: &str = "agent.session.input.cancel";
+const APPROVAL: &str = "agent.session.input.mcp_approval_request_result";
 const TOOL_RESULT: &str = "agent.session.input.tool_result";
 
 pub(super) enum Input {
@@ -20,6 +24,7 @@ pub(super) enum Input {
     Message(Vec<Value>),
     Cancel,
     Result(Submitted),
+    Approval { request: String, decision: String },
 }
 
 #[derive(Clone, PartialEq)]
@@ -44,6 +49,7 @@ impl Input {
             Self::Message(_) => MESSAGE,
             Self::Cancel => CANCEL,
             Self::Result(_) => TOOL_RESULT,
+            Self::Approval { .. } => APPROVAL,
         }
     }
 
@@ -76,6 +82,7 @@ pub(super) fn events(events: &Value) -> Result<Vec<Input>, Refusal> {
             MESSAGE => messages(&event["input"], &format!("{prefix}input")),
             CANCEL => Ok(Input::Cancel),
             TOOL_RESULT => tool_result(event, &prefix),
+            APPROVAL => approval(event, &prefix),
             kind => Err(errors::wrong_value(&format!("{prefix}type"), kind)),
         }
     };
@@ -113,6 +120,14 @@ fn messages(given: &Value, param: &str) -> Result<Input, Refusal> {
     Ok(Input::Message(contents))
 }
 
+fn approval(event: &Value, prefix: &str) -> Result<Input, Refusal> {
+    let request = errors::required(event, prefix, "request_id")?.to_owned();
+    match errors::required(&event["response"], &format!("{prefix}response."), "decision")? {
+        decision @ ("approve" | "deny" | "cancel") => Ok(Input::Approval { request, decision: decision.to_owned() }),
+        other => Err(errors::wrong_value(&format!("{prefix}response.decision"), other)),
+    }
+}
+
 fn tool_result(event: &Value, prefix: &str) -> Result<Input, Refusal> {
     if !matches!(event["output"], Value::Null | Value::String(_) | Value::Array(_)) {
         return Err(errors::wrong_type(&format!("{prefix}output"), "a string or an array"));
@@ -131,7 +146,8 @@ fn tool_result(event: &Value, prefix: &str) -> Result<Input, Refusal> {
 
 impl Session {
     /// `POST S/events`. A batch is applied whole or not at all, and a refusal does not use up its key.
-    pub(super) fn submit(&mut self, exchange: &Exchange, stage: &mut Stage) -> Result<(), Refusal> {
+    pub(super) fn submit(&mut self, exchange: &Exchange, stage: &mut Stage) -> Result<Handled, Refusal> {
+        let accepted = Ok(Handled::Now(Answer::empty(202)));
         let body = exchange.request.json();
         let inputs = events(&body["events"])?;
         let key = exchange.request.header("idempotency-key");
@@ -139,7 +155,10 @@ impl Session {
             return Err(errors::invalid(None, "Idempotency-Key must be between 1 and 256 characters"));
         }
         match key.and_then(|key| self.keys.get(key)) {
-            Some(earlier) if earlier == body => return Ok(()),
+            Some(earlier) if earlier == body => {
+                let waits = !exchange.deaf && self.joins_held(key, exchange.seq);
+                return if waits { Ok(Handled::Later) } else { accepted };
+            }
             Some(_) => {
                 return Err(errors::conflict("Idempotency-Key was already used with a different request"));
             }
@@ -147,13 +166,22 @@ impl Session {
         }
         self.check(&inputs)?;
         self.keys.extend(key.map(|key| (key.to_owned(), body.clone())));
-        self.accept(inputs, exchange, stage);
+        let held = self.lacks_compute_for(&inputs);
+        match held {
+            // A reply that will be lost anyway is not waited for.
+            true => self.hold(inputs, exchange, !exchange.deaf, stage),
+            false => self.accept(inputs, (exchange.seq, exchange.side), stage),
+        }
+        self.look_for_audience(exchange, stage);
         self.play(stage);
-        Ok(())
+        if held && !exchange.deaf { Ok(Handled::Later) } else { accepted }
     }
 
     pub(super) fn check(&self, inputs: &[Input]) -> Result<(), Refusal> {
         for input in inputs {
+            if let Input::Approval { request, decision } = input {
+                self.check_approval(request, decision)?;
+            }
             let Input::Result(result) = input else { continue };
             let id = &result.call_id;
             let call = self
@@ -184,25 +212,37 @@ impl Session {
         Ok(())
     }
 
+    fn check_approval(&self, request: &str, decision: &str) -> Result<(), Refusal> {
+        let unknown = || errors::invalid(None, &format!("Unknown pending approval request: {request}"));
+        let approval = self.approvals.get(request).ok_or_else(unknown)?;
+        match approval.decision.as_ref().map_or(!self.turns[approval.turn].closing, |earlier| earlier == decision) {
+            true => Ok(()),
+            false => Err(errors::conflict(&format!("approval request {request} is no longer pending"))),
+        }
+    }
+
     /// Input is saved at once, so that reading back never loses a race; only its events wait.
-    pub(super) fn accept(&mut self, inputs: Vec<Input>, exchange: &Exchange, stage: &mut Stage) {
+    pub(super) fn accept(&mut self, inputs: Vec<Input>, (request, side): (Seq, bool), stage: &mut Stage) {
         for input in inputs {
             match input {
-                Input::Message(contents) => self.take_messages(contents, exchange, stage),
+                Input::Message(contents) => self.take_messages(contents, (request, side), stage),
+                Input::Approval { request, decision } => self.take_approval(&request, decision, stage),
                 Input::Result(result) => self.take_result(result, stage),
                 Input::Cancel if self.open_turn().is_some() => {
                     self.interrupt(TurnStatus::Cancelled, None, false);
                     self.curtain.raise();
                 }
-                Input::Cancel => {}
+                Input::Cancel => {
+                    self.cancel_held(stage);
+                    self.beats.extend(std::mem::take(&mut self.lingering).then_some(Beat::Lull));
+                }
             }
         }
-        self.look_for_audience(exchange, stage);
     }
 
     /// A message starts a turn on an idle session, and steers the running one otherwise.
-    fn take_messages(&mut self, contents: Vec<Value>, exchange: &Exchange, stage: &mut Stage) {
-        self.side = exchange.side;
+    fn take_messages(&mut self, contents: Vec<Value>, (request, side): (Seq, bool), stage: &mut Stage) {
+        (self.side, self.lingering) = (side, false);
         let starts_turn = self.open_turn().is_none();
         if starts_turn {
             self.turns.push(Turn::new(stage));
@@ -215,11 +255,11 @@ impl Session {
             let text = text_of(&content);
             if let Some((task, Purpose::Task)) = stage.model.recognise(&text).pop().filter(|_| !self.side) {
                 let (conversation, turn) = (self.id.clone(), Some(self.turns[turn].id.clone()));
-                let message = Message { conversation, turn, request: exchange.seq, task: task.to_owned() };
+                let message = Message { conversation, turn, request, task: task.to_owned() };
                 stage.record(Happening::Message(message));
             }
             self.turns[turn].unread.push(text);
-            self.turns[turn].request = exchange.seq;
+            self.turns[turn].request = request;
             let fields = json!({"type": "message", "role": "user", "content": content, "status": "completed", "phase": null});
             let item = self.add_item(turn, stage.ids.mint("msg_", 48), fields, false);
             self.beats.push_back(Beat::InputAdded(item));
@@ -227,6 +267,21 @@ impl Session {
         if starts_turn {
             self.beats.extend([Beat::InProgress, Beat::TurnInProgress(turn)]);
         }
+    }
+
+    fn take_approval(&mut self, request: &str, decision: String, stage: &mut Stage) {
+        let Some(approval) = self.approvals.get_mut(request).filter(|approval| approval.decision.is_none()) else {
+            return;
+        };
+        let (call, slot) = (approval.call.clone(), Slot { subagent: None, item: approval.item });
+        if approval.decision.insert(decision) == "approve" {
+            self.call_mcp(&call, slot, stage);
+        } else {
+            self.begin_errand(Errand::Mcp { call: call.id, slot }, stage);
+            self.finish_mcp(&Err(DENIED.to_owned()), stage);
+        }
+        self.beats.extend([Beat::InProgress, Beat::OpenItemDone]);
+        self.curtain.lower_briefly(&self.id, stage);
     }
 
     fn take_result(&mut self, result: Submitted, stage: &mut Stage) {

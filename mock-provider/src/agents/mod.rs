@@ -3,16 +3,22 @@
 mod agent;
 mod audience;
 mod environment;
+mod errands;
 mod errors;
 mod events;
+mod executors;
 mod input;
+mod self_hosted;
 mod session;
+mod subagents;
+mod webhooks;
 mod turn;
 
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use scenarios::history::{Change, Happening};
+use scenarios::fault::Kind;
+use scenarios::history::{Change, Happening, Seq};
 use scenarios::point::{Point, Role, Trait};
 use serde_json::{Value, json};
 
@@ -20,8 +26,10 @@ use crate::fault_layer::Label;
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
 use crate::paging::{self, Limits};
 use crate::provider::{Handled, Protocol, find_route, has_bearer_key, route_point};
-use crate::stage::{Ending, Stage, Wake};
+use crate::stage::{Ending, Output, Stage, Wake};
 use agent::SavedAgents;
+use executors::Executors;
+pub use executors::Order;
 use input::Input;
 use session::Session;
 
@@ -31,6 +39,8 @@ enum Route {
     ListSessions,
     DeleteSession,
     Session(SessionRoute),
+    Subagents(SubagentRoute),
+    Executor,
     Environment,
     ListFiles,
     Upload,
@@ -57,6 +67,14 @@ enum SessionRoute {
     DeleteArtifact,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum SubagentRoute {
+    Get,
+    Items,
+    Turns,
+    Turn,
+}
+
 const ROUTES: &[(&str, &str, Route)] = &[
     ("POST", "agents/sessions", Route::CreateSession),
     ("GET", "agents/sessions", Route::ListSessions),
@@ -73,6 +91,14 @@ const ROUTES: &[(&str, &str, Route)] = &[
     ("GET", "agents/sessions/*/artifacts/*", Route::Session(SessionRoute::Artifact)),
     ("GET", "agents/sessions/*/artifacts/*/content", Route::Session(SessionRoute::Download)),
     ("DELETE", "agents/sessions/*/artifacts/*", Route::Session(SessionRoute::DeleteArtifact)),
+    ("GET", "agents/sessions/*/subagents", Route::Subagents(SubagentRoute::Get)),
+    ("GET", "agents/sessions/*/subagents/*", Route::Subagents(SubagentRoute::Get)),
+    ("GET", "agents/sessions/*/subagents/*/items", Route::Subagents(SubagentRoute::Items)),
+    ("GET", "agents/sessions/*/subagents/*/turns", Route::Subagents(SubagentRoute::Turns)),
+    ("GET", "agents/sessions/*/subagents/*/turns/*", Route::Subagents(SubagentRoute::Turn)),
+    ("GET", "agents/sessions/*/subagents/*/turns/*/items", Route::Subagents(SubagentRoute::Items)),
+    ("GET", "agents/api/connect/*/*", Route::Executor),
+    ("POST", "agents/api/connect/*/*", Route::Executor),
     ("GET", "agents/environments/*", Route::Environment),
     ("GET", "agents/environments/*/files", Route::ListFiles),
     ("POST", "agents/environments/*/files", Route::Upload),
@@ -96,6 +122,7 @@ pub(crate) struct Agents {
     sessions: IndexMap<String, Session>,
     /// Deleting one of these again succeeds.
     deleted: HashSet<String>,
+    executors: Executors,
 }
 
 impl Protocol for Agents {
@@ -122,7 +149,14 @@ impl Protocol for Agents {
                     label_inputs(label.point, &inputs, stage).with(Trait::Keyed, label.key.is_some());
             }
             Route::Session(SessionRoute::Download) => label.point = label.point.role(Role::Download),
-            Route::DeleteSession => label.point = label.point.role(Role::Delete),
+            Route::DeleteSession => {
+                let heard = stage.sends_webhooks || session.is_some_and(|session| stage.any_open(&session.streams));
+                label.point = (label.point.role(Role::Delete))
+                    .with(Trait::Refusable, session.is_some())
+                    .with(Trait::SelfHosted, session.and_then(Session::own_compute).is_some())
+                    .with(Trait::Summonable, heard);
+            }
+            Route::Executor => label.side = true,
             _ => {}
         }
         Some(label)
@@ -135,17 +169,31 @@ impl Protocol for Agents {
         stage: &mut Stage,
     ) -> Option<Result<Handled, Refusal>> {
         let (route, _, ids) = route(path, &exchange.request)?;
-        Some(check_headers(&exchange.request).and_then(|()| self.serve(route, &ids, exchange, stage)))
+        let checked = if route == Route::Executor { Ok(()) } else { check_headers(&exchange.request) };
+        Some(checked.and_then(|()| self.serve(route, &ids, exchange, stage)))
     }
 
     fn wake(&mut self, wake: &Wake, stage: &mut Stage) {
-        let (Wake::Begin { id, .. } | Wake::Release { id }) = wake;
-        let Some(session) = self.sessions.get_mut(id) else { return };
+        let Some(session) = self.sessions.get_mut(wake.id()) else { return };
+        if let Some(request) = session.deleting.filter(|_| matches!(wake, Wake::Release { .. })) {
+            let deleted = self.remove_session(wake.id(), request, stage);
+            return stage.outbox.push(Output::Reply(request, deleted));
+        }
         match wake {
             Wake::Begin { round, .. } => session.curtain.time_is_up(*round),
             Wake::Release { .. } => session.playhead.held = false,
+            Wake::Mcp { result, .. } => session.finish_mcp(result, stage),
+            Wake::Look { .. } => {
+                session.expire_held(false, stage);
+                session.keep_looking(stage);
+            }
         }
         session.play(stage);
+    }
+
+    fn disconnected(&mut self, request: Seq, stage: &mut Stage) {
+        self.lose_executor(request, stage);
+        self.sessions.values_mut().for_each(|session| session.abandon_held(request, stage));
     }
 
     fn is_stateful(&self) -> bool {
@@ -153,7 +201,8 @@ impl Protocol for Agents {
     }
 
     fn forget(&mut self, stage: &mut Stage) {
-        for (id, session) in self.sessions.drain(..) {
+        for (id, mut session) in self.sessions.drain(..) {
+            session.cancel_held(stage);
             stage.end_streams(&session.streams, Ending::Clean);
             stage.record(Happening::Conversation { id, change: Change::Forgotten, request: None });
         }
@@ -161,6 +210,7 @@ impl Protocol for Agents {
 
     fn settle(&mut self, stage: &mut Stage) {
         for session in self.sessions.values_mut() {
+            session.expire_held(true, stage);
             session.curtain.raise();
             session.play(stage);
         }
@@ -183,7 +233,12 @@ impl Agents {
                 return session.serve(route, ids.get(1).copied().unwrap_or_default(), exchange, stage);
             }
             Route::ListSessions => (200, self.list_sessions(request)?),
-            Route::DeleteSession => (200, self.delete_session(ids[0], exchange, stage)?),
+            Route::Subagents(route) => {
+                let session = self.sessions.get(ids[0]).ok_or_else(|| errors::not_found(ids[0]))?;
+                (200, session.serve_subagents(route, &ids[1..], request)?)
+            }
+            Route::Executor => return self.serve_executor(ids[1], exchange, stage),
+            Route::DeleteSession => return self.delete_session(ids[0], exchange, stage),
             Route::Environment => (200, self.environment(ids[0])?.info()),
             Route::ListFiles => (200, self.environment(ids[0])?.list_files(request)?),
             Route::Upload => (201, self.environment(ids[0])?.upload(request.json())?),
@@ -199,8 +254,11 @@ impl Agents {
     fn create_session(&mut self, exchange: &Exchange, stage: &mut Stage) -> Result<Handled, Refusal> {
         let body = exchange.request.json();
         let agent = self.saved.for_session(body, stage.ids.mint("agent_", 32))?;
-        let mut session = Session::new(body, agent, stage)?;
+        let mut session = Session::new(&exchange.request, agent, stage)?;
         let handled = session.begin(exchange, stage)?;
+        if let Some(environment) = session.environment.as_ref().filter(|environment| !environment.is_hosted()) {
+            self.executors.owners.insert(environment.id.clone(), session.id.clone());
+        }
         self.sessions.insert(session.id.clone(), session);
         Ok(handled)
     }
@@ -217,25 +275,37 @@ impl Agents {
         page(request, Limits::Clamped, self.sessions.values().filter(fits).map(Session::to_json).collect())
     }
 
-    fn delete_session(&mut self, id: &str, exchange: &Exchange, stage: &mut Stage) -> Result<Value, Refusal> {
-        if self.sessions.get(id).is_some_and(Session::is_busy) {
-            return Err(errors::conflict(
-                "session must be durably idle or failed without required actions before deletion",
-            ));
+    fn delete_session(&mut self, id: &str, exchange: &Exchange, stage: &mut Stage) -> Result<Handled, Refusal> {
+        match self.sessions.get_mut(id) {
+            Some(session) => {
+                session.lingering |= exchange.struck.contains(&Kind::KeepBusy);
+                if session.is_busy() {
+                    return Err(errors::conflict(
+                        "session must be durably idle or failed without required actions before deletion",
+                    ));
+                }
+                if exchange.struck.contains(&Kind::LateStart) {
+                    session.deleting = Some(exchange.seq);
+                    session.ask_for_compute_late(stage);
+                    stage.outbox.push(Output::WhenQuiet(Wake::Release { id: id.to_owned() }));
+                    return Ok(Handled::Later);
+                }
+            }
+            None if !self.deleted.contains(id) => return Err(errors::not_found(id)),
+            None => {}
         }
-        if let Some(session) = self.sessions.shift_remove(id) {
+        Ok(Handled::Now(self.remove_session(id, exchange.seq, stage)))
+    }
+
+    /// Its executor runs on: stopping compute is the application's job.
+    fn remove_session(&mut self, id: &str, request: Seq, stage: &mut Stage) -> Answer {
+        if let Some(mut session) = self.sessions.shift_remove(id) {
+            session.cancel_held(stage);
             stage.end_streams(&session.streams, Ending::Clean);
-            stage.record(Happening::Conversation {
-                id: id.to_owned(),
-                change: Change::Deleted,
-                request: Some(exchange.seq),
-            });
+            stage.record(Happening::Conversation { id: id.to_owned(), change: Change::Deleted, request: Some(request) });
             self.deleted.insert(session.id);
         }
-        match self.deleted.contains(id) {
-            true => Ok(json!({"id": id, "object": "agent.session.deleted", "deleted": true})),
-            false => Err(errors::not_found(id)),
-        }
+        Answer::json(200, &json!({"id": id, "object": "agent.session.deleted", "deleted": true}))
     }
 
     fn environment(&mut self, id: &str) -> Result<&mut environment::Environment, Refusal> {
@@ -252,6 +322,7 @@ fn label_inputs(mut point: Point, inputs: &[Input], stage: &Stage) -> Point {
             Input::Result(result) => {
                 stage.model.label_result(point, &result.call_id).with(Trait::Detached, true)
             }
+            Input::Approval { .. } => point.with(Trait::Detached, true),
             Input::Cancel => point,
         };
     }

@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 use super::agent::{configure, overlay};
 use super::audience::Audience;
 use super::environment::Environment;
+use super::errands::{Approval, Errand};
 use super::events::Beat;
 use super::input::{self, Requested};
+use super::subagents::Subagent;
 use super::turn::Turn;
 use super::{SessionRoute, errors, page};
-use crate::http_message::{Answer, Exchange, Refusal};
+use crate::http_message::{Answer, Exchange, Incoming, Refusal};
 use crate::model::Said;
 use crate::paging::Limits;
 use crate::provider::Handled;
@@ -56,13 +58,22 @@ pub(super) struct Session {
     pub playhead: Playhead,
     pub curtain: Curtain,
     pub audience: Audience,
+    pub errand: Option<Errand>,
+    /// By the id of each request for one.
+    pub approvals: IndexMap<String, Approval>,
+    pub subagents: Vec<Subagent>,
+    /// A turn whose backend has died keeps the session busy until it is cancelled.
+    pub lingering: bool,
+    /// The delete that is under way.
+    pub deleting: Option<Seq>,
 }
 
 impl Session {
-    pub fn new(body: &Value, agent: Value, stage: &mut Stage) -> Result<Self, Refusal> {
+    pub fn new(request: &Incoming, agent: Value, stage: &mut Stage) -> Result<Self, Refusal> {
+        let body = request.json();
         let wanted = body.get("environment").unwrap_or(&agent["default_environment"]);
         let mut session = Self {
-            environment: Environment::new(wanted, stage)?,
+            environment: Environment::new(wanted, request, stage)?,
             id: stage.ids.mint("sess_", 50),
             agent,
             metadata: json!({}),
@@ -83,7 +94,7 @@ impl Session {
         if inputs.is_empty() && self.environment.is_none() {
             return Err(errors::invalid(None, "conversation-only sessions currently require initial input"));
         }
-        if inputs.is_empty() && streamed {
+        if inputs.is_empty() && streamed && self.own_compute().is_none() {
             return Err(errors::missing("input"));
         }
         self.check(&inputs)?;
@@ -99,11 +110,16 @@ impl Session {
             self.creation_stream = Some(exchange.seq);
             self.beats.push_back(Beat::Created);
         }
-        if self.environment.is_some() {
+        self.notify("created", stage);
+        if self.environment.as_ref().is_some_and(Environment::is_hosted) {
             self.beats.extend([Beat::Environment("ready"), Beat::Environment("connected")]);
         }
         self.curtain.lower();
-        self.accept(inputs, exchange, stage);
+        match self.lacks_compute_for(&inputs) {
+            true => self.hold(inputs, exchange, false, stage),
+            false => self.accept(inputs, (exchange.seq, exchange.side), stage),
+        }
+        self.look_for_audience(exchange, stage);
         let created = Answer::json(201, &self.to_json());
         self.play(stage);
         Ok(if streamed { Handled::Stream(201) } else { Handled::Now(created) })
@@ -140,9 +156,7 @@ impl Session {
         }
         let body = match route {
             SessionRoute::Subscribe => return Ok(self.subscribe(exchange, stage)),
-            SessionRoute::Submit => {
-                return self.submit(exchange, stage).map(|()| Handled::Now(Answer::empty(202)));
-            }
+            SessionRoute::Submit => return self.submit(exchange, stage),
             SessionRoute::Download => {
                 let content = self
                     .environment_with(id)
@@ -235,9 +249,20 @@ impl Session {
         self.calls.iter().filter(|(_, call)| call.result.is_none() && !self.turns[call.turn].closing)
     }
 
+    pub fn pending_approvals(&self) -> impl Iterator<Item = (&String, &Approval)> {
+        self.approvals.iter().filter(|(_, approval)| approval.decision.is_none() && !self.turns[approval.turn].closing)
+    }
+
+    /// Whether the turn waits for the application.
+    pub fn is_waiting(&self) -> bool {
+        self.pending_calls().next().is_some() || self.pending_approvals().next().is_some()
+    }
+
     /// A turn that has not begun does not stand in the way of a delete, which discards it.
     pub fn is_busy(&self) -> bool {
-        self.turns.last().is_some_and(|turn| turn.started_at.is_some() && turn.ended.is_none())
+        self.lingering
+            || self.own_compute().is_some_and(|compute| compute.wanted)
+            || self.turns.last().is_some_and(|turn| turn.started_at.is_some() && turn.ended.is_none())
     }
 
     pub fn to_json(&self) -> Value {
@@ -245,10 +270,18 @@ impl Session {
             let item = &self.items[call.item].json;
             json!({"type": "function_call", "turn_id": item["turn_id"], "call_id": id, "name": item["name"], "arguments": item["arguments"]})
         };
-        let actions: Vec<Value> = self.pending_calls().map(action).collect();
+        let approval = |(id, Approval { call, .. }): (&String, &Approval)| {
+            let message = format!("Allow the call of {}?", call.tool);
+            let request = json!({"type": "mcp_tool_call", "server_label": call.mcp, "name": call.tool, "arguments": call.args, "message": message});
+            json!({"type": "mcp_approval_request", "request_id": id, "turn_id": call.turn, "request": request})
+        };
+        let wanted = self.environment.iter().filter(|_| self.own_compute().is_some_and(|compute| compute.wanted));
+        let connection = wanted.map(|environment| json!({"type": "environment_connection", "environment_id": environment.id}));
+        let actions: Vec<Value> = self.pending_calls().map(action).chain(self.pending_approvals().map(approval)).chain(connection).collect();
         let status = match self.turns.last() {
             _ if !actions.is_empty() => "requires_action",
             Some(turn) if turn.ended.is_none() => "in_progress",
+            _ if self.lingering => "in_progress",
             _ => "idle",
         };
         let mut agent = self.agent.clone();
@@ -275,7 +308,7 @@ impl Session {
         let status = match turn.ended {
             Some((status, _)) => status.to_string(),
             None if turn.started_at.is_none() => "queued".to_owned(),
-            None if self.pending_calls().next().is_some() => "waiting".to_owned(),
+            None if self.is_waiting() => "waiting".to_owned(),
             None => "in_progress".to_owned(),
         };
         // Node's helper compares `subagent_id` strictly with null, so the key must be there.
@@ -289,7 +322,7 @@ impl Session {
 }
 
 /// Plausible figures; nothing is tokenised.
-fn usage(items: usize) -> Value {
+pub(super) fn usage(items: usize) -> Value {
     json!({
         "input_tokens": 40 * items, "input_tokens_details": {"cached_tokens": 0}, "output_tokens": 10 * items,
         "output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": 50 * items,

@@ -3,12 +3,13 @@
 use bytes::Bytes;
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{FileChange, Happening, Seq, TurnStatus};
-use scenarios::point::Point;
+use scenarios::point::{Point, Trait};
 use serde_json::{Value, json};
 
-use super::agent::with_prompt;
+use super::agent::{offered, with_prompt};
 use super::events::{Beat, PREFIX};
 use super::session::Session;
+use super::subagents::Stint;
 use crate::model::{CHATTER_ITEMS, Next, Said, Speech};
 use crate::stage::{Ending, Frame, Stage, Venue};
 
@@ -27,6 +28,8 @@ pub(super) struct Turn {
     pub unread: Vec<String>,
     /// The output item that is being streamed.
     pub open_item: Option<usize>,
+    /// The model has read a message, and not answered it yet.
+    at_work: bool,
     answered: bool,
     outputs: usize,
 }
@@ -45,14 +48,24 @@ impl Turn {
 impl Session {
     /// Runs on to the next point that needs the application.
     pub(super) fn play(&mut self, stage: &mut Stage) {
-        while !self.playhead.held && self.may_play() {
+        while !self.playhead.held && self.errand.is_none() && self.may_play() {
             let Some(beat) = self.beats.pop_front() else {
-                match self.open_turn().filter(|_| self.pending_calls().next().is_none()) {
+                match self.open_turn().filter(|_| !self.is_waiting()) {
                     Some(turn) => self.plan(turn, stage),
                     None => break,
                 }
                 continue;
             };
+            match beat {
+                Beat::Subagent(index, Stint::Work) => self.work(index, stage),
+                Beat::SubagentEnded(index) => self.announce_subagent_end(index, stage),
+                beat => self.perform(beat, stage),
+            }
+        }
+    }
+
+    /// Reaches the point of `beat`, or sends its event if that has been done.
+    fn perform(&mut self, beat: Beat, stage: &mut Stage) {
             if self.playhead.reached.is_none() {
                 let point = self.label(&beat, stage);
                 self.beats.push_front(beat);
@@ -60,7 +73,7 @@ impl Session {
                 for fault in stage.reach(point, &venue, &mut self.playhead) {
                     self.suffer(&fault, stage);
                 }
-                continue;
+                return;
             }
             let (name, ends_first_turn) = (beat.name(), matches!(beat, Beat::Idle));
             let pauses = matches!(beat, Beat::RequiresAction | Beat::Idle);
@@ -73,25 +86,34 @@ impl Session {
             if ends_first_turn {
                 stage.end_streams(self.creation_stream.take().as_slice(), Ending::Clean);
             }
-        }
     }
 
     /// Turns the model's next step into beats.
     fn plan(&mut self, turn: usize, stage: &mut Stage) {
-        self.read_messages(turn, stage);
+        let unread = &self.turns[turn].unread;
+        if !(self.turns[turn].at_work && unread.iter().all(|text| stage.model.is_small_talk(text))) {
+            self.read_messages(turn, stage);
+        }
+        let tools = offered(&self.agent, &stage.model);
         let next = match self.turns[turn].answered {
             true => Next::Stop,
-            false => with_prompt(&self.agent, &self.context, self.environment.is_some(), |prompt| {
+            false => with_prompt(&self.agent, &self.context, self.environment.is_some(), &tools, |prompt| {
                 stage.model.next(prompt)
             }),
         };
         match next {
             Next::Say { text, last } => {
-                self.turns[turn].answered = last;
+                (self.turns[turn].answered, self.turns[turn].at_work) = (last, !last);
                 self.beats.extend([Beat::MessageAdded { last }, Beat::PartAdded]);
                 self.beats.extend(Speech::words(&text).into_iter().map(|word| Beat::Delta { word, last }));
                 self.beats.extend([Beat::TextDone, Beat::PartDone, Beat::MessageDone]);
             }
+            Next::Calls(mut calls) if calls[0].mcp.is_some() => {
+                (calls[0].id, calls[0].turn) = (stage.ids.mint("mcp_", 32), self.turns[turn].id.clone());
+                self.beats.push_back(Beat::McpAdded(calls.swap_remove(0)));
+            }
+            Next::Spawn { task, steps } => self.plan_subagents(task, steps, turn, stage),
+            Next::Stop if !self.turns[turn].unread.is_empty() => self.turns[turn].at_work = false,
             Next::Calls(calls) => {
                 for mut call in calls {
                     (call.id, call.turn) = (stage.ids.mint("exec_", 32), self.turns[turn].id.clone());
@@ -118,12 +140,13 @@ impl Session {
         }
         // Asked again, a model looks, and finds that a file it wrote has gone.
         if let Some(environment) = &self.environment {
-            self.context
-                .retain(|said| !matches!(said, Said::Wrote(path) if !environment.sandbox.holds(path)));
+            let is_lost = |said: &Said| matches!(said, Said::Wrote(path) if !environment.sandbox.holds(path));
+            let in_vain = |name: &str| self.subagents.iter().any(|each| each.name() == name && each.context.iter().any(is_lost));
+            self.context.retain(|said| !is_lost(said) && !matches!(said, Said::Spawned { name, .. } if in_vain(name)));
         }
         self.context.extend(unread.into_iter().map(Said::User));
         let turn = &mut self.turns[turn];
-        turn.answered = false;
+        (turn.answered, turn.at_work) = (false, true);
         if !self.side {
             let heard = stage.model.heard(&self.context);
             stage.record(Happening::Prompt {
@@ -158,6 +181,8 @@ impl Session {
                 self.environment.iter_mut().for_each(|environment| environment.withholding = true)
             }
             Kind::Chatter => self.chatter(stage),
+            Kind::KillExecutor => self.kill_executor(stage),
+            Kind::EndSubagent => self.end_subagent(fault.ending.unwrap_or(TurnStatus::Completed), stage),
             _ => {}
         }
     }
@@ -228,11 +253,11 @@ impl Session {
         }
     }
 
-    fn announce(&self, name: &str, fields: Value, stage: &mut Stage) {
+    pub(super) fn announce(&self, name: &str, fields: Value, stage: &mut Stage) {
         let name = format!("{PREFIX}{name}");
         let frame = frame(name.clone(), fields, stage);
         stage.announce(
-            Point::event(name),
+            Point::event(name).with(Trait::Replayed, true),
             &frame,
             &Venue { id: &self.id, streams: &self.streams, side: self.side },
         );

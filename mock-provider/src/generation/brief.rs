@@ -4,6 +4,7 @@ use scenarios::history::{Happening, ToolResult};
 use scenarios::point::{Point, Role};
 use serde_json::Value;
 
+use super::mcp::McpState;
 use crate::fault_layer::Label;
 use crate::model::{Model, Prompt, Said};
 use crate::stage::Stage;
@@ -47,6 +48,7 @@ pub(crate) struct Brief {
     pub token_limit: Option<usize>,
     /// A compaction item stands in for part of the context.
     pub compacted: bool,
+    pub mcp: McpState,
 }
 
 impl Brief {
@@ -104,6 +106,7 @@ impl Brief {
             instructions: &self.instructions,
             schema: self.schema.as_ref(),
             has_workspace: false,
+            has_subagents: false,
         }
     }
 
@@ -115,7 +118,7 @@ impl Brief {
 
     /// The calls whose results this request submits, as opposed to repeating them as history.
     pub fn submitted<'a>(&'a self, model: &'a Model) -> impl Iterator<Item = &'a str> {
-        let turn_of = |id: &str| model.calls.get(id).map(|call| &call.turn);
+        let turn_of = |id: &str| model.calls.get(id).filter(|call| call.mcp.is_none()).map(|call| &call.turn);
         // Some frameworks put each result of parallel calls right after its call.
         let latest = results(self.news()).next_back().and_then(turn_of);
         results(&self.context).filter(move |id| latest.is_some() && turn_of(id) == latest)

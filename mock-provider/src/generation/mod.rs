@@ -5,6 +5,7 @@
 
 mod brief;
 mod failure;
+mod mcp;
 mod piece;
 mod steps;
 
@@ -20,6 +21,7 @@ use crate::model::{Speech, Word};
 use crate::stage::{Curtain, Frame, Playhead, Stage, Venue, Wake};
 pub(crate) use brief::{Brief, Function, call_said, label_input, record_result};
 pub(crate) use failure::{LOCKED, failure_json, failure_message, failure_reply};
+pub(crate) use mcp::{Job, McpPiece, McpSaid};
 pub(crate) use piece::{Piece, Progress, Shape, quoted};
 
 /// The usual rule of thumb, which is all that usage figures and thresholds need.
@@ -36,6 +38,10 @@ pub(crate) enum Beat {
     TextDone,
     PartDone,
     Compacting,
+    McpBegun,
+    /// The provider turns to the server, which no event shows.
+    McpAsked,
+    McpEnded,
     Done,
     /// Comes before the end of a failed turn.
     Error,
@@ -148,10 +154,12 @@ impl Generation {
         self.output.iter().map(|piece| piece.text.len().div_ceil(BYTES_PER_TOKEN)).sum()
     }
 
-    pub fn wake(&mut self, wake: &Wake) {
+    pub fn wake(&mut self, wake: &Wake, stage: &mut Stage) {
         match wake {
             Wake::Begin { round, .. } => self.curtain.time_is_up(*round),
             Wake::Release { .. } => self.playhead.held = false,
+            Wake::Mcp { result, .. } => self.hear_mcp_server(result, stage),
+            Wake::Look { .. } => {}
         }
     }
 
@@ -258,7 +266,7 @@ impl Generation {
             _ if self.closing => point,
             (Beat::Added, Some(piece)) if piece.is_answer() => Speech::opening(point),
             (Beat::Delta(word), Some(piece)) if word.halfway && piece.is_answer() => Speech::halfway(point),
-            (Beat::Added, Some(piece)) => call_of(piece).into_iter().fold(point, announcing),
+            (Beat::Added, Some(piece)) => call_of(piece).or(piece.mcp().and_then(McpPiece::announced).cloned()).into_iter().fold(point, announcing),
             // Applications act on a call at either of these.
             (Beat::Done | Beat::Ended(_), _) => {
                 let pieces = if matches!(beat, Beat::Done) {
@@ -327,7 +335,7 @@ impl Generation {
         }
         // Clients insist on the first event, and on the parts of a piece coming in their order.
         let open = self.output.get_mut(self.open).filter(|piece| piece.progress == Progress::Open);
-        let closes = open.is_some() && status == TurnStatus::Incomplete;
+        let closes = open.as_ref().is_some_and(|piece| piece.mcp().is_none()) && status == TurnStatus::Incomplete;
         open.into_iter().for_each(|piece| piece.progress = Progress::Broken);
         let survives = |beat: &Beat| match beat {
             Beat::Created => true,

@@ -3,6 +3,7 @@
 use scenarios::history::Call;
 use serde_json::Value;
 
+use super::McpPiece;
 use crate::ids::Ids;
 use crate::model::Said;
 
@@ -23,6 +24,7 @@ pub(crate) enum Shape {
     Compaction {
         sealed: String,
     },
+    Mcp(Box<McpPiece>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,6 +60,7 @@ impl Piece {
             Shape::Call { .. } => "fc_",
             Shape::Reasoning { .. } => "rs_",
             Shape::Compaction { .. } => "cmp_",
+            Shape::Mcp(_) => "mcp_",
         };
         Self { id: ids.mint(prefix, 50), shape, text, progress: Progress::Open }
     }
@@ -65,6 +68,13 @@ impl Piece {
     pub fn call(&self) -> Option<&Call> {
         match &self.shape {
             Shape::Call { call, .. } => Some(call),
+            _ => None,
+        }
+    }
+
+    pub fn mcp(&self) -> Option<&McpPiece> {
+        match &self.shape {
+            Shape::Mcp(piece) => Some(piece),
             _ => None,
         }
     }
@@ -79,9 +89,8 @@ impl Piece {
             Shape::Reasoning { .. } | Shape::Compaction { .. } => None,
             _ if self.progress != Progress::Whole => Some(Said::Interrupted),
             Shape::Message { .. } => Some(Said::Assistant(self.text.clone())),
-            Shape::Call { call, .. } => {
-                Some(Said::Call { id: call.id.clone(), tool: call.tool.clone(), args: call.args.clone() })
-            }
+            Shape::Call { call, .. } => Some(Said::call(call)),
+            Shape::Mcp(_) => None,
         }
     }
 }

@@ -20,6 +20,9 @@ impl Generation {
     }
 
     fn consult(&mut self, stage: &mut Stage) {
+        if self.prepare_mcp(stage) {
+            return;
+        }
         let next = stage.model.next(&self.brief.prompt());
         self.exhausted = !matches!(next, Next::Say { last: false, .. });
         match (next, self.brief.answer_tool.clone()) {
@@ -30,6 +33,7 @@ impl Generation {
             (Next::Say { text, last }, _) => {
                 self.upcoming.push_back(Piece::new(Shape::Message { last }, text, &mut stage.ids));
             }
+            (Next::Calls(mut calls), _) if calls[0].mcp.is_some() => self.queue_mcp_call(calls.swap_remove(0), stage),
             (Next::Calls(calls), _) => {
                 let most = if self.brief.one_call_at_a_time { 1 } else { usize::MAX };
                 calls.into_iter().take(most).for_each(|call| self.queue_call(call, false, stage));
@@ -49,6 +53,7 @@ impl Generation {
         match beat {
             Beat::InProgress => self.started = true,
             Beat::Added => self.begin_piece(stage),
+            Beat::McpAsked => self.ask_mcp_server(stage),
             Beat::Delta(word) => {
                 self.output[self.open].text.push_str(&word.text);
                 let spent = self.brief.token_limit.is_some_and(|limit| {
@@ -64,6 +69,7 @@ impl Generation {
                 self.output[self.open].progress = Progress::Whole;
                 if !self.exhausted {
                     self.brief.context.extend(self.output[self.open].said());
+                    self.output[self.open].mcp().into_iter().for_each(|piece| piece.said().tell(&mut self.brief));
                 }
             }
             Beat::Ended(status) => (self.ended, self.ended_at) = (Some(*status), stage.unix_time()),
@@ -82,7 +88,8 @@ impl Generation {
             text = Value::Object(call.args.clone()).to_string();
         }
         let deltas = Speech::words(&text).into_iter().map(Beat::Delta);
-        match piece.shape {
+        match &mut piece.shape {
+            Shape::Mcp(mcp) => self.beats.extend(mcp.begin(stage)),
             Shape::Compaction { .. } => self.beats.push_back(Beat::Compacting),
             Shape::Call { .. } => self.beats.extend(deltas.chain([Beat::TextDone])),
             Shape::Reasoning { .. } if text.is_empty() => {}

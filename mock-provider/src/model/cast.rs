@@ -2,6 +2,7 @@
 
 use scenarios::config::Step;
 use scenarios::history::{Heard, Purpose};
+use scenarios::script::ASIDE_TASK;
 
 use super::{Model, Prompt, Said};
 
@@ -58,6 +59,11 @@ impl Model {
             since = earlier;
         }
         Part::Task { name, since }
+    }
+
+    /// Whether `text` asks for no work, so that a model finishes what it is doing before it answers.
+    pub fn is_small_talk(&self, text: &str) -> bool {
+        self.recognise(text).last().is_some_and(|(task, purpose)| *purpose == Purpose::FollowUp || *task == ASIDE_TASK)
     }
 
     pub fn is_side(&self, prompt: &Prompt<'_>) -> bool {

@@ -1,5 +1,6 @@
 //! A model's context, in terms that belong to no protocol.
 
+use scenarios::history::Call;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -17,8 +18,19 @@ pub(crate) enum Said {
         failed: bool,
     },
     Wrote(String),
+    /// A subagent has reported back.
+    Spawned {
+        name: String,
+        failed: bool,
+    },
     /// The turn failed, was cancelled or was cut short here.
     Interrupted,
+}
+
+impl Said {
+    pub fn call(call: &Call) -> Self {
+        Self::Call { id: call.id.clone(), tool: call.tool.clone(), args: call.args.clone() }
+    }
 }
 
 pub(crate) struct Prompt<'a> {
@@ -28,6 +40,7 @@ pub(crate) struct Prompt<'a> {
     /// The JSON Schema that the answer must fit.
     pub schema: Option<&'a Value>,
     pub has_workspace: bool,
+    pub has_subagents: bool,
 }
 
 /// The text of content that is a string or a list of parts.

@@ -1,7 +1,7 @@
 //! The roles of calls, results and answers, which are the same in every protocol.
 
 use scenarios::history::Call;
-use scenarios::point::{Point, Role};
+use scenarios::point::{Point, Role, Trait};
 use scenarios::script::{Content, Expected};
 
 use super::Model;
@@ -74,6 +74,16 @@ impl Model {
         let Some(call) = self.calls.get(id) else { return point };
         let point = self.label(point, call, Role::Result);
         // The result is the first that we see of an effect that passes through no service.
+        match self.effects_of(call).any(|each| each.effect.service.is_none()) {
+            true => point.role(Role::Effect),
+            false => point,
+        }
+    }
+
+    /// Labels the provider's own request to an MCP server.
+    pub fn label_mcp(&self, call: &Call) -> Point {
+        let route = format!("POST /mcp/{}", call.mcp.as_deref().unwrap_or_default());
+        let point = self.label(Point::request(route).with(Trait::Body, true), call, Role::Mcp).role(Role::Mcp);
         match self.effects_of(call).any(|each| each.effect.service.is_none()) {
             true => point.role(Role::Effect),
             false => point,

@@ -42,6 +42,10 @@ pub(crate) enum Next {
         path: String,
         text: String,
     },
+    Spawn {
+        task: Option<String>,
+        steps: Vec<Move>,
+    },
     /// The script has ended without an answer.
     Stop,
 }
@@ -113,6 +117,18 @@ impl Model {
         (next, complaints)
     }
 
+    /// A subagent's next step, and why it could not follow its script.
+    pub fn step(&self, task: Option<&str>, steps: &[Step], prompt: &Prompt<'_>) -> (Next, Vec<String>) {
+        let mut complaints = Vec::new();
+        (self.play(task, steps, 0, prompt, &mut complaints), complaints)
+    }
+
+    /// Whether the script has the Agents API ask for this MCP call to be approved.
+    pub fn wants_approval(&self, call: &Call) -> bool {
+        let task = call.task.as_ref().and_then(|task| self.script.tasks.get(task));
+        task.is_some_and(|task| task.moves().any(|step| step.approval && step.call.as_ref() == Some(&call.tool)))
+    }
+
     /// The first step that has no result in the context from `since` on.
     fn play(
         &self,
@@ -141,6 +157,18 @@ impl Model {
                 } else if !progress.take_write(path) {
                     return Next::Write { path: path.clone(), text: text.clone() };
                 }
+            } else if step[0].spawn.is_some() {
+                if !prompt.has_subagents {
+                    complaints.push("the model cannot start a subagent: the application does not enable `multi_agent`".to_owned());
+                    return give_up();
+                }
+                if step.iter().any(|part| matches!(progress.spawned(part), Standing::Failed(2..))) {
+                    return give_up();
+                }
+                let steps: Vec<Move> = step.iter().filter(|part| !matches!(progress.spawned(part), Standing::Done)).cloned().collect();
+                if !steps.is_empty() {
+                    return Next::Spawn { task: task.map(str::to_owned), steps };
+                }
             } else {
                 let mut calls = Vec::new();
                 for call in step.iter() {
@@ -154,14 +182,16 @@ impl Model {
                                 task: task.map(str::to_owned),
                                 tool,
                                 args: call.args.clone(),
+                                mcp: call.mcp.clone(),
                                 ..Call::default()
                             });
                         }
                         _ if call.optional => {}
                         _ => {
                             let tools = prompt.tools.join(", ");
+                            let server = call.mcp.as_ref().map_or(String::new(), |label| format!(" on the MCP server `{label}`"));
                             complaints.push(format!(
-                                "the script calls `{tool}`, but the application offers [{tools}]"
+                                "the script calls `{tool}`{server}, but the application offers [{tools}]"
                             ));
                             // After a handoff that filters the history, only the later tools are left.
                             if !later().any(offered) {
@@ -169,6 +199,10 @@ impl Model {
                             }
                         }
                     }
+                }
+                // The provider makes its own calls one at a time, before it turns to the application.
+                if let Some(own) = calls.iter().position(|call| call.mcp.is_some()) {
+                    return Next::Calls(vec![calls.swap_remove(own)]);
                 }
                 if !calls.is_empty() {
                     return Next::Calls(calls);

@@ -68,11 +68,29 @@ impl<'a> Progress<'a> {
     /// Whether anything not yet counted belongs to `step`.
     pub fn has_begun(&self, step: &Move) -> bool {
         self.answered.iter().any(|call| call.is_for(step))
+            || self.reports(step).next().is_some()
             || step.write.as_deref().is_some_and(|path| self.writes.contains(&path))
     }
 
     pub fn take_write(&mut self, path: &str) -> bool {
         self.writes.iter().position(|written| *written == path).map(|at| self.writes.remove(at)).is_some()
+    }
+
+    /// Whether each report of the subagent that `step` starts was a failure, and came after the last input.
+    fn reports(&self, step: &Move) -> impl Iterator<Item = (bool, bool)> {
+        let last_input = self.context.iter().rposition(|said| matches!(said, Said::User(_))).unwrap_or(0);
+        self.context.iter().enumerate().filter_map(move |(position, said)| match said {
+            Said::Spawned { name, failed } if step.spawn.as_ref() == Some(name) => Some((*failed, position > last_input)),
+            _ => None,
+        })
+    }
+
+    pub fn spawned(&self, step: &Move) -> Standing {
+        match self.reports(step).filter(|(_, recent)| *recent).count() {
+            _ if self.reports(step).any(|(failed, _)| !failed) => Standing::Done,
+            0 => Standing::Open,
+            failures => Standing::Failed(failures),
+        }
     }
 
     pub fn take_call(&mut self, step: &Move) -> Standing {

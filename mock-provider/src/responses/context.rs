@@ -10,6 +10,7 @@ use super::compaction::SUMMARY_TOKENS;
 use super::item::{Item, Meaning, kind};
 use crate::generation::{BYTES_PER_TOKEN, Brief, Function};
 use crate::http_message::Refusal;
+use crate::mcp::McpServer;
 use crate::model::{Model, Said};
 use crate::refusals::{invalid, refusal, required, wrong_type};
 use crate::stage::Stage;
@@ -54,6 +55,8 @@ fn settings(body: &Value, model: &Model) -> Brief {
     if let Some(instructions) = body["instructions"].as_str() {
         brief.instruct(instructions);
     }
+    brief.mcp.servers = McpServer::among(&body["tools"]);
+    brief.tools.extend(model.mcp_tools(&brief.mcp.servers));
     // A saved prompt brings tools that we cannot see, so they are taken to be the script's.
     if body["prompt"].is_object() && brief.tools.is_empty() {
         let moves = model.script.tasks.values().flat_map(|task| task.moves());
@@ -83,6 +86,16 @@ impl Context {
         let (live, compacted) = self.live();
         let bytes: usize = live.iter().map(|item| item.json.len()).sum();
         bytes.div_ceil(BYTES_PER_TOKEN) + if compacted { SUMMARY_TOKENS } else { 0 }
+    }
+
+    pub fn check_approvals(&self) -> Result<(), Refusal> {
+        let mut brief = Brief::default();
+        let of_mcp = self.items.iter().filter(|item| matches!(item.meaning, Meaning::Mcp(_)));
+        of_mcp.for_each(|item| item.meaning.clone().tell(&mut brief));
+        brief.mcp.asked.first().map_or(Ok(()), |call| {
+            let message = format!("The following MCP approval requests do not have an approval: {}.", call.id);
+            Err(invalid("input", &message))
+        })
     }
 
     fn check(&self) -> Result<(), Refusal> {

@@ -152,6 +152,10 @@ impl Dialect for Writer {
             (Beat::Added, _) => "response.output_item.added",
             (Beat::Done, _) => "response.output_item.done",
             (Beat::Compacting, _) => "response.compaction.compacting",
+            (Beat::McpBegun | Beat::Delta(_) | Beat::TextDone | Beat::McpEnded, Some(Shape::Mcp(piece))) => {
+                return super::mcp::event_name(beat, piece);
+            }
+            (Beat::McpBegun | Beat::McpAsked | Beat::McpEnded, _) => return None,
             (Beat::Delta(_), Some(Shape::Call { .. })) => "response.function_call_arguments.delta",
             (Beat::TextDone, Some(Shape::Call { .. })) => "response.function_call_arguments.done",
             (Beat::PartAdded, Some(Shape::Reasoning { .. })) => "response.reasoning_summary_part.added",
@@ -202,7 +206,9 @@ fn detail(beat: &Beat, piece: &Piece) -> String {
     let text = quoted(if let Beat::Delta(word) = beat { &word.text } else { &piece.text });
     match (&piece.shape, beat) {
         (Shape::Compaction { .. }, _) => String::new(),
-        (Shape::Call { .. }, Beat::Delta(_)) => format!(r#","delta":{text}"#),
+        (Shape::Mcp(_), Beat::TextDone) => format!(r#","arguments":{text}"#),
+        (Shape::Mcp(_), Beat::McpBegun | Beat::McpEnded) => String::new(),
+        (Shape::Call { .. }, Beat::Delta(_)) | (Shape::Mcp(_), _) => format!(r#","delta":{text}"#),
         (Shape::Call { call, .. }, _) => format!(r#","name":{},"arguments":{text}"#, quoted(&call.tool)),
         (Shape::Reasoning { .. }, Beat::Delta(_)) => format!(r#","summary_index":0,"delta":{text}"#),
         (Shape::Reasoning { .. }, Beat::TextDone) => format!(r#","summary_index":0,"text":{text}"#),
@@ -250,6 +256,7 @@ pub(super) fn item_json(piece: &Piece, namespace: Option<&str>) -> String {
                 sealed.as_ref().map(|text| format!(r#","encrypted_content":"{text}""#)).unwrap_or_default();
             format!(r#"{{"id":"{id}","type":"reasoning","summary":[{summary}]{sealed}}}"#)
         }
+        Shape::Mcp(mcp) => super::mcp::item_json(piece, mcp),
         Shape::Compaction { sealed } => {
             format!(r#"{{"id":"{id}","type":"compaction","encrypted_content":"{sealed}"}}"#)
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::compaction::{self, Summary};
-use crate::generation::{Brief, Piece, Progress, Shape, call_said, quoted};
+use crate::generation::{Brief, McpSaid, Piece, Progress, Shape, call_said, quoted};
 use crate::http_message::Refusal;
 use crate::model::{Model, Said, text_of};
 use crate::refusals::{missing, refusal, required, wrong_type, wrong_value};
@@ -20,6 +20,7 @@ pub(super) enum Meaning {
     Instructions(String),
     /// It stands in for everything before it.
     Compaction(Summary),
+    Mcp(Box<McpSaid>),
     Nothing,
 }
 
@@ -41,7 +42,7 @@ impl Meaning {
                 let summary = item["encrypted_content"].as_str().and_then(compaction::unseal);
                 summary.map_or(Self::Nothing, Self::Compaction)
             }
-            _ => Self::Nothing,
+            _ => McpSaid::of(item, model).map_or(Self::Nothing, |said| Self::Mcp(Box::new(said))),
         }
     }
 
@@ -50,6 +51,7 @@ impl Meaning {
             Self::Said(said) => brief.hear(said),
             Self::Instructions(text) => brief.instruct(&text),
             Self::Compaction(summary) => (brief.context, brief.compacted) = (summary.context, true),
+            Self::Mcp(said) => said.tell(brief),
             Self::Nothing => {}
         }
     }
@@ -140,6 +142,7 @@ impl Item {
             Shape::Compaction { sealed } if piece.progress == Progress::Whole => {
                 compaction::unseal(sealed).map(Meaning::Compaction)
             }
+            Shape::Mcp(mcp) if piece.progress == Progress::Whole => Some(Meaning::Mcp(Box::new(mcp.said()))),
             _ => piece.said().map(Meaning::Said),
         };
         Arc::new(Self { id: piece.id.clone(), json, meaning: meaning.unwrap_or(Meaning::Nothing) })

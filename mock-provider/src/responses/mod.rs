@@ -5,6 +5,7 @@ mod context;
 mod conversations;
 mod events;
 mod item;
+mod mcp;
 mod response;
 
 use std::sync::Arc;
@@ -109,8 +110,10 @@ impl Protocol for Responses {
     }
 
     fn wake(&mut self, wake: &Wake, stage: &mut Stage) {
-        let (Wake::Begin { id, .. } | Wake::Release { id }) = wake;
-        self.advance(id, |generation| generation.wake(wake), stage);
+        if let Some(response) = self.running.get_mut(wake.id()) {
+            response.generation.wake(wake, stage);
+            self.advance(wake.id(), |_| {}, stage);
+        }
     }
 
     fn disconnected(&mut self, request: Seq, _stage: &mut Stage) {

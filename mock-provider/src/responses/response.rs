@@ -5,7 +5,7 @@ use std::sync::Arc;
 use scenarios::fault::Keeps;
 use scenarios::history::{Happening, TurnStatus};
 use scenarios::point::{Point, Trait};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::compaction::{self, Summary};
 use super::context::{Context, conversation_of};
@@ -88,9 +88,12 @@ fn check(body: &Value) -> Result<(), Refusal> {
         return Err(missing("input"));
     }
     for (index, tool) in body["tools"].as_array().into_iter().flatten().enumerate() {
-        if required(tool, "type", || format!("tools[{index}]."))? == "function" {
-            required(tool, "name", || format!("tools[{index}]."))?;
-        }
+        let inside = || format!("tools[{index}].");
+        match required(tool, "type", inside)? {
+            "function" => required(tool, "name", inside)?,
+            "mcp" => required(tool, "server_label", inside)?,
+            _ => continue,
+        };
     }
     Ok(())
 }
@@ -118,6 +121,7 @@ impl Responses {
         let conversation = conversation_of(body);
         self.refuse_if_locked(conversation)?;
         let context = self.context(body, stage)?;
+        context.check_approvals()?;
         let mut response = self.begin(context, threshold, exchange, stage);
         let delivery = response.generation.delivery;
         let queued = (delivery.background && !delivery.streamed).then(|| json_reply(response.json()));
@@ -207,6 +211,9 @@ impl Responses {
         let keeps = response.generation.conclude(stage);
         let generation = &response.generation;
         stage.end_streams(&generation.streams, Ending::Clean);
+        if let Some(status) = generation.ended.filter(|_| generation.delivery.background) {
+            stage.webhook(&format!("response.{status}"), &json!({"id": generation.id}), generation.side);
+        }
         let reply = match generation.error.as_deref() {
             _ if generation.delivery.streamed || generation.delivery.background => None,
             Some(LOCKED) => Some(failure_reply(LOCKED)),

@@ -81,9 +81,19 @@ impl App {
         self.run.mentions(placeholder) || (runs_command && mentions(&self.env, placeholder))
     }
 
+    pub fn mentions_a_user_field(&self) -> bool {
+        serde_json::to_string(&(&self.run, &self.env)).is_ok_and(|text| text.contains("{user."))
+    }
+
     /// Whether `run` makes the value of `placeholder` from its output.
     pub fn captures(&self, placeholder: &str) -> bool {
         self.run.0.iter().any(|operation| operation.capture.contains_key(placeholder))
+    }
+
+    /// Whether `action` is put to the server, which must then be up.
+    pub fn is_for_server(&self, action: &Action) -> bool {
+        let mut requests = action.0.iter().filter_map(|operation| operation.http());
+        self.start.is_some() && (requests.any(|http| http.path.starts_with('/')) || action.mentions("port"))
     }
 
     /// Whether there is a server whose port we know.
@@ -105,6 +115,7 @@ impl App {
     /// Each action that is set, with its key.
     pub fn actions(&self) -> impl Iterator<Item = (&'static str, &Action)> {
         let optional = [
+            ("start", &self.start),
             ("next", &self.next),
             ("resume", &self.resume),
             ("poll", &self.poll),

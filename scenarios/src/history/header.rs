@@ -64,6 +64,8 @@ pub struct Baseline {
     pub deletes_sessions: bool,
     /// Whether the application stopped every executor that it started.
     pub stops_compute: bool,
+    /// Whether it had done so by itself, before `cleanup` and SIGTERM.
+    pub cleans_up_early: bool,
     /// Whether the model answered the follow-up, as opposed to the application on its own.
     pub answers_follow_up: bool,
 }
