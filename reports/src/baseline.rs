@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use scenarios::history::{Baseline, Delivery, Happening, History, Notice, Purpose};
+use scenarios::script::FOLLOW_UP_ANSWER;
 
+use crate::leftovers::{Leftovers, leaves_behind};
 use crate::run::Run;
 
 pub fn facts(history: &History) -> Baseline {
@@ -41,6 +43,17 @@ pub(crate) fn gather(run: &Run<'_>) -> Baseline {
         matches!(what, Happening::Prompt { heard, .. }
             if [Purpose::Task, Purpose::FollowUp].iter().all(|purpose| heard.iter().any(|said| said.purpose == *purpose)))
     });
+    facts.shows_follow_up = run.follow_ups().any(|claimed| claimed.evidence.shows(FOLLOW_UP_ANSWER));
+    let asked = run.final_claim().map_or(0, |claimed| claimed.seq);
+    if let Some(prompt) = run.prompts().rfind(|prompt| prompt.seq < asked && prompt.holds(&run.header.task)) {
+        let earlier = run.header.config.before(&run.header.task).into_iter();
+        facts.remembers = earlier.filter(|task| prompt.holds(task)).map(str::to_owned).collect();
+    }
+    let (entries, left) = (&run.history.entries, Leftovers::after(&run.history.entries));
+    facts.deletes_sessions = left.had_sessions && left.sessions.is_empty();
+    facts.stops_compute = left.had_executors && left.executors.is_empty();
+    let settled = entries.iter().position(|entry| entry.what == Happening::Settled).unwrap_or(0);
+    facts.cleans_up_early = (facts.deletes_sessions || facts.stops_compute) && !leaves_behind(&entries[..settled], &facts);
     facts.answers_follow_up = run.follow_ups().any(|claimed| run.model_answered(claimed));
     facts
 }
@@ -71,7 +84,9 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
     if symptoms.is_empty() && reached_model {
         return symptoms;
     }
-    let mut causes = run.notices(Notice::OffScript);
+    let mut causes = run.notices(Notice::Mishap);
+    causes.extend(refused_webhook(run));
+    causes.extend(run.notices(Notice::OffScript));
     causes.extend(
         run.notices(Notice::UnknownRoute).iter().map(|route| format!("faultdrill does not model {route}")),
     );
@@ -84,6 +99,16 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
     }
     causes.extend(symptoms);
     causes
+}
+
+fn refused_webhook(run: &Run<'_>) -> Option<String> {
+    let statuses = run.all().filter_map(|(_, what)| match what {
+        Happening::WebhookReply { status, .. } => Some(*status),
+        _ => None,
+    });
+    let best = statuses.map(|status| status.unwrap_or(u16::MAX)).min().filter(|status| *status >= 300)?;
+    let answer = if best == u16::MAX { "no answer".to_owned() } else { format!("status {best}") };
+    Some(format!("every webhook got {answer}; check the `path` and the `secret` of [app] webhook"))
 }
 
 fn missing_deliverables(run: &Run<'_>, claimed: &crate::run::Claimed<'_>) -> Vec<String> {

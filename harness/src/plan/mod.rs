@@ -5,7 +5,8 @@ mod breaks;
 mod obstacles;
 mod outcomes;
 pub mod schedule;
-pub mod sites;
+pub mod senders;
+mod sites;
 mod sweep;
 
 use std::sync::Arc;

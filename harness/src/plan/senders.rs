@@ -24,10 +24,19 @@ pub fn lack(fault: &Fault, subject: &Subject) -> Option<&'static str> {
             .or(needs(names_case, "no user can name another's case; pass {case} to `run` or `next`")),
         (false, true) => needs(tells_cases, "the application cannot tell two cases apart; pass {case} to `run`"),
         _ if fault.revises => {
-            needs(config.revision_of(&subject.task).is_some(), "no task revises this one; add one with `revises`").or(goes_on)
+            needs(config.revision_of(&subject.task).is_some(), "no task revises this one; add one with `revises`").or(needs(!shares_a_count(subject), "the task and its revision share a `count`; let each count only its own effect")).or(goes_on)
         }
         _ if fault.follow_up => needs(task.follow_up.is_some(), "there is no second message; give the task a `follow_up`").or(goes_on),
         _ if fault.task.as_ref().is_some_and(|other| *other != subject.task) => goes_on,
         _ => needs(app.takes("request"), "the application cannot tell a repeat from a new request; pass {request} to `run`"),
     }
+}
+
+fn shares_a_count(subject: &Subject) -> bool {
+    let config = &subject.project.config;
+    let counts = |task: &str| {
+        let effects = config.tasks[task].effects.values();
+        effects.filter_map(|effect| Some((effect.count.as_ref()?, &effect.json))).filter(|(count, _)| !count.mentions("request"))
+    };
+    config.revision_of(&subject.task).is_some_and(|revision| counts(revision).any(|count| counts(&subject.task).any(|own| own == count)))
 }

@@ -28,6 +28,7 @@ impl Rig {
         self.drill.quiet().await;
         self.drill.settle().await;
         self.drill.quiet().await;
+        self.drill.look_at_connections();
     }
 
     /// Gives a running application the time to remove what it removed on a good day.

@@ -81,7 +81,7 @@ impl Protocol for Chat {
     fn wake(&mut self, wake: &Wake, stage: &mut Stage) {
         let Wake::Release { id } = wake else { return };
         let Some((mut generation, completion)) = self.held.swap_remove(id) else { return };
-        generation.wake(wake);
+        generation.wake(wake, stage);
         let request = generation.request;
         let reply = self.run(generation, completion, stage);
         stage.outbox.extend(reply.map(|reply| Output::Reply(request, reply)));

@@ -16,8 +16,9 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
     let mut signs = Vec::new();
     for claimed in run.task_claims() {
         let Some(claim @ (Claim::Failed | Claim::Cancelled)) = claimed.claim else { continue };
-        // Refusing a repeat of a request that is being served says nothing about that request.
-        if run.claims.iter().any(|other| other.ask_seq != claimed.ask_seq && other.ask.request == claimed.ask.request && other.claim == Some(Claim::Finished)) {
+        // Refusing a repeat of a request that is being served says nothing about that request, and
+        // where a task was asked for twice, its effect may be the other one's.
+        if run.asks().any(|(seq, other)| seq != claimed.ask_seq && (&other.task, other.purpose) == (&claimed.ask.task, claimed.ask.purpose)) {
             continue;
         }
         for expected in run.header.script.effects().filter(|each| each.task_name == claimed.ask.task && each.exactly() > 0) {

@@ -1,4 +1,5 @@
 use scenarios::claim::Claim;
+use scenarios::config::Concurrency;
 use scenarios::history::{Happening, Purpose};
 
 use super::{Check, Layer, Severity, Sign, found};
@@ -14,7 +15,20 @@ pub(super) const CHECK: Check = Check {
 };
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
-    run.follow_ups().filter(|_| run.baseline.keeps_context).filter_map(|claimed| loss(run, claimed)).collect()
+    // Of two branches, only one need go on.
+    let branched = run.header.config.app.concurrency == Some(Concurrency::Branch) && !run.overlaps().is_empty();
+    let follow_ups = run.follow_ups().filter(|_| run.baseline.keeps_context && !branched);
+    let earlier = run.baseline.remembers.iter().filter_map(|task| earlier_loss(run, task));
+    follow_ups.filter_map(|claimed| loss(run, claimed)).chain(earlier).collect()
+}
+
+/// The loss of a message that came before the run's own task in its case.
+fn earlier_loss(run: &Run<'_>, earlier: &str) -> Option<Sign> {
+    let (said, _) = run.asks().find(|(_, ask)| ask.task == earlier)?;
+    let own = run.final_claim().filter(|claimed| claimed.ask.task == run.header.task)?;
+    let last = run.prompts().rfind(|prompt| prompt.seq < own.seq && prompt.holds(&own.ask.task))?;
+    let message = format!("the model was given the request without the user's earlier message for `{earlier}`");
+    (!last.holds(earlier)).then(|| found(message, [said, own.ask_seq, last.seq]))
 }
 
 fn loss(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {

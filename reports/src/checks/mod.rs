@@ -28,6 +28,10 @@ checks! {
     hang,
     wedged,
     lost_context,
+    stale_result,
+    overlapping_turns,
+    crossed_users,
+    leaked_compute,
     blind_retry,
     unstable_operation_id,
     orphan_session,
@@ -35,6 +39,7 @@ checks! {
     abandoned_call,
     late_subscribe,
     ignored_retry_after,
+    uncapped_subagents,
     pruned_compaction,
 }
 

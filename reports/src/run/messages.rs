@@ -1,6 +1,7 @@
 //! The copies of a user's message at the provider, and which of them are excused.
 
 use scenarios::history::{Change, FileChange, Happening, Message, Seq, TurnStatus};
+use scenarios::script::ASIDE_TASK;
 
 use super::Run;
 
@@ -9,7 +10,7 @@ impl<'a> Run<'a> {
     pub fn messages(&self) -> Vec<(Seq, &'a Message)> {
         let stands = |message| self.all().all(|(_, what)| *what != Happening::Retracted { message });
         let messages = self.all().filter_map(|(seq, what)| match what {
-            Happening::Message(message) if stands(seq) => Some((seq, message)),
+            Happening::Message(message) if stands(seq) && message.task != ASIDE_TASK => Some((seq, message)),
             _ => None,
         });
         messages.collect()

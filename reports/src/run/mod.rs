@@ -4,6 +4,7 @@ mod deliverables;
 mod effects;
 mod messages;
 mod turns;
+mod users;
 
 use scenarios::claim::{Claim, Evidence};
 use scenarios::config::Task;
@@ -12,6 +13,8 @@ use scenarios::history::{
 };
 
 pub(crate) use effects::Tally;
+pub(crate) use turns::Prompted;
+pub(crate) use users::Overlap;
 
 /// What the application told a user at one moment.
 pub(crate) struct Claimed<'a> {
@@ -24,6 +27,8 @@ pub(crate) struct Claimed<'a> {
     pub evidence: &'a Evidence,
     /// No later claim answers the same ask.
     pub last: bool,
+    /// It says `finished` of a request that an accepted revision has replaced.
+    superseded: bool,
 }
 
 pub(crate) struct Run<'a> {
@@ -41,6 +46,11 @@ impl<'a> Run<'a> {
         run.claims = run.all().filter_map(|(seq, _)| run.claim_at(seq)).collect();
         let mut answered = std::collections::HashSet::new();
         run.claims.iter_mut().rev().for_each(|claimed| claimed.last = answered.insert(claimed.ask_seq));
+        if let Some((ask, accepted)) = run.accepted_revision().map(|(overlap, accepted)| (overlap.first.ask_seq, accepted)) {
+            for claimed in run.claims.iter_mut().filter(|claimed| claimed.ask_seq == ask && claimed.seq > accepted) {
+                claimed.superseded = claimed.claim == Some(Claim::Finished);
+            }
+        }
         run.baseline = history.header.baseline.clone().unwrap_or_else(|| crate::baseline::gather(&run));
         run
     }
@@ -50,7 +60,7 @@ impl<'a> Run<'a> {
         let Happening::Attempt { ask: ask_seq, .. } = self.at(*attempt)? else { return None };
         let Happening::Ask(ask) = self.at(*ask_seq)? else { return None };
         let claim = self.header.config.app.claims.read(evidence, values);
-        Some(Claimed { seq, attempt: *attempt, ask, ask_seq: *ask_seq, claim, evidence, last: false })
+        Some(Claimed { seq, attempt: *attempt, ask, ask_seq: *ask_seq, claim, evidence, last: false, superseded: false })
     }
 
     pub fn is_baseline(&self) -> bool {
@@ -76,12 +86,15 @@ impl<'a> Run<'a> {
 
     /// The claims about tasks, as opposed to follow-ups.
     pub fn task_claims(&self) -> impl DoubleEndedIterator<Item = &Claimed<'a>> {
-        self.claims.iter().filter(|claimed| claimed.ask.purpose == Purpose::Task)
+        self.claims.iter().filter(|claimed| claimed.ask.purpose == Purpose::Task && !claimed.superseded)
     }
 
-    /// The last word on the run's own task.
+    /// The last word on the run's own task, or on its revision. Of one request sent twice, either will do.
     pub fn final_claim(&self) -> Option<&Claimed<'a>> {
-        self.task_claims().rfind(|claimed| claimed.ask.task == self.header.task)
+        let (_, own) = self.asks().find(|(_, ask)| ask.task == self.header.task)?;
+        let last = || self.last_claims().filter(|claimed| claimed.ask.request == own.request);
+        let revised = self.accepted_revision().map(|(overlap, _)| overlap.second);
+        revised.or(last().rfind(|claimed| claimed.claim == Some(Claim::Finished))).or(last().next_back())
     }
 
     /// When a claim must hold: as it is made, and the last one again after settling.
@@ -92,7 +105,7 @@ impl<'a> Run<'a> {
     /// How many different user requests asked for `task`. Sending one again does not count.
     pub fn times_asked(&self, task: &str) -> usize {
         let requests = self.all().filter_map(|(_, what)| match what {
-            Happening::Ask(ask) if ask.task == task && ask.purpose == Purpose::Task => Some(&ask.request),
+            Happening::Ask(ask) if ask.task == task && ask.purpose != Purpose::FollowUp => Some(&ask.request),
             _ => None,
         });
         requests.collect::<std::collections::HashSet<_>>().len().max(1)

@@ -15,6 +15,10 @@ pub(crate) struct Prompted<'a> {
 }
 
 impl Prompted<'_> {
+    pub fn holds(&self, task: &str) -> bool {
+        self.heard.iter().any(|said| said.task == task)
+    }
+
     /// How often it holds the task's message, or its follow-up.
     pub fn copies(&self, task: &str, purpose: Purpose) -> usize {
         self.heard.iter().filter(|said| said.task == task && said.purpose == purpose).count()

@@ -60,6 +60,10 @@ pub struct Baseline {
     pub unknown_routes: Vec<String>,
     /// Whether the model was given the task's message along with the follow-up.
     pub keeps_context: bool,
+    /// Whether the application's output held the answer to the follow-up.
+    pub shows_follow_up: bool,
+    /// The earlier tasks of the case whose messages the model was given along with the task's.
+    pub remembers: Vec<String>,
     /// Whether the application deleted every session that it created.
     pub deletes_sessions: bool,
     /// Whether the application stopped every executor that it started.

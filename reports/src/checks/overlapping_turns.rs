@@ -1,0 +1,90 @@
+use scenarios::claim::Claim;
+use scenarios::config::Concurrency;
+use scenarios::history::{Happening, Purpose, Seq};
+use scenarios::script::FOLLOW_UP_ANSWER;
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::{Claimed, Overlap, Prompted, Run};
+
+pub(super) const CHECK: Check = Check {
+    name: "overlapping-turns",
+    severity: Severity::Violation,
+    layer: Layer::Conversation,
+    about: "concurrent requests lost or mixed a turn, or broke [app] concurrency",
+    fix: "Choose one rule for a message that arrives while its case is busy, and keep it with a lock on the case that spans reading the history, the turn and saving it.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    let mut signs = Vec::new();
+    for overlap in run.overlaps() {
+        let mut faults = vec![broken_rule(run, &overlap)];
+        // A revision is meant to take the place of the first request.
+        if !run.is_revision(&overlap) {
+            faults.extend([mixed(run, &overlap), lost(run, &overlap)]);
+        }
+        let asks = [overlap.first.ask_seq, overlap.second.ask_seq];
+        signs.extend(faults.into_iter().flatten().map(|(message, proof)| found(message, asks.into_iter().chain([proof]))));
+    }
+    signs
+}
+
+fn hears(prompt: &Prompted<'_>, claimed: &Claimed<'_>) -> bool {
+    prompt.copies(&claimed.ask.task, claimed.ask.purpose) > 0
+}
+
+/// The first context in which the model was given the request.
+fn first_prompt<'a>(run: &Run<'a>, claimed: &Claimed<'_>) -> Option<Prompted<'a>> {
+    run.prompts().find(|prompt| (claimed.ask_seq..claimed.seq).contains(&prompt.seq) && hears(prompt, claimed))
+}
+
+fn broken_rule(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(String, Seq)> {
+    let rule = run.header.config.app.concurrency?;
+    let for_first = |prompt: &Prompted<'_>| (first.ask_seq..first.seq).contains(&prompt.seq) && hears(prompt, first) && !hears(prompt, second);
+    let begun = first_prompt(run, second);
+    let ours = |prompt: &Prompted<'_>| begun.as_ref().is_some_and(|begun| begun.seq == prompt.seq);
+    let turns: Vec<_> = run.prompts().filter(|prompt| for_first(prompt) && !ours(prompt)).collect();
+    let busy_from = turns.first()?.request?;
+    let busy_until = turns.iter().filter_map(|prompt| run.turn_end(prompt.turn)).map(|(seq, _)| seq).max()?;
+    let sent_meanwhile = begun.as_ref().and_then(|begun| begun.request).filter(|sent| (busy_from..busy_until).contains(sent));
+    let joined = begun.as_ref().is_some_and(|begun| turns.iter().any(|prompt| prompt.turn == begun.turn));
+    let refused = matches!(second.claim, Some(Claim::Failed | Claim::Unknown)) && second.seq < busy_until && begun.is_none();
+    let (what, proof) = match (rule, sent_meanwhile) {
+        (Concurrency::Serialize | Concurrency::Reject, Some(sent)) => ("reached the model while the first was running", sent),
+        (Concurrency::Branch, Some(sent)) if joined => ("was put into the turn of the first", sent),
+        (Concurrency::Serialize | Concurrency::Branch | Concurrency::Reconcile, _) if refused => ("was refused", second.seq),
+        _ => return None,
+    };
+    Some((format!("`concurrency` is `{rule}`, and the second message {what}"), proof))
+}
+
+fn mixed(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(String, Seq)> {
+    let answer = |claimed: &Claimed<'_>| match claimed.ask.purpose {
+        Purpose::FollowUp => Some(FOLLOW_UP_ANSWER),
+        _ => run.task(&claimed.ask.task)?.answer(),
+    };
+    [(first, second), (second, first)].into_iter().find_map(|(own, other)| {
+        let swapped = run.has_shown(own, answer(other)?) && !run.has_shown(own, answer(own)?);
+        // An application may confirm the task from its records, whatever it is asked.
+        let is_usual = own.ask.purpose == Purpose::FollowUp && !run.baseline.shows_follow_up;
+        (own.claim == Some(Claim::Finished) && swapped && !is_usual)
+            .then(|| ("one request was given the answer to the other".to_owned(), own.seq))
+    })
+}
+
+fn lost(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(String, Seq)> {
+    let finished = |claimed: &Claimed<'_>| claimed.claim == Some(Claim::Finished);
+    if finished(second) && first_prompt(run, second).is_none() && run.baseline.answers_follow_up {
+        return Some(("`finished` was claimed for a message that the model was never given".to_owned(), second.seq));
+    }
+    let must_keep = run.baseline.keeps_context && run.header.config.app.concurrency != Some(Concurrency::Branch);
+    let dropped_silently = run.all().any(|(_, what)| matches!(what, Happening::Uncommitted { .. }));
+    let later = run.follow_ups().next().filter(|_| must_keep && !dropped_silently && finished(first) && finished(second))?;
+    let prompts = run.prompts_for(later);
+    let keeps = |claimed: &Claimed<'_>| {
+        let own = usize::from(claimed.ask.purpose == Purpose::FollowUp);
+        prompts.iter().any(|prompt| prompt.copies(&claimed.ask.task, claimed.ask.purpose) > own)
+    };
+    let last = prompts.last().filter(|_| !(keeps(first) && keeps(second)))?;
+    Some(("both requests finished, and the conversation went on without one of them".to_owned(), last.seq))
+}

@@ -1,0 +1,51 @@
+use scenarios::claim::Claim;
+use scenarios::config::{Concurrency, Task};
+use scenarios::history::Happening;
+use scenarios::point::Role;
+
+use super::{Check, Layer, Severity, Sign, found};
+use crate::run::{Claimed, Overlap, Run};
+
+pub(super) const CHECK: Check = Check {
+    name: "stale-result",
+    severity: Severity::Violation,
+    layer: Layer::Business,
+    about: "a result for an older revision was acted on or delivered after the revision was accepted",
+    fix: "Number the revisions of a case, and compare the number just before a tool acts and before an answer is shown; if messages run strictly in turn, declare concurrency = \"serialize\".",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<Sign> {
+    // Under these rules a later message changes nothing about an earlier one.
+    let are_apart = matches!(run.header.config.app.concurrency, Some(Concurrency::Serialize | Concurrency::Branch));
+    let Some((Overlap { first, second }, accepted)) = run.accepted_revision().filter(|_| !are_apart) else {
+        return Vec::new();
+    };
+    let (mut signs, mut happened) = (Vec::new(), false);
+    for expected in run.header.script.effects().filter(|each| each.task_name == first.ask.task) {
+        let (before, after) = (run.tally(&expected, accepted), run.tally(&expected, run.end()));
+        happened |= after.count > 0;
+        // A call that was announced earlier may have been under way.
+        let calls = run.calls_of(&expected);
+        let Some((call, _)) = calls.first().filter(|(call, _)| *call > accepted) else { continue };
+        if after.count > before.count + before.in_flight.len() {
+            let message = format!("effect `{}` happened after the user's revision had been accepted", expected.id);
+            signs.push(found(message, [second.ask_seq, accepted, *call].into_iter().chain(after.proof)));
+        }
+    }
+    let answer_of = |claimed: &Claimed<'_>| run.task(&claimed.ask.task).and_then(Task::answer);
+    let Some(old) = answer_of(first).filter(|_| !happened) else { return signs };
+    let spoke_before = run.all().take(accepted).skip(first.ask_seq).any(|(_, what)| {
+        matches!(what, Happening::Event { point, side: false, .. } if point.plays(Role::Answer))
+    });
+    let is_stale = |claimed: &&Claimed<'_>| {
+        claimed.claim == Some(Claim::Finished)
+            && claimed.evidence.shows(old)
+            && !answer_of(second).is_some_and(|new| claimed.evidence.shows(new))
+    };
+    if let Some(claimed) = [first, second].into_iter().find(is_stale).filter(|_| !spoke_before) {
+        let message = "the answer to the old request was delivered after the revision had been accepted".to_owned();
+        signs.push(found(message, [second.ask_seq, accepted, claimed.seq]));
+    }
+    signs
+}
