@@ -2,6 +2,7 @@
 
 mod app;
 mod builtin;
+mod callouts;
 mod campaign;
 mod cli;
 mod commands;
@@ -31,6 +32,9 @@ use cli::{Cli, Command};
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
+    if app::executor::is_this_process() {
+        return app::executor::main();
+    }
     let cli = Cli::parse();
     start_logging(cli.verbose);
     let result = match cli.command {

@@ -17,7 +17,7 @@ use crate::saved::index::Index;
 pub const HISTORY: &str = "history.jsonl";
 const SCENARIO: &str = "scenario.toml";
 const OUTPUT: &str = "output.txt";
-const LOCK: &str = ".faultdrill.lock";
+pub const LOCK: &str = ".faultdrill.lock";
 
 pub struct OutFolder {
     path: PathBuf,

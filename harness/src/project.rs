@@ -41,7 +41,17 @@ impl Project {
         if let Some(unknown) = wanted.iter().find(|name| !self.config.tasks.contains_key(*name)) {
             bail!("there is no task `{unknown}`; {}", suggest(unknown, known().map(String::as_str)));
         }
-        Ok(known().filter(|name| wanted.is_empty() || wanted.contains(name)).cloned().collect())
+        let revised = |name: &String| self.config.tasks[name].revises.as_ref();
+        if let Some((name, other)) = wanted.iter().find_map(|name| Some((name, revised(name)?))) {
+            bail!(
+                "task `{name}` is only sent while `{other}` runs; drill that one, with the scenario `task-revised`"
+            );
+        }
+        Ok(known()
+            .filter(|name| revised(name).is_none())
+            .filter(|name| wanted.is_empty() || wanted.contains(name))
+            .cloned()
+            .collect())
     }
 
     /// The catalogue and `scenarios/*.toml`. A file replaces the built-in scenario of its name.

@@ -210,7 +210,9 @@ impl Drill {
     }
 
     pub(crate) async fn act(&self, faults: &[Fault], at: Boundary) {
-        for fault in faults.iter().filter(|fault| matches!(fault.kind.family(), Family::Application | Family::User)) {
+        for fault in
+            faults.iter().filter(|fault| matches!(fault.kind.family(), Family::Application | Family::User))
+        {
             if let Some(director) = self.director() {
                 director.act(fault.clone(), at).await;
             }
@@ -304,7 +306,7 @@ impl Drill {
                 let drill = self.clone();
                 self.spawn_request(async move {
                     let result = match drill.director() {
-                        Some(director) => director.mcp(request).await,
+                        Some(director) => director.mcp(*request).await,
                         None => Err("this mock makes no MCP calls".to_owned()),
                     };
                     drill.wake(&crate::stage::Wake::Mcp { id, result });

@@ -106,7 +106,8 @@ impl Gate {
         // The application cannot tell a kill before the commit from one after it, and this way it
         // has no time to act on the events that the request sets off.
         // An MCP server may be the application itself, which has to live to apply the call.
-        let (acts, acts_last) = (self.drill.aside(self.drill.act(&faults, Boundary::Request)), exchange.point.plays(Role::Mcp));
+        let (acts, acts_last) =
+            (self.drill.aside(self.drill.act(&faults, Boundary::Request)), exchange.point.plays(Role::Mcp));
         let mut outgoing;
         if acts_last {
             outgoing = self.perform(exchange, &faults, peer).await;
@@ -179,7 +180,8 @@ impl Gate {
     }
 
     async fn apply(&self, exchange: &Exchange, peer: Option<Peer>) -> Outgoing {
-        let (Target::Service(backend) | Target::Unobserved(backend) | Target::Mcp(backend, _)) = &self.target else {
+        let (Target::Service(backend) | Target::Unobserved(backend) | Target::Mcp(backend, _)) = &self.target
+        else {
             return match self.drill.handle(exchange, peer) {
                 (Handled::Now(answer), _) => Outgoing::Whole(answer),
                 (Handled::Stream(status), pieces) => {

@@ -36,7 +36,14 @@ pub(crate) struct McpServer(Value);
 
 impl McpServer {
     pub fn among(tools: &Value) -> Vec<Self> {
-        tools.as_array().into_iter().flatten().filter(|tool| tool["type"] == "mcp").cloned().map(Self).collect()
+        tools
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|tool| tool["type"] == "mcp")
+            .cloned()
+            .map(Self)
+            .collect()
     }
 
     pub fn label(&self) -> &str {
@@ -55,7 +62,10 @@ impl McpServer {
 
     pub fn allows(&self, tool: &str) -> bool {
         let allowed = &self.0["allowed_tools"];
-        allowed.as_array().or(allowed["tool_names"].as_array()).is_none_or(|names| names.iter().any(|name| name == tool))
+        allowed
+            .as_array()
+            .or(allowed["tool_names"].as_array())
+            .is_none_or(|names| names.iter().any(|name| name == tool))
     }
 
     /// The Responses API asks unless it is told not to.
@@ -69,14 +79,19 @@ impl McpServer {
     pub fn ask(&self, call: Option<&Call>, id: &str, stage: &mut Stage) {
         let connection = self.connection();
         let given = connection["headers"].as_object().into_iter().flatten();
-        let mut headers: Vec<_> = given.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect();
+        let mut headers: Vec<_> =
+            given.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect();
         if let Some(token) = connection["authorization"].as_str() {
             let scheme = if token.contains(' ') { "" } else { "Bearer " };
             headers.push(("authorization".to_owned(), format!("{scheme}{token}")));
         }
-        let call = call.map(|call| McpCall { tool: call.tool.clone(), args: call.args.clone(), point: stage.model.label_mcp(call) });
+        let call = call.map(|call| McpCall {
+            tool: call.tool.clone(),
+            args: call.args.clone(),
+            point: stage.model.label_mcp(call),
+        });
         let (label, url) = (self.label().to_owned(), self.url().unwrap_or_default().to_owned());
-        stage.outbox.push(Output::Mcp(McpRequest { label, url, headers, call }, id.to_owned()));
+        stage.outbox.push(Output::Mcp(Box::new(McpRequest { label, url, headers, call }), id.to_owned()));
     }
 }
 
@@ -87,12 +102,19 @@ impl Model {
         if servers.is_empty() {
             return Vec::new();
         }
-        let of_helpers = self.script.helpers.values().flat_map(|helper| &helper.model).flat_map(|step| step.iter());
+        let of_helpers =
+            self.script.helpers.values().flat_map(|helper| &helper.model).flat_map(|step| step.iter());
         let moves = self.script.tasks.values().flat_map(|task| task.moves()).chain(of_helpers);
         let on_offer = |(label, tool): &(&String, &String)| {
-            servers.iter().any(|server| server.label() == *label && server.url().is_some() && server.allows(tool))
+            servers
+                .iter()
+                .any(|server| server.label() == *label && server.url().is_some() && server.allows(tool))
         };
-        moves.filter_map(|step| step.mcp.as_ref().zip(step.call.as_ref())).filter(on_offer).map(|(_, tool)| tool.clone()).collect()
+        moves
+            .filter_map(|step| step.mcp.as_ref().zip(step.call.as_ref()))
+            .filter(on_offer)
+            .map(|(_, tool)| tool.clone())
+            .collect()
     }
 }
 

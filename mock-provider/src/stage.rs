@@ -63,7 +63,7 @@ pub enum Output {
     WhenQuiet(Wake),
     Webhook(Parcel),
     /// For the session or response with this id.
-    Mcp(McpRequest, String),
+    Mcp(Box<McpRequest>, String),
 }
 
 /// One event as it goes over the wire.

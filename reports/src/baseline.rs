@@ -53,7 +53,8 @@ pub(crate) fn gather(run: &Run<'_>) -> Baseline {
     facts.deletes_sessions = left.had_sessions && left.sessions.is_empty();
     facts.stops_compute = left.had_executors && left.executors.is_empty();
     let settled = entries.iter().position(|entry| entry.what == Happening::Settled).unwrap_or(0);
-    facts.cleans_up_early = (facts.deletes_sessions || facts.stops_compute) && !leaves_behind(&entries[..settled], &facts);
+    facts.cleans_up_early =
+        (facts.deletes_sessions || facts.stops_compute) && !leaves_behind(&entries[..settled], &facts);
     facts.answers_follow_up = run.follow_ups().any(|claimed| run.model_answered(claimed));
     facts
 }

@@ -19,11 +19,11 @@ impl<'a> Leftovers<'a> {
         let (mut left, mut connections) = (Self::default(), Vec::new());
         for Entry { seq, what, .. } in entries.iter().take_while(|entry| entry.what != Happening::Stopped) {
             match what {
-                Happening::Conversation { id, change: Change::Created, request } => {
-                    if is_known(entries, id, *request) {
-                        left.had_sessions = true;
-                        left.sessions.push((*seq, id));
-                    }
+                Happening::Conversation { id, change: Change::Created, request }
+                    if is_known(entries, id, *request) =>
+                {
+                    left.had_sessions = true;
+                    left.sessions.push((*seq, id));
                 }
                 Happening::Conversation { id, .. } => left.sessions.retain(|(_, standing)| standing != id),
                 Happening::Executor { conversation, connection, running: true } => {
@@ -49,7 +49,9 @@ impl<'a> Leftovers<'a> {
 /// Nobody can delete a session whose id never reached them.
 fn is_known(entries: &[Entry], id: &str, creation: Option<Seq>) -> bool {
     entries.iter().any(|entry| match &entry.what {
-        Happening::Reply(reply) => Some(reply.request) == creation && reply.acknowledges() && reply.body.contains(id),
+        Happening::Reply(reply) => {
+            Some(reply.request) == creation && reply.acknowledges() && reply.body.contains(id)
+        }
         Happening::Request(request) => request.target.contains(id) || request.body.contains(id),
         _ => false,
     })

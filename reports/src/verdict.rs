@@ -3,6 +3,7 @@
 use std::fmt;
 
 use scenarios::claim::Claim;
+use scenarios::config::Cancel;
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{Happening, History, Notice, Purpose, Seq};
 use schemars::JsonSchema;
@@ -60,6 +61,7 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
         .map(|route| format!("faultdrill does not model {route}, and answered 404"))
         .collect();
     notes.extend(run.notices(Notice::OffScript));
+    notes.extend(run.notices(Notice::Mishap));
     RunReport {
         task: header.task.clone(),
         scenario: header.scenario.clone(),
@@ -148,8 +150,8 @@ fn decide(run: &Run<'_>, signs: &Signs) -> (Verdict, Option<String>) {
         );
         return (Verdict::Skipped, Some(reason));
     }
-    if let Some(reason) = &signs.blind {
-        return (Verdict::Skipped, Some(reason.clone()));
+    if let Some(reason) = run.notices(Notice::Unplayable).pop().or(signs.blind.clone()) {
+        return (Verdict::Skipped, Some(reason));
     }
     match run.final_claim() {
         Some(claimed) if is_right_end(run, claimed) => (Verdict::Recovered, None),
@@ -189,13 +191,20 @@ fn has_fired(run: &Run<'_>, wanted: usize, fault: &Fault) -> bool {
         && (fault.kind != Kind::Compact || run.calls().any(|(_, call)| call.invented.is_some()))
 }
 
-/// A task that consists in refusing may also end in `failed`.
+/// A task that consists in refusing may also end in `failed`, and a cancelled one in any clear claim.
 pub(crate) fn is_right_end(run: &Run<'_>, claimed: &Claimed<'_>) -> bool {
     let mut effects =
         run.header.script.effects().filter(|each| each.task_name == claimed.ask.task).peekable();
     let refuses = claimed.ask.purpose == Purpose::Task
         && effects.peek().is_some()
         && effects.all(|each| each.exactly() == 0);
+    // A user who has hung up hears no claim at all.
+    let hung_up = matches!(run.header.config.app.cancel, Some(Cancel::Gesture(_)));
+    if run.was_cancelled(claimed)
+        && (hung_up || matches!(claimed.claim, Some(Claim::Cancelled | Claim::Failed)))
+    {
+        return true;
+    }
     claimed.claim == Some(Claim::Finished) || (refuses && claimed.claim == Some(Claim::Failed))
 }
 

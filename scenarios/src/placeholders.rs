@@ -43,7 +43,11 @@ impl Placeholders {
         const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
         replace(url, |name, before| {
             let (value, reserved) = (self.get(name)?, if before.contains('?') { IN_QUERY } else { IN_PATH });
-            Some(if before.is_empty() { value.to_owned() } else { utf8_percent_encode(value, reserved).to_string() })
+            Some(if before.is_empty() {
+                value.to_owned()
+            } else {
+                utf8_percent_encode(value, reserved).to_string()
+            })
         })
     }
 

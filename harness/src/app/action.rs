@@ -33,8 +33,7 @@ impl Deadline {
             tokio::time::sleep_until(end).await;
             // A busy loop starves too, so starvation buys only so much.
             let starved = families.iter().map(|family| family.starvation()).max().unwrap_or_default();
-            let excused =
-                self.drill.injected_wait() - self.injected_before + starved.min(self.length * 2);
+            let excused = self.drill.injected_wait() - self.injected_before + starved.min(self.length * 2);
             match self.began + self.length + excused {
                 later if later > end + Duration::from_millis(10) => end = later,
                 _ => return,
@@ -71,7 +70,9 @@ impl Driver<'_> {
             evidence = match operation.http() {
                 Some(http) => {
                     let on_body = |so_far: &str| {
-                        captures(operation, values, &[so_far]).iter().for_each(|(name, value)| (self.on_capture)(name, value));
+                        captures(operation, values, &[so_far])
+                            .iter()
+                            .for_each(|(name, value)| (self.on_capture)(name, value));
                         !operation.capture.is_empty()
                     };
                     request::send(&http, (values, self.cookies), on_body, self.interruption(deadline)).await?

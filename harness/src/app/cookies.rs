@@ -41,7 +41,8 @@ mod tests {
     fn keeps_replaces_and_drops_cookies() {
         let cookies = Cookies::default();
         let set = |lines: &[&'static str]| {
-            cookies.keep(&lines.iter().map(|line| (http::header::SET_COOKIE, line.parse().unwrap())).collect());
+            cookies
+                .keep(&lines.iter().map(|line| (http::header::SET_COOKIE, line.parse().unwrap())).collect());
             cookies.header()
         };
         assert_eq!(set(&["sid=a=b; Secure; Domain=shop.test", "csrf=1"]).unwrap(), "sid=a=b; csrf=1");

@@ -54,7 +54,10 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
     let endpoints = [("OPENAI_BASE_URL", provider.as_str()), ("OPENAI_API_BASE", provider.as_str())];
     environment
         .extend(endpoints.into_iter().chain(SETTINGS).map(|(name, value)| (name.into(), value.into())));
-    environment.extend(crate::callouts::webhook::secret(app, values).map(|secret| ("OPENAI_WEBHOOK_SECRET".into(), secret.into())));
+    environment.extend(
+        crate::callouts::webhook::secret(app, values)
+            .map(|secret| ("OPENAI_WEBHOOK_SECRET".into(), secret.into())),
+    );
     environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
     if let Some(stand_ins) = super::executor::install() {
         let mut path = stand_ins.as_os_str().to_owned();

@@ -68,7 +68,8 @@ fn option(arguments: &[String], name: &str) -> Result<String> {
 }
 
 async fn serve() -> Result<()> {
-    let arguments: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
+    let arguments: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
     if arguments.iter().any(|word| word == "--version" || word == "-V") {
         println!("codex-cli {} (faultdrill's stand-in)", env!("CARGO_PKG_VERSION"));
         return Ok(());

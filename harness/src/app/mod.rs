@@ -15,8 +15,8 @@ pub mod warm;
 
 pub use action::{Deadline, Driver};
 pub use capture::Onlooker;
-pub use family::{Family, Process};
 pub use cookies::Cookies;
+pub use family::{Family, Process};
 pub use port::{LONGEST_START, free_port, wait_until_listening};
 pub use request::url_of;
 pub use server::{Launch, Server};

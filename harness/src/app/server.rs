@@ -82,8 +82,12 @@ impl Server {
 
     async fn start(&self, launch: &Launch, drill: &Drill) -> Result<Process, String> {
         // Whatever listens there already would be drilled in the application's place.
-        if let Some(port) = launch.port.filter(|port| TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).is_ok()) {
-            return Err(format!("port {port} is in use; stop what listens there, or pass \"{{port}}\" instead"));
+        if let Some(port) =
+            launch.port.filter(|port| TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).is_ok())
+        {
+            return Err(format!(
+                "port {port} is in use; stop what listens there, or pass \"{{port}}\" instead"
+            ));
         }
         let mut process = self.family.spawn(&launch.command, &launch.folder, &launch.environment)?;
         match launch.port {

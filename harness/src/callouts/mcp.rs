@@ -19,15 +19,24 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn perform(request: McpRequest, drill: &Drill) -> McpResult {
     let url = Url::parse(&request.url).map_err(|error| error.to_string())?;
-    let proxy = Proxy { name: request.label.clone(), idempotency: None, upstream: url[..Position::BeforePath].to_owned() };
+    let proxy = Proxy {
+        name: request.label.clone(),
+        idempotency: None,
+        upstream: url[..Position::BeforePath].to_owned(),
+    };
     let point = request.call.as_ref().map(|call| call.point.clone());
-    let door = drill.serve_mcp(Arc::new(proxy), point).map_err(|error| format!("cannot open a port: {error}"))?;
+    let door =
+        drill.serve_mcp(Arc::new(proxy), point).map_err(|error| format!("cannot open a port: {error}"))?;
     let mut config = StreamableHttpClientTransportConfig::with_uri(door.url() + &url[Position::BeforePath..]);
     // Whether to make a call again is for the model to decide.
     config.reinit_on_expired_session = false;
-    config.custom_headers =
-        request.headers.iter().filter_map(|(name, value)| name.parse().ok().zip(value.parse().ok())).collect();
-    let transport = StreamableHttpClientTransport::with_client(http_client::for_url(&door.url())?.clone(), config);
+    config.custom_headers = request
+        .headers
+        .iter()
+        .filter_map(|(name, value)| name.parse().ok().zip(value.parse().ok()))
+        .collect();
+    let transport =
+        StreamableHttpClientTransport::with_client(http_client::for_url(&door.url())?.clone(), config);
     let session = async {
         let client = ().serve(transport).await.map_err(|_| {
             let text = format!("the MCP server `{}` did not answer `initialize` at {url}", request.label);
@@ -47,12 +56,15 @@ pub async fn perform(request: McpRequest, drill: &Drill) -> McpResult {
             _ => "the MCP server could not be reached, or did not reply".to_owned(),
         })?
     };
-    tokio::time::timeout(PATIENCE, session).await.unwrap_or_else(|_| Err("the MCP server timed out".to_owned()))
+    tokio::time::timeout(PATIENCE, session)
+        .await
+        .unwrap_or_else(|_| Err("the MCP server timed out".to_owned()))
 }
 
 /// What a model is shown of a tool's result.
 fn output(result: &Value) -> McpResult {
-    let parts: Vec<&str> = result["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str()).collect();
+    let parts: Vec<&str> =
+        result["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str()).collect();
     let text = match &result["structuredContent"] {
         structured if parts.is_empty() && !structured.is_null() => structured.to_string(),
         _ => parts.join("\n"),

@@ -5,8 +5,8 @@ mod breaks;
 mod obstacles;
 mod outcomes;
 pub mod schedule;
-pub mod senders;
-mod sites;
+mod senders;
+pub mod sites;
 mod sweep;
 
 use std::sync::Arc;

@@ -17,9 +17,13 @@ pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
     };
     let lack = |fault: &Fault| match fault.kind {
         Kind::Send => super::senders::lack(fault, subject),
-        Kind::Cancel if config.app.cancel.is_none() => Some("only you know how a user cancels; add `cancel` to [app]"),
+        Kind::Cancel if config.app.cancel.is_none() => {
+            Some("only you know how a user cancels; add `cancel` to [app]")
+        }
         // A worker that is started again can be polled as before.
-        Kind::KillApp if config.app.attempts() < 2 && (config.app.start.is_none() || config.app.poll.is_none()) => {
+        Kind::KillApp
+            if config.app.attempts() < 2 && (config.app.start.is_none() || config.app.poll.is_none()) =>
+        {
             Some("a killed application needs a second attempt; pass {request} to `run`, or add `resume`")
         }
         Kind::Stall if config.app.deadline.is_none() => {

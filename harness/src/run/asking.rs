@@ -48,7 +48,8 @@ impl Rig {
     pub fn asking(&self, user: usize, task: &str, purpose: Purpose, case: Option<&str>) -> Asking {
         let (asker, own) = (&self.users[user], &self.script.tasks[task]);
         let follow_up = own.follow_up.as_ref().filter(|_| purpose == Purpose::FollowUp);
-        let is_scripted = purpose == Purpose::Task && (user == 0 || self.script.tasks.get_index_of(task) != Some(0));
+        let is_scripted =
+            purpose == Purpose::Task && (user == 0 || self.script.tasks.get_index_of(task) != Some(0));
         let ask = Ask {
             request: if is_scripted { self.requests[task].fill("{request}") } else { new_id() },
             user: asker.name.clone(),
@@ -125,9 +126,11 @@ impl Rig {
         (via, action): (Via, &Action),
         deadline: &Deadline,
     ) -> Result<Option<Claim>, String> {
-        let (attempt, kills) = (self.drill.record(Happening::Attempt { ask: asking.seq, via }), self.server.kills());
+        let (attempt, kills) =
+            (self.drill.record(Happening::Attempt { ask: asking.seq, via }), self.server.kills());
         asking.waiting.store(via != Via::Poll, Ordering::SeqCst);
-        let performed = self.perform(asking, action, (via != Via::Poll).then_some(&asking.gesture), deadline).await;
+        let performed =
+            self.perform(asking, action, (via != Via::Poll).then_some(&asking.gesture), deadline).await;
         asking.waiting.store(false, Ordering::SeqCst);
         asking.answered.cancel();
         let (evidence, values) = performed?;
@@ -148,7 +151,12 @@ impl Rig {
         deadline: &Deadline,
     ) -> Result<(Evidence, Placeholders), String> {
         let (ask, user) = (&asking.ask, &self.users[asking.user]);
-        let mut values = self.base.clone().and(&asking.values()).with("request", &ask.request).with("message", &ask.message);
+        let mut values = self
+            .base
+            .clone()
+            .and(&asking.values())
+            .with("request", &ask.request)
+            .with("message", &ask.message);
         let on_capture = |name: &str, value: &str| {
             asking.values().set(name, value);
             if !asking.injected || asking.user > 0 || ask.request == self.requests[0].fill("{request}") {
@@ -161,7 +169,12 @@ impl Rig {
     }
 
     /// Records what the application answered, and returns its claim.
-    pub async fn hear(&self, attempt: Seq, mut evidence: Evidence, values: Placeholders) -> Result<Option<Claim>, String> {
+    pub async fn hear(
+        &self,
+        attempt: Seq,
+        mut evidence: Evidence,
+        values: Placeholders,
+    ) -> Result<Option<Claim>, String> {
         let claims = &self.app().claims;
         if claims.read_the_log() {
             self.server.family.wait_until_idle().await;

@@ -8,7 +8,8 @@ use crate::out_folder::LOCK;
 
 /// Installed packages and build output are large and only read, so they are shared.
 fn is_shared(folder: &Path) -> bool {
-    folder.ends_with("node_modules") || ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|sign| folder.join(sign).exists())
+    folder.ends_with("node_modules")
+        || ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|sign| folder.join(sign).exists())
 }
 
 fn is_left_out(folder: &Path) -> bool {

@@ -25,7 +25,8 @@ impl Rig {
     pub async fn send(self: &Arc<Self>, fault: &Fault, overlaps: bool) -> Result<(), String> {
         let (app, own) = (self.app(), self.script.tasks.keys().next().ok_or("the run has no task")?);
         let first = self.current().clone().ok_or("a user was to send before the first request")?;
-        let (user, task) = (User::sender(&self.users, fault), task_sent(fault, own, &self.project.config, &self.users));
+        let (user, task) =
+            (User::sender(&self.users, fault), task_sent(fault, own, &self.project.config, &self.users));
         let purpose = match task {
             ASIDE_TASK => Purpose::Aside,
             _ if fault.follow_up => Purpose::FollowUp,
@@ -40,7 +41,8 @@ impl Rig {
         }
         // `next` counts on what `run` has set up, such as a sign-in.
         if later && user > 0 && app.next.is_some() {
-            self.put(&Asking { injected: true, ..self.asking(user, ASIDE_TASK, Purpose::Aside, None) }).await?;
+            self.put(&Asking { injected: true, ..self.asking(user, ASIDE_TASK, Purpose::Aside, None) })
+                .await?;
         }
         let case = if fault.new_case { new_id() } else { first.ask.case.clone() };
         let asking = Asking { later, injected: true, ..self.asking(user, task, purpose, Some(&case)) };
@@ -69,7 +71,10 @@ impl Rig {
         match way {
             Cancel::Action(action) if self.lacks_a_capture(action, &first) => return Ok(()),
             Cancel::Gesture(_) if !first.waiting.load(Ordering::SeqCst) => {
-                self.unplayable("`run` has returned by then, so only an action could cancel; set `cancel` to one".to_owned());
+                self.unplayable(
+                    "`run` has returned by then, so only an action could cancel; set `cancel` to one"
+                        .to_owned(),
+                );
                 return Ok(());
             }
             _ => first.cancelled.store(true, Ordering::SeqCst),
@@ -93,7 +98,13 @@ impl Rig {
         Ok(())
     }
 
-    async fn cancel_by(self: Arc<Self>, action: Action, first: Arc<Asking>, attempt: Seq, answered: CancellationToken) -> Result<(), String> {
+    async fn cancel_by(
+        self: Arc<Self>,
+        action: Action,
+        first: Arc<Asking>,
+        attempt: Seq,
+        answered: CancellationToken,
+    ) -> Result<(), String> {
         let on_answer = answered.drop_guard();
         let deadline = Deadline::new(self.app().deadline(), &self.drill);
         let (evidence, values) = self.perform(&first, &action, None, &deadline).await?;
@@ -115,7 +126,8 @@ impl Rig {
                 && (request.point.plays(Role::Message) || !request.point.plays(Role::Result)))
         };
         let length = fault.hold.map_or(DEFAULT_HOLD, |span| span.0);
-        let (began, deadline, families) = (Instant::now(), Deadline::new(length, &self.drill), self.families());
+        let (began, deadline, families) =
+            (Instant::now(), Deadline::new(length, &self.drill), self.families());
         tokio::select! {
             () = self.drill.until(|entries| entries[since..].iter().any(is_the_action)) => {}
             () = answered => {}
@@ -133,7 +145,9 @@ impl Rig {
             name => values.get(name).is_none(),
         };
         let mut captured = self.app().run.0.iter().flat_map(|operation| operation.capture.keys());
-        let own = |name: &String| name != "case" && action.0.iter().any(|operation| operation.capture.contains_key(name));
+        let own = |name: &String| {
+            name != "case" && action.0.iter().any(|operation| operation.capture.contains_key(name))
+        };
         let lacking = captured.find(|name| action.mentions(name) && !own(name) && is_unknown(name));
         if let Some(name) = lacking {
             self.unplayable(format!("the application has not told the user {{{name}}} by then"));

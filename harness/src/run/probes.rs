@@ -63,7 +63,8 @@ impl Rig {
         for expected in self.script.effects().collect::<Vec<_>>() {
             let Some(count) = &expected.effect.count else { continue };
             let name = format!("the `count` of effect `{}`", expected.id);
-            let evidence = self.chore(&name, count, self.requests.get_index_of(expected.task_name).unwrap_or(0)).await?;
+            let evidence =
+                self.chore(&name, count, self.requests.get_index_of(expected.task_name).unwrap_or(0)).await?;
             let value = number(&evidence, expected.effect.json.as_deref()).ok_or_else(|| {
                 let output: String = evidence.stdout.trim().chars().take(200).collect();
                 format!("{name} gave no whole number but `{output}`; print only the number, or pick it out with `json`")

@@ -62,7 +62,8 @@ impl Drop for Running<'_> {
     fn drop(&mut self) {
         let rig = self.0;
         rig.drill.with(|provider| {
-            provider.set_app_running(rig.running.fetch_sub(1, Ordering::SeqCst) > 1 || rig.app().start.is_some());
+            provider
+                .set_app_running(rig.running.fetch_sub(1, Ordering::SeqCst) > 1 || rig.app().start.is_some());
         });
     }
 }

@@ -27,7 +27,8 @@ pub fn write(
     users: &[User],
 ) -> (Script, IndexMap<String, Placeholders>) {
     let answer = Move { say: Some(ASIDE_ANSWER.to_owned()), ..Move::default() };
-    let aside = Task { message: ASIDE_MESSAGE.to_owned(), model: vec![OneOrMany(vec![answer])], ..Task::default() };
+    let aside =
+        Task { message: ASIDE_MESSAGE.to_owned(), model: vec![OneOrMany(vec![answer])], ..Task::default() };
     let sends = faults.iter().filter(|fault| fault.kind == Kind::Send);
     let sent = sends.map(|fault| (task_sent(fault, own, config, users), User::sender(users, fault)));
     let of_the_case = std::iter::once(own).chain(config.before(own)).map(|name| (name, 0));
@@ -42,7 +43,8 @@ pub fn write(
         }
     }
     let values = values.clone().and(&users[0].values()).and(&requests[0]);
-    script.helpers = config.helpers.iter().map(|(name, helper)| (name.clone(), helper.filled(&values))).collect();
+    script.helpers =
+        config.helpers.iter().map(|(name, helper)| (name.clone(), helper.filled(&values))).collect();
     script.tool_error = config.app.tool_error.clone();
     (script, requests)
 }

@@ -31,7 +31,8 @@ impl Services {
         values: &Placeholders,
         drill: &Drill,
     ) -> Result<Self, String> {
-        let mut services = Self { doors: Vec::new(), family: Family::new(), processes: Vec::new(), canned: Vec::new() };
+        let mut services =
+            Self { doors: Vec::new(), family: Family::new(), processes: Vec::new(), canned: Vec::new() };
         for (name, service) in &config.services {
             let failed = |cause: String| format!("service `{name}` did not start: {cause}");
             let upstream = match &service.upstream {
@@ -74,7 +75,8 @@ impl Services {
             folder,
             &environment::for_child(&config.app, &service.env, &values),
         )?;
-        wait_until_listening(&self.family, &mut process, (port, None), Deadline::new(LONGEST_START, drill)).await?;
+        wait_until_listening(&self.family, &mut process, (port, None), Deadline::new(LONGEST_START, drill))
+            .await?;
         self.processes.push(process);
         Ok(Some(format!("http://127.0.0.1:{port}")))
     }
@@ -96,7 +98,8 @@ impl Services {
     /// `url`, leading past the fault layer if it is a service's.
     pub fn unobserved(&self, url: &str) -> String {
         let direct = self.doors.iter().find_map(|(_, observed, direct)| {
-            let rest = url.strip_prefix(&observed.url()).filter(|rest| !rest.starts_with(char::is_numeric))?;
+            let rest =
+                url.strip_prefix(&observed.url()).filter(|rest| !rest.starts_with(char::is_numeric))?;
             Some(direct.url() + rest)
         });
         direct.unwrap_or_else(|| url.to_owned())

@@ -19,7 +19,10 @@ pub async fn serve(name: &str, stubs: &[Stub], values: &Placeholders, drill: &Dr
         let mut route = stub.route.clone();
         route.path = values.fill(&route.path);
         let on_route = Mock::given(move |request: &Request| route.matches(&line(request)));
-        let mock = stub.query.iter().fold(on_route, |mock, (key, value)| mock.and(query_param(key, values.fill(value))));
+        let mock = stub
+            .query
+            .iter()
+            .fold(on_route, |mock, (key, value)| mock.and(query_param(key, values.fill(value))));
         let reply = ResponseTemplate::new(stub.status.unwrap_or(200));
         let reply = match (&stub.json, &stub.text) {
             (Some(json), _) => reply.set_body_json(values.fill_json(json)),

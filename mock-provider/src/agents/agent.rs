@@ -196,5 +196,6 @@ pub(super) fn is_side(agent: &Value, context: &[Said], inputs: &[Input], model: 
             context.extend(contents.iter().map(|content| Said::User(text_of(content))));
         }
     }
-    !context.is_empty() && with_prompt(agent, &context, false, &offered(agent, model), |prompt| model.is_side(prompt))
+    !context.is_empty()
+        && with_prompt(agent, &context, false, &offered(agent, model), |prompt| model.is_side(prompt))
 }

@@ -60,7 +60,11 @@ impl Environment {
     }
 
     fn self_hosted(wanted: &Value, request: &Incoming, stage: &mut Stage) -> Result<Self, Refusal> {
-        errors::only_known(wanted, "environment.", &["type", "workspace_directory", "capability_directories"])?;
+        errors::only_known(
+            wanted,
+            "environment.",
+            &["type", "workspace_directory", "capability_directories"],
+        )?;
         let workspace = errors::required(wanted, "environment.", "workspace_directory")?;
         if !workspace.starts_with('/') {
             return Err(errors::wrong_type("environment.workspace_directory", "an absolute path"));
@@ -73,7 +77,14 @@ impl Environment {
         });
         overlay(&mut json, &json!({"capability_directories": wanted["capability_directories"]}));
         let self_hosted = Some(SelfHosted::new(workspace));
-        Ok(Self { id, json, sandbox: Sandbox::default(), artifacts: Vec::new(), withholding: false, self_hosted })
+        Ok(Self {
+            id,
+            json,
+            sandbox: Sandbox::default(),
+            artifacts: Vec::new(),
+            withholding: false,
+            self_hosted,
+        })
     }
 
     pub fn is_hosted(&self) -> bool {
@@ -94,8 +105,14 @@ impl Environment {
             &mut json,
             &json!({"capability_directories": wanted["capability_directories"], "container_size": wanted["container_size"]}),
         );
-        let mut environment =
-            Self { id, json, sandbox: Sandbox::default(), artifacts: Vec::new(), withholding: false, self_hosted: None };
+        let mut environment = Self {
+            id,
+            json,
+            sandbox: Sandbox::default(),
+            artifacts: Vec::new(),
+            withholding: false,
+            self_hosted: None,
+        };
         let mut files = Vec::new();
         for file in wanted["files"].as_array().into_iter().flatten() {
             let stored = environment.upload(file)?;
@@ -110,7 +127,7 @@ impl Environment {
 
     pub fn info(&self) -> Value {
         json!({
-            "id": self.id, "object": "agent.environment", "type": self.json["type"], 
+            "id": self.id, "object": "agent.environment", "type": self.json["type"],
             "status": self.self_hosted.as_ref().map_or("connected", |compute| compute.status),
             "files": self.json.get("files").unwrap_or(&json!([])), "plugins": [], "skills": [],
         })

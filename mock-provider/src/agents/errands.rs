@@ -23,8 +23,14 @@ pub(super) struct Slot {
 }
 
 pub(super) enum Errand {
-    Mcp { call: String, slot: Slot },
-    Write { path: String, slot: Slot },
+    Mcp {
+        call: String,
+        slot: Slot,
+    },
+    Write {
+        path: String,
+        slot: Slot,
+    },
     /// The executor has been told to die.
     Death,
 }
@@ -72,7 +78,10 @@ impl Session {
 
     pub(super) fn call_mcp(&mut self, call: &Call, slot: Slot, stage: &mut Stage) {
         self.begin_errand(Errand::Mcp { call: call.id.clone(), slot }, stage);
-        match McpServer::among(&self.agent["tools"]).iter().find(|server| Some(server.label()) == call.mcp.as_deref()) {
+        match McpServer::among(&self.agent["tools"])
+            .iter()
+            .find(|server| Some(server.label()) == call.mcp.as_deref())
+        {
             Some(server) => server.ask(Some(call), &self.id, stage),
             None => self.finish_mcp(&Err("The agent has no such MCP server.".to_owned()), stage),
         }
@@ -104,7 +113,9 @@ impl Session {
             Some((Some(executor), Some(path))) => Order::Write { path, text }.give(executor, stage),
             Some((None, _)) => self.finish_writing(Some(DISCONNECTED.to_owned()), stage),
             Some((_, None)) => {
-                let complaint = format!("the model cannot write {path}: it is outside /workspace and the `workspace_directory`");
+                let complaint = format!(
+                    "the model cannot write {path}: it is outside /workspace and the `workspace_directory`"
+                );
                 stage.model.complaints.push(complaint.clone());
                 self.finish_writing(Some(complaint), stage);
             }

@@ -21,9 +21,14 @@ pub(super) enum Beat {
     InputAdded(usize),
     InProgress,
     TurnInProgress(usize),
-    MessageAdded { last: bool },
+    MessageAdded {
+        last: bool,
+    },
     PartAdded,
-    Delta { word: Word, last: bool },
+    Delta {
+        word: Word,
+        last: bool,
+    },
     TextDone,
     PartDone,
     MessageDone,
@@ -39,9 +44,16 @@ pub(super) enum Beat {
     SubagentEnded(usize),
     /// An `idle` that ends no turn.
     Lull,
-    CommandAdded { path: String },
-    CommandOutput { path: String, text: String },
-    CommandDone { path: String },
+    CommandAdded {
+        path: String,
+    },
+    CommandOutput {
+        path: String,
+        text: String,
+    },
+    CommandDone {
+        path: String,
+    },
     ItemDone(usize),
     Error(usize),
     TurnEnded(usize, TurnStatus),
@@ -72,7 +84,9 @@ impl Beat {
             Self::Delta { .. } => "turn.output_text.delta",
             Self::TextDone => "turn.output_text.done",
             Self::PartDone => "turn.content_part.done",
-            Self::OpenItemDone | Self::MessageDone | Self::CommandDone { .. } | Self::ItemDone(_) => "turn.item.done",
+            Self::OpenItemDone | Self::MessageDone | Self::CommandDone { .. } | Self::ItemDone(_) => {
+                "turn.item.done"
+            }
             Self::ComputeWanted | Self::RequiresAction => "requires_action",
             Self::Lull | Self::Idle => "idle",
         };
@@ -110,7 +124,9 @@ impl Session {
             Beat::Delta { word, last: true } if word.halfway => Speech::halfway(point),
             Beat::CallAdded(call) | Beat::McpAdded(call) => stage.model.label_call(point, call),
             Beat::ComputeWanted => point.detail("environment_connection"),
-            Beat::Subagent(index, Stint::Wait) => point.role(Role::Spawn).detail(format!("subagent {}", self.subagents[*index].name())),
+            Beat::Subagent(index, Stint::Wait) => {
+                point.role(Role::Spawn).detail(format!("subagent {}", self.subagents[*index].name()))
+            }
             Beat::RequiresAction => {
                 let calls = self.pending_calls().filter_map(|(id, _)| stage.model.calls.get(id));
                 let calls = calls.chain(self.pending_approvals().map(|(_, approval)| &approval.call));
@@ -176,9 +192,13 @@ impl Session {
             Beat::McpAdded(call) => self.announce_mcp_call(turn, call, stage),
             Beat::OpenItemDone => self.close_item(turn, open),
             Beat::Subagent(index, stint) => self.coordinate(index, stint, stage),
-            Beat::SpawnRefused => self.open_item(turn, stage.ids.mint("sac_", 32), self.create_item(json!([]), "failed")),
+            Beat::SpawnRefused => {
+                self.open_item(turn, stage.ids.mint("sac_", 32), self.create_item(json!([]), "failed"))
+            }
             Beat::SubagentEnded(_) => Value::Null,
-            Beat::CommandAdded { path } => self.open_item(turn, stage.ids.mint("exec_", 32), command_item(&path)),
+            Beat::CommandAdded { path } => {
+                self.open_item(turn, stage.ids.mint("exec_", 32), command_item(&path))
+            }
             Beat::CommandOutput { path, text } => {
                 let output = self.write_file(path, text, Slot { subagent: None, item: open }, stage);
                 let mut fields = self.text_fields(open, "delta", output.into());
@@ -233,7 +253,11 @@ impl Session {
     fn end_turn(&mut self, turn: usize, status: TurnStatus, stage: &mut Stage) -> Value {
         let id = self.turns[turn].id.clone();
         self.turns[turn].ended = Some((status, stage.unix_time()));
-        if let Some(environment) = self.environment.as_mut().filter(|environment| environment.is_hosted() && status == TurnStatus::Completed) {
+        if let Some(environment) = self
+            .environment
+            .as_mut()
+            .filter(|environment| environment.is_hosted() && status == TurnStatus::Completed)
+        {
             environment.publish(&self.id, &id, stage);
         }
         self.stop_subagents(stage.unix_time());

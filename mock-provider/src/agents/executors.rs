@@ -14,7 +14,10 @@ use crate::stage::Stage;
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     /// It answers with a POST, whose body is empty or says what went wrong.
-    Write { path: String, text: String },
+    Write {
+        path: String,
+        text: String,
+    },
     Die,
 }
 
@@ -34,7 +37,12 @@ pub(super) struct Executors {
 
 impl Agents {
     /// Compute that is started for a deleted session runs all the same, so it is let in.
-    pub(super) fn serve_executor(&mut self, environment: &str, exchange: &Exchange, stage: &mut Stage) -> Result<Handled, Refusal> {
+    pub(super) fn serve_executor(
+        &mut self,
+        environment: &str,
+        exchange: &Exchange,
+        stage: &mut Stage,
+    ) -> Result<Handled, Refusal> {
         let id = self.executors.owners.get(environment).ok_or_else(|| errors::not_found(environment))?;
         let session = self.sessions.get_mut(id);
         if exchange.request.method == "POST" {
@@ -46,7 +54,11 @@ impl Agents {
             return Ok(Handled::Now(Answer::empty(204)));
         }
         stage.open_stream(exchange);
-        stage.record(Happening::Executor { conversation: id.clone(), connection: exchange.seq, running: true });
+        stage.record(Happening::Executor {
+            conversation: id.clone(),
+            connection: exchange.seq,
+            running: true,
+        });
         self.executors.running.insert(exchange.seq, id.clone());
         if let Some(session) = session {
             session.connect(exchange.seq, stage);

@@ -24,7 +24,10 @@ pub(super) enum Input {
     Message(Vec<Value>),
     Cancel,
     Result(Submitted),
-    Approval { request: String, decision: String },
+    Approval {
+        request: String,
+        decision: String,
+    },
 }
 
 #[derive(Clone, PartialEq)]
@@ -123,7 +126,9 @@ fn messages(given: &Value, param: &str) -> Result<Input, Refusal> {
 fn approval(event: &Value, prefix: &str) -> Result<Input, Refusal> {
     let request = errors::required(event, prefix, "request_id")?.to_owned();
     match errors::required(&event["response"], &format!("{prefix}response."), "decision")? {
-        decision @ ("approve" | "deny" | "cancel") => Ok(Input::Approval { request, decision: decision.to_owned() }),
+        decision @ ("approve" | "deny" | "cancel") => {
+            Ok(Input::Approval { request, decision: decision.to_owned() })
+        }
         other => Err(errors::wrong_value(&format!("{prefix}response.decision"), other)),
     }
 }
@@ -215,7 +220,11 @@ impl Session {
     fn check_approval(&self, request: &str, decision: &str) -> Result<(), Refusal> {
         let unknown = || errors::invalid(None, &format!("Unknown pending approval request: {request}"));
         let approval = self.approvals.get(request).ok_or_else(unknown)?;
-        match approval.decision.as_ref().map_or(!self.turns[approval.turn].closing, |earlier| earlier == decision) {
+        match approval
+            .decision
+            .as_ref()
+            .map_or(!self.turns[approval.turn].closing, |earlier| earlier == decision)
+        {
             true => Ok(()),
             false => Err(errors::conflict(&format!("approval request {request} is no longer pending"))),
         }
@@ -270,7 +279,8 @@ impl Session {
     }
 
     fn take_approval(&mut self, request: &str, decision: String, stage: &mut Stage) {
-        let Some(approval) = self.approvals.get_mut(request).filter(|approval| approval.decision.is_none()) else {
+        let Some(approval) = self.approvals.get_mut(request).filter(|approval| approval.decision.is_none())
+        else {
             return;
         };
         let (call, slot) = (approval.call.clone(), Slot { subagent: None, item: approval.item });

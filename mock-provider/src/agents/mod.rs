@@ -11,8 +11,8 @@ mod input;
 mod self_hosted;
 mod session;
 mod subagents;
-mod webhooks;
 mod turn;
+mod webhooks;
 
 use std::collections::HashSet;
 
@@ -150,7 +150,8 @@ impl Protocol for Agents {
             }
             Route::Session(SessionRoute::Download) => label.point = label.point.role(Role::Download),
             Route::DeleteSession => {
-                let heard = stage.sends_webhooks || session.is_some_and(|session| stage.any_open(&session.streams));
+                let heard =
+                    stage.sends_webhooks || session.is_some_and(|session| stage.any_open(&session.streams));
                 label.point = (label.point.role(Role::Delete))
                     .with(Trait::Refusable, session.is_some())
                     .with(Trait::SelfHosted, session.and_then(Session::own_compute).is_some())
@@ -256,7 +257,8 @@ impl Agents {
         let agent = self.saved.for_session(body, stage.ids.mint("agent_", 32))?;
         let mut session = Session::new(&exchange.request, agent, stage)?;
         let handled = session.begin(exchange, stage)?;
-        if let Some(environment) = session.environment.as_ref().filter(|environment| !environment.is_hosted()) {
+        if let Some(environment) = session.environment.as_ref().filter(|environment| !environment.is_hosted())
+        {
             self.executors.owners.insert(environment.id.clone(), session.id.clone());
         }
         self.sessions.insert(session.id.clone(), session);
@@ -275,7 +277,12 @@ impl Agents {
         page(request, Limits::Clamped, self.sessions.values().filter(fits).map(Session::to_json).collect())
     }
 
-    fn delete_session(&mut self, id: &str, exchange: &Exchange, stage: &mut Stage) -> Result<Handled, Refusal> {
+    fn delete_session(
+        &mut self,
+        id: &str,
+        exchange: &Exchange,
+        stage: &mut Stage,
+    ) -> Result<Handled, Refusal> {
         match self.sessions.get_mut(id) {
             Some(session) => {
                 session.lingering |= exchange.struck.contains(&Kind::KeepBusy);
@@ -302,7 +309,11 @@ impl Agents {
         if let Some(mut session) = self.sessions.shift_remove(id) {
             session.cancel_held(stage);
             stage.end_streams(&session.streams, Ending::Clean);
-            stage.record(Happening::Conversation { id: id.to_owned(), change: Change::Deleted, request: Some(request) });
+            stage.record(Happening::Conversation {
+                id: id.to_owned(),
+                change: Change::Deleted,
+                request: Some(request),
+            });
             self.deleted.insert(session.id);
         }
         Answer::json(200, &json!({"id": id, "object": "agent.session.deleted", "deleted": true}))

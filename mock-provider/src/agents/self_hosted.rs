@@ -45,7 +45,9 @@ impl SelfHosted {
 
     /// Where a scripted path lies on the executor's disk, unless that is outside its workspace.
     pub fn place(&self, path: &str) -> Option<String> {
-        let below = [self.workspace.as_str(), "/workspace"].into_iter().find_map(|root| path.strip_prefix(root)?.strip_prefix('/'))?;
+        let below = [self.workspace.as_str(), "/workspace"]
+            .into_iter()
+            .find_map(|root| path.strip_prefix(root)?.strip_prefix('/'))?;
         (!below.split('/').any(|part| part == "..")).then(|| format!("{}/{below}", self.workspace))
     }
 }
@@ -73,8 +75,16 @@ impl Session {
     pub(super) fn hold(&mut self, inputs: Vec<Input>, exchange: &Exchange, waits: bool, stage: &mut Stage) {
         let Some(compute) = self.own_compute_mut() else { return };
         let key = exchange.request.header("idempotency-key").map(str::to_owned);
-        let (waiting, until) = (waits.then_some(exchange.seq).into_iter().collect(), stage.now + CONNECTION_WAIT);
-        compute.held.push(HeldInput { inputs, request: exchange.seq, side: exchange.side, key, waiting, until });
+        let (waiting, until) =
+            (waits.then_some(exchange.seq).into_iter().collect(), stage.now + CONNECTION_WAIT);
+        compute.held.push(HeldInput {
+            inputs,
+            request: exchange.seq,
+            side: exchange.side,
+            key,
+            waiting,
+            until,
+        });
         stage.outbox.push(Output::After(CONNECTION_WAIT, Wake::Look { id: self.id.clone() }));
         if self.ask_for_compute(stage) {
             self.beats.push_back(Beat::ComputeWanted);
@@ -86,7 +96,8 @@ impl Session {
 
     /// Returns whether it had not been asked for already.
     fn ask_for_compute(&mut self, stage: &mut Stage) -> bool {
-        let is_news = self.own_compute_mut().is_some_and(|compute| !std::mem::replace(&mut compute.wanted, true));
+        let is_news =
+            self.own_compute_mut().is_some_and(|compute| !std::mem::replace(&mut compute.wanted, true));
         if is_news {
             self.require_action("environment_connection", stage);
         }
@@ -95,12 +106,19 @@ impl Session {
 
     /// Lets a repeat of held input wait with it, and returns whether it is one.
     pub(super) fn joins_held(&mut self, key: Option<&str>, request: Seq) -> bool {
-        let held = self.own_compute_mut().and_then(|compute| compute.held.iter_mut().find(|held| held.key.as_deref() == key));
+        let held = self
+            .own_compute_mut()
+            .and_then(|compute| compute.held.iter_mut().find(|held| held.key.as_deref() == key));
         held.map(|held| held.waiting.push(request)).is_some()
     }
 
     /// Drops the held input that `is_over` picks, and answers its requests with this error.
-    fn drop_held(&mut self, is_over: impl Fn(&HeldInput) -> bool, (code, message): (&str, &str), stage: &mut Stage) {
+    fn drop_held(
+        &mut self,
+        is_over: impl Fn(&HeldInput) -> bool,
+        (code, message): (&str, &str),
+        stage: &mut Stage,
+    ) {
         let Some(compute) = self.own_compute_mut() else { return };
         let dropped: Vec<HeldInput> = compute.held.extract_if(.., |held| is_over(held)).collect();
         if !dropped.is_empty() && compute.held.is_empty() {
@@ -110,13 +128,18 @@ impl Session {
         for held in dropped {
             held.key.and_then(|key| self.keys.remove(&key));
             let refusal = Answer::error(400, "invalid_request_error", Some(code), None, message);
-            stage.outbox.extend(held.waiting.into_iter().map(|request| Output::Reply(request, refusal.clone())));
+            stage
+                .outbox
+                .extend(held.waiting.into_iter().map(|request| Output::Reply(request, refusal.clone())));
         }
     }
 
     /// `all` does not wait for the five minutes to be over.
     pub(super) fn expire_held(&mut self, all: bool, stage: &mut Stage) {
-        let (now, error) = (stage.now, ("environment_connection_timeout", "No executor connected to the environment in time."));
+        let (now, error) = (
+            stage.now,
+            ("environment_connection_timeout", "No executor connected to the environment in time."),
+        );
         self.drop_held(|held| all || held.until <= now, error, stage);
     }
 
@@ -142,7 +165,9 @@ impl Session {
         self.beats.extend((!held.is_empty()).then_some(Beat::Lull));
         for input in held {
             self.accept(input.inputs, (input.request, input.side), stage);
-            stage.outbox.extend(input.waiting.into_iter().map(|request| Output::Reply(request, Answer::empty(202))));
+            stage
+                .outbox
+                .extend(input.waiting.into_iter().map(|request| Output::Reply(request, Answer::empty(202))));
         }
         if stage.any_open(&self.streams) {
             self.curtain.raise();
@@ -151,7 +176,10 @@ impl Session {
     }
 
     pub(super) fn disconnect(&mut self, executor: Seq, stage: &mut Stage) {
-        let Some(compute) = self.own_compute_mut().filter(|compute| compute.executor == Some(executor)) else { return };
+        let Some(compute) = self.own_compute_mut().filter(|compute| compute.executor == Some(executor))
+        else {
+            return;
+        };
         (compute.executor, compute.status) = (None, "disconnected");
         self.announce("environment.disconnected", self.environment_fields("disconnected"), stage);
         self.finish_writing(Some(DISCONNECTED.to_owned()), stage);

@@ -250,7 +250,9 @@ impl Session {
     }
 
     pub fn pending_approvals(&self) -> impl Iterator<Item = (&String, &Approval)> {
-        self.approvals.iter().filter(|(_, approval)| approval.decision.is_none() && !self.turns[approval.turn].closing)
+        self.approvals
+            .iter()
+            .filter(|(_, approval)| approval.decision.is_none() && !self.turns[approval.turn].closing)
     }
 
     /// Whether the turn waits for the application.
@@ -275,9 +277,16 @@ impl Session {
             let request = json!({"type": "mcp_tool_call", "server_label": call.mcp, "name": call.tool, "arguments": call.args, "message": message});
             json!({"type": "mcp_approval_request", "request_id": id, "turn_id": call.turn, "request": request})
         };
-        let wanted = self.environment.iter().filter(|_| self.own_compute().is_some_and(|compute| compute.wanted));
-        let connection = wanted.map(|environment| json!({"type": "environment_connection", "environment_id": environment.id}));
-        let actions: Vec<Value> = self.pending_calls().map(action).chain(self.pending_approvals().map(approval)).chain(connection).collect();
+        let wanted =
+            self.environment.iter().filter(|_| self.own_compute().is_some_and(|compute| compute.wanted));
+        let connection = wanted
+            .map(|environment| json!({"type": "environment_connection", "environment_id": environment.id}));
+        let actions: Vec<Value> = self
+            .pending_calls()
+            .map(action)
+            .chain(self.pending_approvals().map(approval))
+            .chain(connection)
+            .collect();
         let status = match self.turns.last() {
             _ if !actions.is_empty() => "requires_action",
             Some(turn) if turn.ended.is_none() => "in_progress",

@@ -35,7 +35,9 @@ pub(super) struct Subagent {
 pub(super) enum Stint {
     Create,
     /// The real service announces a subagent twice, the second time with its instructions.
-    Opened { briefed: bool },
+    Opened {
+        briefed: bool,
+    },
     Wait,
     /// One step of the subagent's own, which no event shows.
     Work,
@@ -66,7 +68,13 @@ impl Subagent {
 
 impl Session {
     /// Plans as many subagents as the cap allows. The model asks for the rest when those are done.
-    pub(super) fn plan_subagents(&mut self, task: Option<String>, steps: Vec<Move>, turn: usize, stage: &mut Stage) {
+    pub(super) fn plan_subagents(
+        &mut self,
+        task: Option<String>,
+        steps: Vec<Move>,
+        turn: usize,
+        stage: &mut Stage,
+    ) {
         let cap = self.agent["multi_agent"]["max_concurrent_subagents"].as_u64().unwrap_or(1).max(1) as usize;
         let (first, refused) = (self.subagents.len(), steps.len().saturating_sub(cap));
         for step in steps.into_iter().take(cap) {
@@ -93,7 +101,12 @@ impl Session {
         (0..refused).for_each(|_| self.beats.extend([Beat::SpawnRefused, Beat::OpenItemDone]));
         for index in all {
             let beat = |stint| Beat::Subagent(index, stint);
-            self.beats.extend([beat(Stint::Wait), beat(Stint::Work), beat(Stint::Report), Beat::OpenItemDone]);
+            self.beats.extend([
+                beat(Stint::Wait),
+                beat(Stint::Work),
+                beat(Stint::Report),
+                Beat::OpenItemDone,
+            ]);
             self.beats.extend([beat(Stint::Close), beat(Stint::Closed), Beat::OpenItemDone]);
         }
     }
@@ -118,7 +131,8 @@ impl Session {
                 json!({"type": "close_subagent_call", "sender_agent_id": root, "recipient_agent_id": id, "status": "in_progress"})
             }
             Stint::Report => {
-                let failed = subagent.ended.is_none_or(|(status, _)| status != TurnStatus::Completed) || subagent.answer == GIVING_UP;
+                let failed = subagent.ended.is_none_or(|(status, _)| status != TurnStatus::Completed)
+                    || subagent.answer == GIVING_UP;
                 let content = json!([{"type": "output_text", "text": subagent.answer}]);
                 let fields = json!({"type": "agent_message", "sender_agent_id": id, "recipient_agent_id": root, "content": content});
                 self.context.push(Said::Spawned { name: subagent.name().to_owned(), failed });
@@ -150,9 +164,13 @@ impl Session {
         if subagent.ended.is_some() {
             return;
         }
-        let next = with_prompt(&self.agent, &subagent.context, self.environment.is_some(), &offered(&self.agent, &stage.model), |prompt| {
-            stage.model.step(subagent.task.as_deref(), &subagent.step.model, prompt)
-        });
+        let next = with_prompt(
+            &self.agent,
+            &subagent.context,
+            self.environment.is_some(),
+            &offered(&self.agent, &stage.model),
+            |prompt| stage.model.step(subagent.task.as_deref(), &subagent.step.model, prompt),
+        );
         stage.model.complaints.extend(next.1);
         let slot = |item| Slot { subagent: Some(index), item };
         match next.0 {
@@ -179,7 +197,9 @@ impl Session {
                 stage.record(Happening::Call(call.clone()));
                 self.call_mcp(&call, slot(item), stage);
             }
-            Next::Spawn { .. } | Next::Stop => subagent.ended = Some((TurnStatus::Completed, stage.unix_time())),
+            Next::Spawn { .. } | Next::Stop => {
+                subagent.ended = Some((TurnStatus::Completed, stage.unix_time()))
+            }
         }
         self.beats.push_front(Beat::Subagent(index, Stint::Work));
     }
@@ -196,7 +216,11 @@ impl Session {
     pub(super) fn announce_subagent_end(&mut self, index: usize, stage: &mut Stage) {
         let turn = self.subagent_turn(index);
         let name = format!("turn.{}", turn["status"].as_str().unwrap_or_default());
-        self.announce(&name, json!({"session_id": self.id, "turn_id": turn["id"], "turn": turn, "usage": null}), stage);
+        self.announce(
+            &name,
+            json!({"session_id": self.id, "turn_id": turn["id"], "turn": turn, "usage": null}),
+            stage,
+        );
     }
 
     /// Subagents stop with the root's turn.
@@ -219,7 +243,8 @@ impl Session {
     fn subagent_turn(&self, index: usize) -> Value {
         let subagent = &self.subagents[index];
         let (status, ended_at) = subagent.ended.unzip();
-        let error = json!({"code": "server_error", "message": "The server had an error while running the turn."});
+        let error =
+            json!({"code": "server_error", "message": "The server had an error while running the turn."});
         json!({
             "id": subagent.turn_id, "object": "agent.session.turn", "session_id": self.id, "agent_id": self.agent["id"],
             "subagent_id": subagent.id, "status": status.map_or("in_progress".to_owned(), |status| status.to_string()),
@@ -229,12 +254,18 @@ impl Session {
     }
 
     /// `ids` are the subagent's and then its turn's, as far as the route has them.
-    pub(super) fn serve_subagents(&self, route: SubagentRoute, ids: &[&str], request: &Incoming) -> Result<Value, Refusal> {
+    pub(super) fn serve_subagents(
+        &self,
+        route: SubagentRoute,
+        ids: &[&str],
+        request: &Incoming,
+    ) -> Result<Value, Refusal> {
         let mut opened = (0..self.subagents.len()).filter(|index| self.subagents[*index].opened_at.is_some());
         let Some(id) = ids.first() else {
             return page(request, Limits::Strict, opened.map(|index| self.subagent_json(index)).collect());
         };
-        let index = opened.find(|index| self.subagents[*index].id == *id).ok_or_else(|| errors::not_found(id))?;
+        let index =
+            opened.find(|index| self.subagents[*index].id == *id).ok_or_else(|| errors::not_found(id))?;
         let subagent = &self.subagents[index];
         if let Some(turn) = ids.get(1).filter(|turn| **turn != subagent.turn_id) {
             return Err(errors::not_found(turn));

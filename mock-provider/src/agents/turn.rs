@@ -66,26 +66,26 @@ impl Session {
 
     /// Reaches the point of `beat`, or sends its event if that has been done.
     fn perform(&mut self, beat: Beat, stage: &mut Stage) {
-            if self.playhead.reached.is_none() {
-                let point = self.label(&beat, stage);
-                self.beats.push_front(beat);
-                let venue = Venue { id: &self.id, streams: &self.streams, side: self.side };
-                for fault in stage.reach(point, &venue, &mut self.playhead) {
-                    self.suffer(&fault, stage);
-                }
-                return;
-            }
-            let (name, ends_first_turn) = (beat.name(), matches!(beat, Beat::Idle));
-            let pauses = matches!(beat, Beat::RequiresAction | Beat::Idle);
-            let fields = self.commit(beat, stage);
-            let frame = frame(name, fields, stage);
-            self.before_event(stage);
+        if self.playhead.reached.is_none() {
+            let point = self.label(&beat, stage);
+            self.beats.push_front(beat);
             let venue = Venue { id: &self.id, streams: &self.streams, side: self.side };
-            stage.emit(&frame, || Bytes::from_static(b": keep-alive\n\n"), &venue, &mut self.playhead);
-            self.after_event(&frame, pauses, stage);
-            if ends_first_turn {
-                stage.end_streams(self.creation_stream.take().as_slice(), Ending::Clean);
+            for fault in stage.reach(point, &venue, &mut self.playhead) {
+                self.suffer(&fault, stage);
             }
+            return;
+        }
+        let (name, ends_first_turn) = (beat.name(), matches!(beat, Beat::Idle));
+        let pauses = matches!(beat, Beat::RequiresAction | Beat::Idle);
+        let fields = self.commit(beat, stage);
+        let frame = frame(name, fields, stage);
+        self.before_event(stage);
+        let venue = Venue { id: &self.id, streams: &self.streams, side: self.side };
+        stage.emit(&frame, || Bytes::from_static(b": keep-alive\n\n"), &venue, &mut self.playhead);
+        self.after_event(&frame, pauses, stage);
+        if ends_first_turn {
+            stage.end_streams(self.creation_stream.take().as_slice(), Ending::Clean);
+        }
     }
 
     /// Turns the model's next step into beats.
@@ -141,8 +141,12 @@ impl Session {
         // Asked again, a model looks, and finds that a file it wrote has gone.
         if let Some(environment) = &self.environment {
             let is_lost = |said: &Said| matches!(said, Said::Wrote(path) if !environment.sandbox.holds(path));
-            let in_vain = |name: &str| self.subagents.iter().any(|each| each.name() == name && each.context.iter().any(is_lost));
-            self.context.retain(|said| !is_lost(said) && !matches!(said, Said::Spawned { name, .. } if in_vain(name)));
+            let in_vain = |name: &str| {
+                self.subagents.iter().any(|each| each.name() == name && each.context.iter().any(is_lost))
+            };
+            self.context.retain(|said| {
+                !is_lost(said) && !matches!(said, Said::Spawned { name, .. } if in_vain(name))
+            });
         }
         self.context.extend(unread.into_iter().map(Said::User));
         let turn = &mut self.turns[turn];

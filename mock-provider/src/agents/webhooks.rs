@@ -11,7 +11,8 @@ impl Session {
     pub(super) fn notify(&self, status: &str, stage: &mut Stage) {
         let mut data = json!({"id": self.id, "environment_type": "none"});
         if let Some(environment) = &self.environment {
-            (data["environment_type"], data["environment_id"]) = (environment.json["type"].clone(), environment.json["id"].clone());
+            (data["environment_type"], data["environment_id"]) =
+                (environment.json["type"].clone(), environment.json["id"].clone());
             if status == "created" && !environment.is_hosted() {
                 data["connect"] = json!({"remote_url": environment.json["remote_url"]});
             }
@@ -20,6 +21,10 @@ impl Session {
     }
 
     pub(super) fn require_action(&self, kind: &str, stage: &mut Stage) {
-        stage.webhook(&format!("{PREFIX}action_required"), &json!({"id": self.id, "required_action": {"type": kind}}), self.side);
+        stage.webhook(
+            &format!("{PREFIX}action_required"),
+            &json!({"id": self.id, "required_action": {"type": kind}}),
+            self.side,
+        );
     }
 }

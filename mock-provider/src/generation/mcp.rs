@@ -20,7 +20,10 @@ pub(crate) enum Job {
     List,
     AskApproval(Call),
     /// An approved call goes by the id of its approval request.
-    Call { call: Call, approved: bool },
+    Call {
+        call: Call,
+        approved: bool,
+    },
 }
 
 /// What an MCP item in a context tells the model.
@@ -48,14 +51,19 @@ impl McpSaid {
         let call = |id| Call {
             id,
             tool: text("name").unwrap_or_default(),
-            args: item["arguments"].as_str().and_then(|args| serde_json::from_str(args).ok()).unwrap_or_default(),
+            args: item["arguments"]
+                .as_str()
+                .and_then(|args| serde_json::from_str(args).ok())
+                .unwrap_or_default(),
             mcp: text("server_label"),
             ..Call::default()
         };
         Some(match item["type"].as_str()? {
             "mcp_list_tools" => Self::Listed(text("server_label")?),
             "mcp_approval_request" => Self::Asked(call(text("id")?)),
-            "mcp_approval_response" => Self::Decided { request: text("approval_request_id")?, approved: item["approve"] == true },
+            "mcp_approval_response" => {
+                Self::Decided { request: text("approval_request_id")?, approved: item["approve"] == true }
+            }
             "mcp_call" => {
                 let failed = text("output").is_none_or(|output| model.reports_failure(&output));
                 Self::Called { call: call(text("approval_request_id").or(text("id"))?), failed }
@@ -120,8 +128,12 @@ impl McpPiece {
             Job::AskApproval(_) => Vec::new(),
             Job::List => vec![Beat::McpBegun, Beat::McpAsked, Beat::McpEnded],
             Job::Call { call, .. } => {
-                let deltas = Speech::words(&Value::Object(call.args.clone()).to_string()).into_iter().map(Beat::Delta);
-                std::iter::once(Beat::McpBegun).chain(deltas).chain([Beat::TextDone, Beat::McpAsked, Beat::McpEnded]).collect()
+                let deltas =
+                    Speech::words(&Value::Object(call.args.clone()).to_string()).into_iter().map(Beat::Delta);
+                std::iter::once(Beat::McpBegun)
+                    .chain(deltas)
+                    .chain([Beat::TextDone, Beat::McpAsked, Beat::McpEnded])
+                    .collect()
             }
         }
     }
@@ -131,16 +143,21 @@ impl Generation {
     /// Queues what comes before the model is asked, and returns whether there was any.
     pub(super) fn prepare_mcp(&mut self, stage: &mut Stage) -> bool {
         let state = &mut self.brief.mcp;
-        let is_new = |server: &&McpServer| server.url().is_some() && !state.listed.iter().any(|label| label == server.label());
+        let is_new = |server: &&McpServer| {
+            server.url().is_some() && !state.listed.iter().any(|label| label == server.label())
+        };
         if let Some(server) = state.servers.iter().find(is_new).cloned() {
             self.queue_mcp(server, Job::List, stage.ids.mint("mcpl_", 50));
             return true;
         }
-        let Some((call, server)) = state.approved.first().and_then(|call| Some((call.clone(), state.server_of(call)?))) else {
+        let Some((call, server)) =
+            state.approved.first().and_then(|call| Some((call.clone(), state.server_of(call)?)))
+        else {
             return false;
         };
         // An item does not say for which task the call was made.
-        let call = Call { task: stage.model.calls.get(&call.id).and_then(|known| known.task.clone()), ..call };
+        let call =
+            Call { task: stage.model.calls.get(&call.id).and_then(|known| known.task.clone()), ..call };
         self.queue_mcp(server, Job::Call { call, approved: true }, stage.ids.mint("mcp_", 50));
         true
     }
@@ -169,9 +186,12 @@ impl Generation {
 
     pub(super) fn hear_mcp_server(&mut self, result: &McpResult, stage: &mut Stage) {
         self.playhead.held = false;
-        let Some(Shape::Mcp(piece)) = self.output.get_mut(self.open).map(|piece| &mut piece.shape) else { return };
+        let Some(Shape::Mcp(piece)) = self.output.get_mut(self.open).map(|piece| &mut piece.shape) else {
+            return;
+        };
         let said = piece.call().map(|call| mcp::conclude(&call.id, result, stage));
-        (piece.result, piece.failed) = (Some(result.clone()), matches!(said, Some(Said::Result { failed: true, .. })));
+        (piece.result, piece.failed) =
+            (Some(result.clone()), matches!(said, Some(Said::Result { failed: true, .. })));
     }
 }
 

@@ -266,7 +266,10 @@ impl Generation {
             _ if self.closing => point,
             (Beat::Added, Some(piece)) if piece.is_answer() => Speech::opening(point),
             (Beat::Delta(word), Some(piece)) if word.halfway && piece.is_answer() => Speech::halfway(point),
-            (Beat::Added, Some(piece)) => call_of(piece).or(piece.mcp().and_then(McpPiece::announced).cloned()).into_iter().fold(point, announcing),
+            (Beat::Added, Some(piece)) => call_of(piece)
+                .or(piece.mcp().and_then(McpPiece::announced).cloned())
+                .into_iter()
+                .fold(point, announcing),
             // Applications act on a call at either of these.
             (Beat::Done | Beat::Ended(_), _) => {
                 let pieces = if matches!(beat, Beat::Done) {
@@ -335,7 +338,8 @@ impl Generation {
         }
         // Clients insist on the first event, and on the parts of a piece coming in their order.
         let open = self.output.get_mut(self.open).filter(|piece| piece.progress == Progress::Open);
-        let closes = open.as_ref().is_some_and(|piece| piece.mcp().is_none()) && status == TurnStatus::Incomplete;
+        let closes =
+            open.as_ref().is_some_and(|piece| piece.mcp().is_none()) && status == TurnStatus::Incomplete;
         open.into_iter().for_each(|piece| piece.progress = Progress::Broken);
         let survives = |beat: &Beat| match beat {
             Beat::Created => true,

@@ -33,7 +33,9 @@ impl Generation {
             (Next::Say { text, last }, _) => {
                 self.upcoming.push_back(Piece::new(Shape::Message { last }, text, &mut stage.ids));
             }
-            (Next::Calls(mut calls), _) if calls[0].mcp.is_some() => self.queue_mcp_call(calls.swap_remove(0), stage),
+            (Next::Calls(mut calls), _) if calls[0].mcp.is_some() => {
+                self.queue_mcp_call(calls.swap_remove(0), stage)
+            }
             (Next::Calls(calls), _) => {
                 let most = if self.brief.one_call_at_a_time { 1 } else { usize::MAX };
                 calls.into_iter().take(most).for_each(|call| self.queue_call(call, false, stage));
@@ -69,7 +71,10 @@ impl Generation {
                 self.output[self.open].progress = Progress::Whole;
                 if !self.exhausted {
                     self.brief.context.extend(self.output[self.open].said());
-                    self.output[self.open].mcp().into_iter().for_each(|piece| piece.said().tell(&mut self.brief));
+                    self.output[self.open]
+                        .mcp()
+                        .into_iter()
+                        .for_each(|piece| piece.said().tell(&mut self.brief));
                 }
             }
             Beat::Ended(status) => (self.ended, self.ended_at) = (Some(*status), stage.unix_time()),

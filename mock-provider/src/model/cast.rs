@@ -63,7 +63,9 @@ impl Model {
 
     /// Whether `text` asks for no work, so that a model finishes what it is doing before it answers.
     pub fn is_small_talk(&self, text: &str) -> bool {
-        self.recognise(text).last().is_some_and(|(task, purpose)| *purpose == Purpose::FollowUp || *task == ASIDE_TASK)
+        self.recognise(text)
+            .last()
+            .is_some_and(|(task, purpose)| *purpose == Purpose::FollowUp || *task == ASIDE_TASK)
     }
 
     pub fn is_side(&self, prompt: &Prompt<'_>) -> bool {

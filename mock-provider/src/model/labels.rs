@@ -83,7 +83,8 @@ impl Model {
     /// Labels the provider's own request to an MCP server.
     pub fn label_mcp(&self, call: &Call) -> Point {
         let route = format!("POST /mcp/{}", call.mcp.as_deref().unwrap_or_default());
-        let point = self.label(Point::request(route).with(Trait::Body, true), call, Role::Mcp).role(Role::Mcp);
+        let point =
+            self.label(Point::request(route).with(Trait::Body, true), call, Role::Mcp).role(Role::Mcp);
         match self.effects_of(call).any(|each| each.effect.service.is_none()) {
             true => point.role(Role::Effect),
             false => point,

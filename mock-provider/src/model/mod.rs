@@ -126,7 +126,9 @@ impl Model {
     /// Whether the script has the Agents API ask for this MCP call to be approved.
     pub fn wants_approval(&self, call: &Call) -> bool {
         let task = call.task.as_ref().and_then(|task| self.script.tasks.get(task));
-        task.is_some_and(|task| task.moves().any(|step| step.approval && step.call.as_ref() == Some(&call.tool)))
+        task.is_some_and(|task| {
+            task.moves().any(|step| step.approval && step.call.as_ref() == Some(&call.tool))
+        })
     }
 
     /// The first step that has no result in the context from `since` on.
@@ -159,13 +161,20 @@ impl Model {
                 }
             } else if step[0].spawn.is_some() {
                 if !prompt.has_subagents {
-                    complaints.push("the model cannot start a subagent: the application does not enable `multi_agent`".to_owned());
+                    complaints.push(
+                        "the model cannot start a subagent: the application does not enable `multi_agent`"
+                            .to_owned(),
+                    );
                     return give_up();
                 }
                 if step.iter().any(|part| matches!(progress.spawned(part), Standing::Failed(2..))) {
                     return give_up();
                 }
-                let steps: Vec<Move> = step.iter().filter(|part| !matches!(progress.spawned(part), Standing::Done)).cloned().collect();
+                let steps: Vec<Move> = step
+                    .iter()
+                    .filter(|part| !matches!(progress.spawned(part), Standing::Done))
+                    .cloned()
+                    .collect();
                 if !steps.is_empty() {
                     return Next::Spawn { task: task.map(str::to_owned), steps };
                 }
@@ -189,7 +198,10 @@ impl Model {
                         _ if call.optional => {}
                         _ => {
                             let tools = prompt.tools.join(", ");
-                            let server = call.mcp.as_ref().map_or(String::new(), |label| format!(" on the MCP server `{label}`"));
+                            let server = call
+                                .mcp
+                                .as_ref()
+                                .map_or(String::new(), |label| format!(" on the MCP server `{label}`"));
                             complaints.push(format!(
                                 "the script calls `{tool}`{server}, but the application offers [{tools}]"
                             ));

@@ -80,7 +80,9 @@ impl<'a> Progress<'a> {
     fn reports(&self, step: &Move) -> impl Iterator<Item = (bool, bool)> {
         let last_input = self.context.iter().rposition(|said| matches!(said, Said::User(_))).unwrap_or(0);
         self.context.iter().enumerate().filter_map(move |(position, said)| match said {
-            Said::Spawned { name, failed } if step.spawn.as_ref() == Some(name) => Some((*failed, position > last_input)),
+            Said::Spawned { name, failed } if step.spawn.as_ref() == Some(name) => {
+                Some((*failed, position > last_input))
+            }
             _ => None,
         })
     }

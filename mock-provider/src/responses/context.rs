@@ -93,7 +93,8 @@ impl Context {
         let of_mcp = self.items.iter().filter(|item| matches!(item.meaning, Meaning::Mcp(_)));
         of_mcp.for_each(|item| item.meaning.clone().tell(&mut brief));
         brief.mcp.asked.first().map_or(Ok(()), |call| {
-            let message = format!("The following MCP approval requests do not have an approval: {}.", call.id);
+            let message =
+                format!("The following MCP approval requests do not have an approval: {}.", call.id);
             Err(invalid("input", &message))
         })
     }

@@ -27,10 +27,9 @@ pub(super) fn item_json(piece: &Piece, mcp: &McpPiece) -> String {
     let item = match &mcp.job {
         Job::List => {
             let all = output.and_then(Value::as_array).into_iter().flatten();
-            let allowed = all.filter(|tool| tool["name"].as_str().is_some_and(|name| mcp.server.allows(name)));
-            let describe = |tool: &Value| {
-                json!({"name": tool["name"], "description": tool["description"], "input_schema": tool["inputSchema"], "annotations": tool["annotations"]})
-            };
+            let allowed =
+                all.filter(|tool| tool["name"].as_str().is_some_and(|name| mcp.server.allows(name)));
+            let describe = |tool: &Value| json!({"name": tool["name"], "description": tool["description"], "input_schema": tool["inputSchema"], "annotations": tool["annotations"]});
             json!({"id": id, "type": "mcp_list_tools", "server_label": label, "tools": allowed.map(describe).collect::<Vec<_>>(), "error": error})
         }
         Job::AskApproval(call) => json!({

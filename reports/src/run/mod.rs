@@ -46,8 +46,12 @@ impl<'a> Run<'a> {
         run.claims = run.all().filter_map(|(seq, _)| run.claim_at(seq)).collect();
         let mut answered = std::collections::HashSet::new();
         run.claims.iter_mut().rev().for_each(|claimed| claimed.last = answered.insert(claimed.ask_seq));
-        if let Some((ask, accepted)) = run.accepted_revision().map(|(overlap, accepted)| (overlap.first.ask_seq, accepted)) {
-            for claimed in run.claims.iter_mut().filter(|claimed| claimed.ask_seq == ask && claimed.seq > accepted) {
+        if let Some((ask, accepted)) =
+            run.accepted_revision().map(|(overlap, accepted)| (overlap.first.ask_seq, accepted))
+        {
+            for claimed in
+                run.claims.iter_mut().filter(|claimed| claimed.ask_seq == ask && claimed.seq > accepted)
+            {
                 claimed.superseded = claimed.claim == Some(Claim::Finished);
             }
         }
@@ -60,7 +64,16 @@ impl<'a> Run<'a> {
         let Happening::Attempt { ask: ask_seq, .. } = self.at(*attempt)? else { return None };
         let Happening::Ask(ask) = self.at(*ask_seq)? else { return None };
         let claim = self.header.config.app.claims.read(evidence, values);
-        Some(Claimed { seq, attempt: *attempt, ask, ask_seq: *ask_seq, claim, evidence, last: false, superseded: false })
+        Some(Claimed {
+            seq,
+            attempt: *attempt,
+            ask,
+            ask_seq: *ask_seq,
+            claim,
+            evidence,
+            last: false,
+            superseded: false,
+        })
     }
 
     pub fn is_baseline(&self) -> bool {

@@ -25,7 +25,9 @@ impl<'a> Run<'a> {
 
     /// Each pair by its last claims. The same request twice is no pair.
     pub fn overlaps(&self) -> Vec<Overlap<'_, 'a>> {
-        let pairs = self.last_claims().flat_map(|first| self.last_claims().map(move |second| Overlap { first, second }));
+        let pairs = self
+            .last_claims()
+            .flat_map(|first| self.last_claims().map(move |second| Overlap { first, second }));
         let overlaps = |Overlap { first, second }: &Overlap<'_, 'a>| {
             (first.ask_seq + 1..first.seq).contains(&second.ask_seq)
                 && (&first.ask.user, &first.ask.case) == (&second.ask.user, &second.ask.case)
@@ -35,18 +37,28 @@ impl<'a> Run<'a> {
     }
 
     pub fn is_revision(&self, overlap: &Overlap<'_, '_>) -> bool {
-        self.task(&overlap.second.ask.task).is_some_and(|task| task.revises.as_ref() == Some(&overlap.first.ask.task))
+        self.task(&overlap.second.ask.task)
+            .is_some_and(|task| task.revises.as_ref() == Some(&overlap.first.ask.task))
     }
 
     /// A revision that the application took on, and when: it told the model or the user so.
     pub fn accepted_revision(&self) -> Option<(Overlap<'_, 'a>, Seq)> {
-        let takes_on = |claimed: &Claimed<'_>| matches!(claimed.claim, Some(Claim::Finished | Claim::Pending));
-        let overlap = self.overlaps().into_iter().find(|overlap| self.is_revision(overlap) && takes_on(overlap.second))?;
+        let takes_on =
+            |claimed: &Claimed<'_>| matches!(claimed.claim, Some(Claim::Finished | Claim::Pending));
+        let overlap = self
+            .overlaps()
+            .into_iter()
+            .find(|overlap| self.is_revision(overlap) && takes_on(overlap.second))?;
         let revision = overlap.second;
-        let told_user = self.claims.iter().find(|claimed| claimed.ask_seq == revision.ask_seq && takes_on(claimed));
+        let told_user =
+            self.claims.iter().find(|claimed| claimed.ask_seq == revision.ask_seq && takes_on(claimed));
         let told_model = self.prompts().find(|prompt| prompt.copies(&revision.ask.task, Purpose::Task) > 0);
         let saved = self.messages().into_iter().find(|(_, message)| message.task == revision.ask.task);
-        let moments = [told_user.map(|claimed| claimed.seq), told_model.map(|prompt| prompt.seq), saved.map(|(seq, _)| seq)];
+        let moments = [
+            told_user.map(|claimed| claimed.seq),
+            told_model.map(|prompt| prompt.seq),
+            saved.map(|(seq, _)| seq),
+        ];
         Some((overlap, moments.into_iter().flatten().min()?))
     }
 
