@@ -18,7 +18,9 @@ STATE = Path(os.environ["WORKER_STATE"])
 AGENT: Agent = {
     "model": "gpt-5",
     "instructions": "Write the report to outputs/report.md in your workspace.",
-    "tools": [{"type": "function", "name": "read_sales", "description": "A quarter's sales.", "parameters": {}}],
+    "tools": [
+        {"type": "function", "name": "read_sales", "description": "A quarter's sales.", "parameters": {}}
+    ],
     "multi_agent": {"enabled": True, "max_concurrent_subagents": 2},
 }
 NUDGE = "Finish whatever is left, and make sure that the report is there."
@@ -126,13 +128,22 @@ def read_sales() -> str:
 
 def send(session_id: str, event: Any, key: str | None = None) -> None:
     with suppress(ConflictError):  # The turn has ended meanwhile.
-        sessions.events.create(session_id, events=[event], extra_headers={"Idempotency-Key": key} if key else {})
+        sessions.events.create(
+            session_id, events=[event], extra_headers={"Idempotency-Key": key} if key else {}
+        )
 
 
 def start_executor(session: AgentSession) -> None:
     environment, running = session.environment, executors.get(session.id)
     if environment.type == "self_hosted" and not (running and running.poll() is None):
-        command = ["codex", "exec-server", "--remote", environment.remote_url, "--environment-id", environment.id]
+        command = [
+            "codex",
+            "exec-server",
+            "--remote",
+            environment.remote_url,
+            "--environment-id",
+            environment.id,
+        ]
         executors[session.id] = subprocess.Popen(command)
 
 

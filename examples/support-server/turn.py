@@ -17,7 +17,10 @@ LARGEST_UNAPPROVED_CENTS = 10_000
 ORDER = {"order_id": {"type": "string"}}
 TOOLS: Any = [
     {"type": "function", "name": name, "parameters": {"type": "object", "properties": properties}}
-    for name, properties in [("lookup_order", ORDER), ("refund_order", {**ORDER, "cents": {"type": "integer"}})]
+    for name, properties in [
+        ("lookup_order", ORDER),
+        ("refund_order", {**ORDER, "cents": {"type": "integer"}}),
+    ]
 ]
 
 client = OpenAI(timeout=float(os.environ.get("DESK_SILENCE_SECONDS", 30)))
@@ -51,7 +54,9 @@ class Turn:
                 except (ValueError, httpx2.HTTPError) as problem:
                     output = {"error": str(problem)}
                     failing.add(call.name)
-                items.append({"type": "function_call_output", "call_id": call.call_id, "output": json.dumps(output)})
+                items.append(
+                    {"type": "function_call_output", "call_id": call.call_id, "output": json.dumps(output)}
+                )
         return self.give_up("cancelled" if self.cancelled.is_set() else "failed")
 
     def call_tool(self, name: str, arguments: dict[str, Any], items: list[Any]) -> Any:
@@ -91,7 +96,9 @@ def generate(items: list[Any], show: Callable[[str], None]) -> Response | None:
     for _ in range(3):
         with (
             suppress(APIError, httpx2.HTTPError),
-            client.responses.create(model="gpt-5.1", input=items, tools=TOOLS, store=False, stream=True) as events,
+            client.responses.create(
+                model="gpt-5.1", input=items, tools=TOOLS, store=False, stream=True
+            ) as events,
         ):
             for event in events:
                 if event.type == "response.output_text.delta":

@@ -28,7 +28,7 @@ pub struct Asking {
     /// A fault sent it. It is tried once, and what it captures is its own.
     pub injected: bool,
     /// Its user's values, and what it has captured since.
-    values: Mutex<Placeholders>,
+    pub values: Mutex<Placeholders>,
     /// The user waits for the application's reply, as opposed to polling.
     pub waiting: AtomicBool,
     pub cancelled: AtomicBool,
