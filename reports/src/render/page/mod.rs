@@ -46,6 +46,7 @@ pub(super) fn render(material: &Material<'_>, out: &mut dyn Write) -> io::Result
         let column = tasks.iter().position(|task| *task == run.task).unwrap_or_default();
         grid.entry(&run.scenario).or_insert_with(|| vec![Vec::new(); tasks.len()])[column].push(run);
     }
+    grid.sort_by_cached_key(|_, cells| cells.iter().flatten().all(|run| run.verdict == Verdict::Skipped));
     let (problems, warnings) =
         (outline::problems(report, Severity::Violation), outline::problems(report, Severity::Warning));
     Page { out: material.out, report, tasks, grid, problems, warnings }.write_into(out)?;

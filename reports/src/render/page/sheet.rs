@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use scenarios::history::{Happening, History, Seq};
-use scenarios::point::Trait;
+use scenarios::point::{Role, Trait};
 use serde::Serialize;
 
 use crate::exchange::{Party, parties};
@@ -94,7 +94,13 @@ fn arrow(what: &Happening) -> (String, Tone) {
         Happening::Attempt { via, .. } => (via.to_string(), Tone::Plain),
         Happening::Outcome { evidence, .. } if evidence.interrupted.is_some() => (String::new(), Tone::Lost),
         Happening::Outcome { .. } => ("claim".to_owned(), Tone::Reply),
-        Happening::Request(request) => (request.method.clone(), Tone::Plain),
+        Happening::Request(request) => {
+            let carries =
+                (!request.point.calls.is_empty() && request.point.service.is_none()).then_some(Role::Result);
+            let role = request.point.roles.last().copied().or(carries);
+            (role.map_or_else(|| request.method.clone(), |role| role.to_string()), Tone::Plain)
+        }
+        Happening::Event { point, .. } if !point.calls.is_empty() => ("call".to_owned(), Tone::Reply),
         Happening::Reply(reply) => {
             let tone = if reply.cut || reply.status.is_none() { Tone::Lost } else { Tone::Reply };
             (reply.status.map_or("no reply".to_owned(), |status| status.to_string()), tone)
