@@ -176,6 +176,13 @@ def test_the_application_inherits_no_credential_and_no_other_endpoint(tmp_path):
     assert seen["REGION"] == "north"
 
 
+def test_time_that_faultdrill_itself_loses_is_not_the_applications(tmp_path):
+    """The application freezes faultdrill for longer than the deadline, as a crowded machine might."""
+    freeze = '"sh", "-c", "kill -STOP $PPID; sleep 4; kill -CONT $PPID; exec \\"$@\\"", "sh", "faultdrill"'
+    result = drill_text(desk_config().replace('"faultdrill"', freeze), tmp_path, "baseline")
+    assert result.verdicts() == {"recovered"}, result.stdout
+
+
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
     return state != "" and not state.startswith("Z")

@@ -11,19 +11,26 @@ use scenarios::placeholders::Placeholders;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::load::lag;
 use super::{Cookies, Family, environment, request};
 
-/// When an attempt's time is up. It leaves out injected waits, and time spent waiting for a core.
+/// When an attempt's time is up. It leaves out injected waits, our own lag, and waits for a core.
 pub struct Deadline {
     began: Instant,
     length: Duration,
     drill: Drill,
-    injected_before: Duration,
+    /// What we had made applications wait before it began.
+    ours_before: Duration,
 }
 
 impl Deadline {
     pub fn new(length: Duration, drill: &Drill) -> Self {
-        Self { began: Instant::now(), length, drill: drill.clone(), injected_before: drill.injected_wait() }
+        Self {
+            began: Instant::now(),
+            length,
+            drill: drill.clone(),
+            ours_before: drill.injected_wait() + lag::total(),
+        }
     }
 
     /// Completes once the deadline has passed.
@@ -31,9 +38,11 @@ impl Deadline {
         let mut end = self.began + self.length;
         loop {
             tokio::time::sleep_until(end).await;
+            lag::catch_up().await;
             // A busy loop starves too, so starvation buys only so much.
             let starved = families.iter().map(|family| family.starvation()).max().unwrap_or_default();
-            let excused = self.drill.injected_wait() - self.injected_before + starved.min(self.length * 2);
+            let excused =
+                self.drill.injected_wait() + lag::total() - self.ours_before + starved.min(self.length * 2);
             match self.began + self.length + excused {
                 later if later > end + Duration::from_millis(10) => end = later,
                 _ => return,

@@ -1,5 +1,7 @@
 //! Whether our children are working, waiting, or waiting for a core. Only Linux tells.
 
+pub mod lag;
+
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;

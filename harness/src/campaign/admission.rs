@@ -41,7 +41,7 @@ impl Admission {
             loop {
                 tokio::time::sleep(pause).await;
                 // One more than the cores, so that none idles until the next look.
-                if !load::more_busy_than(self.cores) && load::has_spare_memory() {
+                if !load::lag::is_behind() && !load::more_busy_than(self.cores) && load::has_spare_memory() {
                     break;
                 }
                 pause = RAREST_LOOK.min(pause * 2);
