@@ -5,7 +5,7 @@ use std::fmt;
 use scenarios::claim::Claim;
 use scenarios::config::Cancel;
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Happening, History, Notice, Purpose, Seq};
+use scenarios::history::{Happening, History, Notice, Seq};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -193,11 +193,7 @@ fn has_fired(run: &Run<'_>, wanted: usize, fault: &Fault) -> bool {
 
 /// A task that consists in refusing may also end in `failed`, and a cancelled one in any clear claim.
 pub(crate) fn is_right_end(run: &Run<'_>, claimed: &Claimed<'_>) -> bool {
-    let mut effects =
-        run.header.script.effects().filter(|each| each.task_name == claimed.ask.task).peekable();
-    let refuses = claimed.ask.purpose == Purpose::Task
-        && effects.peek().is_some()
-        && effects.all(|each| each.exactly() == 0);
+    let refuses = run.header.script.is_to_be_refused(claimed.ask);
     // A user who has hung up hears no claim at all.
     let hung_up = matches!(run.header.config.app.cancel, Some(Cancel::Gesture(_)));
     if run.was_cancelled(claimed)

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::config::{Effect, Helper, Task};
+use crate::history::{Ask, Purpose};
 use crate::values::{Pattern, is_default};
 
 /// What the model says when a tool has failed twice.
@@ -48,6 +49,12 @@ impl Script {
                 Expected { id, task_name, task, effect }
             })
         })
+    }
+
+    /// Whether all that `ask` asks for must be refused.
+    pub fn is_to_be_refused(&self, ask: &Ask) -> bool {
+        let mut effects = self.effects().filter(|each| each.task_name == ask.task).peekable();
+        ask.purpose == Purpose::Task && effects.peek().is_some() && effects.all(|each| each.exactly() == 0)
     }
 
     /// The effects that a call of `tool` causes in `task`.

@@ -10,12 +10,13 @@ use futures_util::FutureExt;
 use mock_provider::Drill;
 use nix::sys::signal::{Signal, kill, killpg};
 use scenarios::history::{Happening, Notice};
+use tokio::time::timeout;
 
 use super::action::last_words;
 use super::capture::{Capture, Kept};
 use super::environment::Environment;
 use super::port::LONGEST_START;
-use super::{Deadline, Family, Process, executor, wait_until_listening};
+use super::{Deadline, Family, Process, executor, load, wait_until_listening};
 
 /// From SIGTERM to SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
@@ -46,6 +47,8 @@ impl Log {
 pub struct Server {
     pub family: Family,
     process: tokio::sync::Mutex<Option<Process>>,
+    /// Locked while a kill is under way.
+    dying: tokio::sync::Mutex<()>,
     log: Mutex<Log>,
     kills: AtomicU32,
 }
@@ -54,17 +57,26 @@ impl Server {
     /// Starts the server unless it is up. The wait is none of the application's own time.
     pub async fn ensure_up(&self, launch: impl FnOnce() -> Launch, drill: &Drill) -> Result<(), String> {
         let mut slot = self.process.lock().await;
+        drop(self.dying.lock().await);
         if let Some(process) = slot.as_mut() {
-            let Some(status) = self.family.wait(process).now_or_never() else { return Ok(()) };
-            // A command that leaves a daemon behind has done its work.
-            if status.as_ref().is_ok_and(|status| status.success()) && self.family.has_members() {
-                return Ok(());
-            }
-            if self.family.has_spawned() {
-                let ending = status.map_or("an error".to_owned(), |status| status.to_string());
-                let text = format!("the server ended by itself with {ending}, and was started again");
-                drill.record(Happening::Notice { about: Notice::Mishap, text });
-                self.family.kill().await;
+            let was_killed = !self.family.has_spawned();
+            // The news of an exit may still be on its way to us.
+            let is_gone = was_killed || (load::IS_VISIBLE && !load::is_alive(process.group));
+            let status = match is_gone {
+                true => timeout(GRACE, self.family.wait(process)).await.ok(),
+                false => self.family.wait(process).now_or_never(),
+            };
+            match status {
+                _ if was_killed => {}
+                None => return Ok(()),
+                // A command that leaves a daemon behind has done its work.
+                Some(Ok(status)) if status.success() && self.family.has_members() => return Ok(()),
+                Some(status) => {
+                    let ending = status.map_or("an error".to_owned(), |status| status.to_string());
+                    let text = format!("the server ended by itself with {ending}, and was started again");
+                    drill.record(Happening::Notice { about: Notice::Mishap, text });
+                    self.family.kill().await;
+                }
             }
         }
         let (began, launch) = (Instant::now(), launch());
@@ -128,6 +140,7 @@ impl Server {
     }
 
     pub async fn kill(&self) {
+        let _dying = self.dying.lock().await;
         self.kills.fetch_add(1, Ordering::SeqCst);
         self.family.kill().await;
     }

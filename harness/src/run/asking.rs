@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use scenarios::claim::{Claim, Evidence};
+use scenarios::claim::{Claim, Evidence, Interruption};
 use scenarios::config::Action;
 use scenarios::history::{Ask, Happening, Purpose, Seq, Via};
 use scenarios::placeholders::Placeholders;
@@ -91,7 +91,8 @@ impl Rig {
         let mut claim = self.attempt(asking, first).await?;
         for _ in 1..if asking.injected { 1 } else { app.attempts() } {
             let unsure = claim == Some(Claim::Pending) && app.poll.is_none();
-            let lacking = unsure || matches!(claim, Some(Claim::Failed | Claim::Unknown));
+            let is_refusal = claim == Some(Claim::Failed) && self.script.is_to_be_refused(&asking.ask);
+            let lacking = unsure || (matches!(claim, Some(Claim::Failed | Claim::Unknown)) && !is_refusal);
             // Whoever has cancelled or changed their mind does not ask again.
             if lacking && !asking.cancelled.load(Ordering::SeqCst) {
                 self.injected_asks_end().await;
@@ -133,7 +134,15 @@ impl Rig {
             self.perform(asking, action, (via != Via::Poll).then_some(&asking.gesture), deadline).await;
         asking.waiting.store(false, Ordering::SeqCst);
         asking.answered.cancel();
-        let (evidence, values) = performed?;
+        let (mut evidence, values) = performed?;
+        // A reply that ends with its connection looks whole, even when a kill has ended it.
+        if self.server.kills() != kills && evidence.status == Some(200) {
+            evidence.interrupted.get_or_insert(Interruption::Killed);
+        }
+        // The server may be on its way down, and then the next attempt must not find it so.
+        if evidence.interrupted.is_some() {
+            self.server.family.wait_until_idle().await;
+        }
         self.drill.calm().await;
         // Whether a poll meets the kill is chance, and a user would just look again.
         if via == Via::Poll && self.server.kills() != kills && !evidence.succeeded() {
