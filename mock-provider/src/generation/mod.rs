@@ -290,7 +290,8 @@ impl Generation {
             Kind::FailTurn => self.fail(fault.code.as_deref().unwrap_or("server_error"), fault.error_event),
             Kind::CutShort => self.interrupt(TurnStatus::Incomplete),
             Kind::CancelTurn => self.interrupt(TurnStatus::Cancelled),
-            Kind::Compact => {
+            // The item stands for the context as it was given, so it would hide an earlier call.
+            Kind::Compact if self.output.iter().all(|piece| piece.call().is_none()) => {
                 if let Some(compaction) = self.compaction.take() {
                     self.interject(compaction, dialect, stage);
                 }
@@ -305,10 +306,14 @@ impl Generation {
         }
     }
 
-    /// Adds a fault's own piece, whole, without offering its events to the injector.
+    /// Adds a fault's own piece, whole, without offering its events to the injector. Before the
+    /// output has begun, it only goes first.
     fn interject(&mut self, piece: Piece, dialect: &mut impl Dialect, stage: &mut Stage) {
-        let (open, planned) = (self.open, std::mem::replace(&mut self.beats, [Beat::Added].into()));
         self.upcoming.push_front(piece);
+        if matches!(self.beats.front(), Some(Beat::Created | Beat::Queued | Beat::InProgress)) {
+            return;
+        }
+        let (open, planned) = (self.open, std::mem::replace(&mut self.beats, [Beat::Added].into()));
         while let Some(beat) = self.beats.pop_front() {
             self.commit(&beat, stage);
             if let Some(name) = dialect.name(&beat, self.piece(), self) {

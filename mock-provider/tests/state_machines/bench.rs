@@ -1,0 +1,216 @@
+//! A provider with no sockets, and all that its clients would have received.
+
+use std::collections::{BTreeMap, HashSet};
+
+use faultdrill_mock_provider::{Handled, Incoming, Output, Provider, Wake};
+use http::HeaderMap;
+use scenarios::fault::{Fault, Kind};
+use scenarios::history::{Happening, Seq, TurnEnd};
+use serde_json::{Value, json};
+
+use crate::dice::Dice;
+
+pub const MESSAGE: &str = "Refund order A-1";
+pub const ANSWER: &str = "Refunded \"A-1\", in full.\nIt reaches you on Monday – danke schön.";
+
+#[derive(Default)]
+pub struct Stream {
+    /// The data of each whole frame. `[DONE]` is read as a string.
+    pub events: Vec<Value>,
+    pub ended: bool,
+    /// The client closed it.
+    pub left: bool,
+}
+
+impl Stream {
+    /// Only a torn frame comes in part, and nothing follows it.
+    fn receive(&mut self, bytes: &[u8]) {
+        let text = String::from_utf8_lossy(bytes);
+        let frames = text.split_inclusive("\n\n").filter(|frame| frame.ends_with("\n\n"));
+        let data = frames.filter_map(|frame| frame.lines().find_map(|line| line.strip_prefix("data: ")));
+        self.events
+            .extend(data.map(|data| if data == "[DONE]" { data.into() } else { parse(data.as_bytes()) }));
+    }
+}
+
+fn parse(bytes: &[u8]) -> Value {
+    serde_json::from_slice(bytes)
+        .unwrap_or_else(|error| panic!("{error}: {}", String::from_utf8_lossy(bytes)))
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+pub struct Bench {
+    provider: Provider,
+    pub streams: BTreeMap<Seq, Stream>,
+    /// The successful replies that came whole, at once or later.
+    pub replies: Vec<Value>,
+    unanswered: HashSet<Seq>,
+    timers: Vec<Wake>,
+}
+
+impl Bench {
+    pub fn new(faults: Vec<Fault>) -> Self {
+        let call = |tool: &str| json!({"call": tool, "args": {"order_id": "A-1"}});
+        let script = json!({"tasks": {"refund": {
+            "message": MESSAGE,
+            "model": [{"say": "One moment."}, [call("lookup"), call("refund")], {"say": ANSWER}],
+            "effects": {"refund": {"tool": "refund", "key": "order_id"}},
+        }}});
+        let mut provider = Provider::new(serde_json::from_value(script).expect("a script"), faults, 1, 0);
+        // A kill holds its turn until a move lets it go, and so turns come to overlap.
+        provider.set_app_running(true);
+        Self {
+            provider,
+            streams: BTreeMap::new(),
+            replies: Vec::new(),
+            unanswered: HashSet::new(),
+            timers: Vec::new(),
+        }
+    }
+
+    /// The status and the body, of a reply that comes whole and at once.
+    pub fn send(&mut self, method: &str, path: &str, body: &Value) -> Option<(u16, Value)> {
+        let headers = [("authorization", "Bearer key"), ("openai-beta", "agents=v1")];
+        let headers: HeaderMap =
+            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        let request =
+            Incoming::new(method.parse().unwrap(), format!("/v1/{path}"), headers, body.to_string().into());
+        let label = self.provider.label(&request);
+        let (exchange, _) = self.provider.admit(request, label);
+        let mut reply = None;
+        match self.provider.handle(&exchange) {
+            Handled::Now(answer) if answer.body.is_empty() => reply = Some((answer.status, Value::Null)),
+            Handled::Now(answer) => reply = Some((answer.status, self.receive(answer.status, &answer.body))),
+            Handled::Stream(_) => {
+                drop(self.streams.insert(exchange.seq, Stream { left: exchange.deaf, ..Stream::default() }))
+            }
+            Handled::Later => drop(self.unanswered.insert(exchange.seq)),
+        }
+        self.collect();
+        reply
+    }
+
+    pub fn get(&mut self, path: &str) -> Option<Value> {
+        self.send("GET", path, &json!({})).filter(|(status, _)| *status == 200).map(|(_, body)| body)
+    }
+
+    fn receive(&mut self, status: u16, body: &[u8]) -> Value {
+        let body = parse(body);
+        match status {
+            400.. => assert!(body["error"]["message"].is_string(), "{body}"),
+            _ => self.replies.push(body.clone()),
+        }
+        body
+    }
+
+    fn collect(&mut self) {
+        for output in self.provider.take_outputs() {
+            match output {
+                Output::Frame(seq, bytes) => {
+                    let stream = self.streams.get_mut(&seq).expect("a stream that was opened");
+                    assert!(!stream.ended && !stream.left, "a frame after the end");
+                    stream.receive(&bytes);
+                }
+                Output::End(seq, _) => {
+                    self.streams.get_mut(&seq).expect("a stream that was opened").ended = true
+                }
+                Output::Reply(seq, answer) => {
+                    assert!(self.unanswered.remove(&seq), "a second reply");
+                    self.receive(answer.status, &answer.body);
+                }
+                Output::After(_, wake) | Output::Act(_, wake) => self.timers.push(wake),
+                _ => {}
+            }
+        }
+    }
+
+    /// What happens beside requests: a timer or a hold ends, or a client hangs up.
+    pub fn pass_time(&mut self, dice: &mut Dice) {
+        if dice.one_in(4) {
+            if let Some((seq, stream)) = self.streams.iter_mut().rfind(|(_, stream)| !stream.ended) {
+                stream.left = true;
+                self.provider.disconnected(*seq);
+            }
+        } else if !self.timers.is_empty() {
+            let wake = self.timers.remove(dice.below(self.timers.len()));
+            self.provider.wake(&wake);
+        }
+        self.collect();
+    }
+
+    pub fn settle(&mut self) {
+        self.provider.heal();
+        loop {
+            self.provider.settle();
+            self.collect();
+            let Some(wake) = self.timers.pop() else { break };
+            self.provider.wake(&wake);
+        }
+        assert!(self.unanswered.is_empty(), "a request was never answered");
+    }
+
+    pub fn history(&self) -> impl Iterator<Item = &Happening> {
+        self.provider.entries().iter().map(|entry| &entry.what)
+    }
+
+    /// Whether every stream that its client did not leave must have run to its end.
+    pub fn streams_are_whole(&self) -> bool {
+        let cuts = [Kind::ResetStream, Kind::EndStream, Kind::TearStream];
+        !self.history().any(|what| matches!(what, Happening::Fault { kind, .. } if cuts.contains(kind)))
+    }
+
+    pub fn ends(&self, turn: &str) -> Vec<&TurnEnd> {
+        let ends = self.history().filter_map(|what| match what {
+            Happening::TurnEnd(end) if end.turn == turn => Some(end),
+            _ => None,
+        });
+        ends.collect()
+    }
+
+    pub fn assert_each_turn_ended_once(&self) {
+        for what in self.history() {
+            if let Happening::Prompt { turn, .. } = what {
+                assert_eq!(self.ends(turn).len(), 1, "{turn}");
+            }
+        }
+    }
+
+    /// A whole list, oldest first. Small pages in the other order must give the same.
+    pub fn list(&mut self, path: &str) -> Option<Vec<Value>> {
+        let mut read = |query: &str| {
+            let (mut all, mut after) = (Vec::new(), String::new());
+            loop {
+                let page = self.get(&format!("{path}?{query}{after}"))?;
+                all.extend(each(&page["data"]).cloned());
+                if page["has_more"] == false {
+                    return Some(all);
+                }
+                after = format!(
+                    "&after={}",
+                    form_urlencoded::byte_serialize(text(&page["last_id"]).as_bytes()).collect::<String>()
+                );
+            }
+        };
+        let oldest_first = read("order=asc&limit=100")?;
+        assert!(read("limit=3")?.iter().rev().eq(&oldest_first), "the pages of {path} differ");
+        let ids: HashSet<String> = oldest_first.iter().map(|element| text(&element["id"])).collect();
+        assert_eq!(ids.len(), oldest_first.len(), "{path} lists an id twice");
+        Some(oldest_first)
+    }
+
+    /// The ids of every object of this kind that has been received.
+    pub fn ids(&self, object: &str) -> Vec<String> {
+        let first_events = self.streams.values().filter_map(|stream| stream.events.first());
+        let announced = first_events.flat_map(|event| [&event["response"], &event["session"]]);
+        let mut seen = HashSet::new();
+        let objects = self.replies.iter().chain(announced).filter(|reply| reply["object"] == object);
+        objects.map(|reply| text(&reply["id"])).filter(|id| seen.insert(id.clone())).collect()
+    }
+}

@@ -1,0 +1,7 @@
+//! Drives each protocol's state machine with seeded random calls, legal and not, under random faults.
+
+mod agents;
+mod bench;
+mod chat;
+mod dice;
+mod responses;
