@@ -1,5 +1,7 @@
 """One config and one catalogue on every protocol: a correct application passes them all."""
 
+import re
+
 import pytest
 from drilling import drill_text
 from flaws.responses import PROTOCOLS, desk_on
@@ -65,3 +67,14 @@ def test_a_scenario_with_no_meaning_on_chat_is_skipped_with_the_reason(tmp_path)
     for scenario, reason in reasons.items():
         (run,) = result.runs(scenario)
         assert (run["verdict"], reason in run["reason"]) == ("skipped", True), run
+
+
+def test_the_follow_up_goes_through_next_with_the_same_case_and_a_new_request(tmp_path):
+    config = desk_on("chain", question=True)
+    (run,) = re.findall(r"^run = .*\n", config, re.MULTILINE)
+    result = drill_text(config.replace(run, run + run.replace("run", "next", 1)), tmp_path, "baseline")
+    assert result.verdicts() == {"recovered"}
+    entries = result.history(result.runs()[0])
+    assert [entry["via"] for entry in entries if entry["type"] == "attempt"] == ["run", "next"]
+    first, second = [entry for entry in entries if entry["type"] == "ask"]
+    assert (first["case"] == second["case"], first["request"] == second["request"]) == (True, False)

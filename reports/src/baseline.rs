@@ -99,6 +99,13 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
         );
     }
     causes.extend(symptoms);
+    if run.header.script.helpers.is_empty() && run.requests().any(|(_, request)| request.side) {
+        causes.push(
+            "a side request got the stock reply, in which every boolean is true; if it is a guardrail, \
+             script its answer under [helpers.NAME]"
+                .to_owned(),
+        );
+    }
     causes
 }
 

@@ -96,7 +96,11 @@ impl Brief {
         if matches!((self.context.last(), &said), (Some(Said::Result { .. }), Said::User(_))) {
             self.context.push(Said::Interrupted);
         }
-        self.context.push(said);
+        self.context.push(match said {
+            // A handoff may fold all that was said into one opening message of the assistant's.
+            Said::Assistant(transcript) if self.context.is_empty() => Said::User(transcript),
+            said => said,
+        });
     }
 
     pub fn prompt(&self) -> Prompt<'_> {

@@ -1,6 +1,7 @@
 use scenarios::claim::Claim;
 use scenarios::config::Concurrency;
 use scenarios::history::{Happening, Purpose};
+use scenarios::script::Content;
 
 use super::{Check, Layer, Severity, Sign, found};
 use crate::run::{Claimed, Run};
@@ -43,6 +44,13 @@ fn loss(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {
     let dropped_silently = run.all().any(|(_, what)| {
         matches!(what, Happening::Uncommitted { conversation: id, .. } if Some(id.as_str()) == conversation)
     });
+    // Instructions, or a request for a summary, carry it as well as a message does.
+    let passed_on = run.requests().any(|(seq, request)| {
+        seq > follow_up.ask_seq
+            && request.point.service.is_none()
+            && Content::new("", &request.body).mentions(&finished.ask.message)
+            && run.acknowledged(seq)
+    });
     let message = "the model was given the follow-up without the user's earlier message".to_owned();
-    (!dropped_silently).then(|| found(message, [finished.ask_seq, follow_up.ask_seq, last.seq]))
+    (!dropped_silently && !passed_on).then(|| found(message, [finished.ask_seq, follow_up.ask_seq, last.seq]))
 }

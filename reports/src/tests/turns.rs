@@ -90,6 +90,10 @@ fn context_is_lost_only_by_the_application_and_only_after_a_finished_task() {
     assert!(!trips(Claim::Finished, "conv_1", &[NEXT], uncommit));
     assert!(!trips(Claim::Finished, "", &[TASK, NEXT], |_| {}));
     assert!(!trips(Claim::Unknown, "", &[NEXT], |_| {}));
+    assert!(!trips(Claim::Finished, "", &[NEXT], |run| {
+        let summary = run.request(Point::request("POST /v1/responses"), None, "Sum up: Refund order A-1");
+        run.reply(summary, Some(200));
+    }));
     assert!(!trips(Claim::Finished, "", &[NEXT], |run| run.facts().keeps_context = false));
 }
 
