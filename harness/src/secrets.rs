@@ -1,44 +1,40 @@
-//! Keeps the values of `pass_env` out of everything that is written or shown.
+//! The secrets that a run begins with. It learns more from the headers that it sees.
 
-use scenarios::config::App;
-use scenarios::history::{Happening, History};
-use serde_json::Value;
+use std::sync::Once;
 
-const MASK: &str = "[masked]";
-/// A shorter value is a switch, not a secret, and masking it would garble the record.
-const SHORTEST: usize = 6;
+use scenarios::config::Config;
+use scenarios::placeholders::Placeholders;
+use scenarios::secrets::Secrets;
 
-pub fn mask(history: &mut History, app: &App) {
-    let mut secrets: Vec<String> = app.pass_env.iter().filter_map(|name| std::env::var(name).ok()).collect();
-    secrets.retain(|secret| secret.len() >= SHORTEST);
-    if secrets.is_empty() {
-        return;
-    }
-    let encoded = |secret: &String| {
-        let quoted = Value::from(secret.as_str()).to_string();
-        [
-            quoted[1..quoted.len() - 1].to_owned(),
-            url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
-        ]
-    };
-    secrets.extend(secrets.iter().flat_map(encoded).collect::<Vec<_>>());
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    for entry in &mut history.entries {
-        let mut json = serde_json::to_value(&entry.what).unwrap_or_default();
-        mask_strings(&mut json, &secrets);
-        entry.what = serde_json::from_value(json).unwrap_or_else(|_| Happening::Trouble {
-            text: "a value in `pass_env` is one of faultdrill's own words; move it to [app] env".to_owned(),
-        });
-    }
+pub fn of(config: &Config) -> Secrets {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| warn_of_gaps(config));
+    let secrets = Secrets::default();
+    learn(&secrets, config, &Placeholders::default());
+    secrets
 }
 
-fn mask_strings(value: &mut Value, secrets: &[String]) {
-    match value {
-        Value::String(text) => {
-            *text = secrets.iter().fold(std::mem::take(text), |text, secret| text.replace(secret, MASK))
+/// Learns those of the config's secrets that `values` complete.
+pub fn learn(secrets: &Secrets, config: &Config, values: &Placeholders) {
+    secrets.learn_config(config, values, inherited);
+}
+
+fn inherited(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+/// Whoever lists a variable under `redact` relies on it.
+fn warn_of_gaps(config: &Config) {
+    for name in config.app.redact.iter().filter(|entry| Secrets::is_variable(entry)) {
+        let mut tables = config.services.values().map(|service| &service.env).chain([&config.app.env]);
+        match tables.find_map(|env| env.get(name).cloned()).or_else(|| inherited(name)) {
+            None => tracing::warn!("`{name}` is under `redact` and is not set, so nothing is masked for it"),
+            Some(value) if !Secrets::can_mask(&value) => {
+                tracing::warn!(
+                    "`{name}` is under `redact`, and its value is too short or too common to mask"
+                );
+            }
+            Some(_) => {}
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_strings(item, secrets)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, secrets)),
-        _ => {}
     }
 }

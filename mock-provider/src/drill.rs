@@ -4,7 +4,7 @@ mod traffic;
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::BoxFuture;
@@ -12,6 +12,7 @@ use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::{Entry, Happening, Seq};
 use scenarios::point::{Boundary, Point, Role};
 use scenarios::script::Script;
+use scenarios::secrets::Secrets;
 use tokio::sync::{RwLock, mpsc};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -68,6 +69,7 @@ struct Shared {
     traffic: Traffic,
     settling: CancellationToken,
     span: tracing::Span,
+    secrets: OnceLock<Secrets>,
 }
 
 /// One run's provider, faults and history. Clones share them.
@@ -94,7 +96,25 @@ impl Drill {
             traffic: Traffic::default(),
             settling: CancellationToken::new(),
             span: tracing::Span::current(),
+            secrets: OnceLock::new(),
         }))
+    }
+
+    /// From here on, the credentials that pass are added to `secrets`, and the log masks them all.
+    pub fn guard(&self, secrets: &Secrets) {
+        self.0.secrets.get_or_init(|| secrets.clone());
+        self.with(|provider| provider.guard(secrets.clone()));
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        self.0.secrets.get().cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn learn_credentials(&self, headers: &http::HeaderMap) {
+        let Some(secrets) = self.0.secrets.get() else { return };
+        for (name, value) in headers {
+            secrets.learn_header(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
+        }
     }
 
     pub fn set_director(&self, director: Weak<dyn Director>) {

@@ -68,6 +68,7 @@ impl Gate {
     pub async fn receive(self: Arc<Self>, request: Incoming, peer: Peer) -> Outgoing {
         let drill = self.drill.clone();
         let _serving = drill.begin_serving();
+        drill.learn_credentials(&request.headers);
         drill.spawn_request(async move { self.pass(request, peer).await }).await.unwrap_or_else(|panic| {
             drill.record(Happening::Trouble { text: format!("faultdrill failed on a request: {panic}") });
             Outgoing::Close
@@ -90,7 +91,9 @@ impl Gate {
                 provider.admit(request, label)
             }),
             Target::Unobserved(backend) | Target::Mcp(backend, _) => {
-                return backend.apply(&request).await.map_or(Outgoing::Close, Outgoing::Whole);
+                let answer = backend.apply(&request).await;
+                answer.iter().for_each(|answer| self.drill.learn_credentials(&answer.headers));
+                return answer.map_or(Outgoing::Close, Outgoing::Whole);
             }
         };
         self.drill.tell_of_request();
@@ -117,6 +120,7 @@ impl Gate {
             outgoing = self.perform(exchange, &faults, peer).await;
         }
         let reply = |answer: &Answer, cut: bool| {
+            self.drill.learn_credentials(&answer.headers);
             let sent = &answer.body[..if cut { answer.body.len() / 2 } else { answer.body.len() }];
             Reply {
                 request: seq,

@@ -6,6 +6,7 @@ use scenarios::fault::{Fault, Kind};
 use scenarios::history::{Entry, Happening, Notice, Payload, Request, Seq};
 use scenarios::point::{Point, Role, Trait};
 use scenarios::script::{Content, Script};
+use scenarios::secrets::Secrets;
 
 use crate::agents::Agents;
 use crate::chat::Chat;
@@ -64,6 +65,10 @@ impl Provider {
     }
 
     /// For a script that names the provider's own address, which is known only once it is served.
+    pub(crate) fn guard(&mut self, secrets: Secrets) {
+        self.stage.secrets = Some(secrets);
+    }
+
     pub fn set_script(&mut self, script: Script) {
         self.stage.model.script = script;
     }

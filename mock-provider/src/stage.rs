@@ -11,6 +11,7 @@ use scenarios::fault::{Family, Fault, Keeps, Kind};
 use scenarios::history::{Entry, Happening, Notice, Payload, Seq};
 use scenarios::point::{Point, Trait};
 use scenarios::script::Script;
+use scenarios::secrets::Secrets;
 
 use crate::http_message::{Answer, Exchange};
 use crate::ids::Ids;
@@ -127,6 +128,8 @@ pub(crate) struct Stage {
     pub sends_webhooks: bool,
     /// No fault strikes, and no point counts, while the user's request is still being led up to.
     pub rehearsing: bool,
+    /// What the log must not show.
+    pub secrets: Option<Secrets>,
 }
 
 impl Stage {
@@ -144,6 +147,7 @@ impl Stage {
             app_running: false,
             sends_webhooks: false,
             rehearsing: false,
+            secrets: None,
         }
     }
 
@@ -153,9 +157,19 @@ impl Stage {
 
     pub fn record(&mut self, what: Happening) -> Seq {
         let seq = self.entries.len();
-        tracing::debug!(seq, ?what);
+        tracing::debug!(seq, what = %self.loggable(&what));
         self.entries.push(Entry { seq, ms: self.now.as_millis() as u64, what });
         seq
+    }
+
+    fn loggable(&self, what: &Happening) -> String {
+        match (&self.secrets, what) {
+            // Its data may hold a piece of a secret, which can be masked only once the rest is known.
+            (Some(secrets), Happening::Event { point, streams, .. }) => {
+                secrets.mask(&format!("Event {point} on {streams:?}"))
+            }
+            (secrets, _) => secrets.clone().unwrap_or_default().mask(&format!("{what:?}")),
+        }
     }
 
     pub fn notice(&mut self, about: Notice, text: String) {

@@ -8,6 +8,7 @@ use nix::sys::signal::{Signal, killpg};
 use scenarios::claim::{Evidence, Interruption};
 use scenarios::config::{Action, App, Operation};
 use scenarios::placeholders::Placeholders;
+use scenarios::secrets::Secrets;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -59,6 +60,7 @@ pub struct Driver<'a> {
     /// The server's, which may be what the action waits for.
     pub server: &'a Family,
     pub cookies: &'a Cookies,
+    pub secrets: Secrets,
     /// Told of each captured value as soon as the user could read it.
     pub on_capture: &'a (dyn Fn(&str, &str) + Sync),
     /// The user closes the connection, or presses Ctrl-C.
@@ -84,7 +86,13 @@ impl Driver<'_> {
                             .for_each(|(name, value)| (self.on_capture)(name, value));
                         !operation.capture.is_empty()
                     };
-                    request::send(&http, (values, self.cookies), on_body, self.interruption(deadline)).await?
+                    request::send(
+                        &http,
+                        (values, self.cookies, &self.secrets),
+                        on_body,
+                        self.interruption(deadline),
+                    )
+                    .await?
                 }
                 None => self.command(operation, values, deadline).await?,
             };

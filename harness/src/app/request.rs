@@ -5,6 +5,7 @@ use reqwest::Response;
 use scenarios::claim::{Evidence, Interruption};
 use scenarios::config::HttpRequest;
 use scenarios::placeholders::Placeholders;
+use scenarios::secrets::Secrets;
 
 use super::Cookies;
 use super::capture::Kept;
@@ -24,13 +25,13 @@ pub fn url_of(path: &str, values: &Placeholders) -> String {
 /// grown, until it returns false. An error means that the request is wrong in itself.
 pub async fn send(
     request: &HttpRequest<'_>,
-    (values, cookies): (&Placeholders, &Cookies),
+    (values, cookies, secrets): (&Placeholders, &Cookies, &Secrets),
     mut on_body: impl FnMut(&str) -> bool,
     interruption: impl Future<Output = Interruption>,
 ) -> Result<Evidence, String> {
     let (mut evidence, mut body) = (Evidence::default(), Kept::default());
     let exchange = async {
-        let mut response = match open(request, values, cookies).await? {
+        let mut response = match open(request, values, cookies, secrets).await? {
             Ok(response) => response,
             Err(error) => return Ok(Err(error)),
         };
@@ -64,6 +65,7 @@ async fn open(
     request: &HttpRequest<'_>,
     values: &Placeholders,
     cookies: &Cookies,
+    secrets: &Secrets,
 ) -> Result<reqwest::Result<Response>, String> {
     let (mut url, origin) = (url_of(request.path, values), url_of("/", values));
     let mut method: Method =
@@ -73,7 +75,9 @@ async fn open(
         let is_own = url.starts_with(&origin);
         let mut builder = http_client::for_url(&url)?.request(method.clone(), &url);
         for (name, value) in request.headers {
-            builder = builder.header(name, values.fill(value));
+            let value = values.fill(value);
+            secrets.learn_header(name, &value);
+            builder = builder.header(name, value);
         }
         if let Some(header) = cookies.header().filter(|_| is_own) {
             builder = builder.header("cookie", header);
@@ -89,6 +93,9 @@ async fn open(
             other => return Ok(other),
         };
         cookies.keep(response.headers());
+        for line in response.headers().get_all("set-cookie") {
+            secrets.learn_header("set-cookie", line.to_str().unwrap_or_default());
+        }
         let location = response.headers().get("location").and_then(|location| location.to_str().ok());
         let target = location.and_then(|location| response.url().join(location).ok()).map(String::from);
         match (response.status().as_u16(), target.filter(|target| target.starts_with(&origin))) {

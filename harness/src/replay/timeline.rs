@@ -9,6 +9,7 @@ use mock_provider::Drill;
 use nix::unistd::Pid;
 use reports::{narrate, printable};
 use scenarios::history::{Entry, Happening, Header, History};
+use scenarios::secrets::Secrets;
 
 use crate::app::{Family, Onlooker, load};
 use crate::commands::print;
@@ -23,14 +24,14 @@ struct State {
     history: History,
     began: Instant,
     processes: Vec<Pid>,
-    mask: Box<dyn Fn(&str) -> String + Send>,
+    secrets: Secrets,
 }
 
 impl Timeline {
     pub fn new(header: Header, pause: bool) -> Self {
         let history = History { header, entries: Vec::new() };
         let state =
-            State { history, began: Instant::now(), processes: Vec::new(), mask: Box::new(str::to_owned) };
+            State { history, began: Instant::now(), processes: Vec::new(), secrets: Secrets::default() };
         Self { pause, state: Mutex::new(state) }
     }
 
@@ -39,6 +40,7 @@ impl Timeline {
         let mut state = self.state();
         state.history = History { header: header.clone(), entries: Vec::new() };
         state.began = Instant::now();
+        state.secrets = drill.secrets();
         drop(state);
         application.show_to(self.clone());
         drill.watch(move |entries| self.catch_up(entries));
@@ -54,7 +56,7 @@ impl Timeline {
         for entry in entries.iter().skip(shown) {
             let mut state = self.state();
             state.history.entries.push(entry.clone());
-            let text = printable(&(state.mask)(&narrate(&state.history, entry.seq)));
+            let text = printable(&state.secrets.mask(&narrate(&state.history, entry.seq)));
             let is_fault = matches!(entry.what, Happening::Fault { .. });
             let text = match entry.what {
                 _ if is_fault => style(text).red().bold(),
@@ -110,6 +112,6 @@ impl Onlooker for Timeline {
 
     fn wrote(&self, stream: &str, line: &str) {
         let state = self.state();
-        state.show(stream, &style(format!("│ {}", printable(&(state.mask)(line)))).cyan().to_string());
+        state.show(stream, &style(format!("│ {}", printable(&state.secrets.mask(line)))).cyan().to_string());
     }
 }

@@ -43,13 +43,16 @@ pub async fn run(planned: &Planned, seed: u64) -> History {
         repeat: planned.repeat,
         provenance: crate::provenance::of(&planned.subject.project),
     };
+    let secrets = crate::secrets::of(config);
     if header.skipped.is_some() {
-        return History { header, entries: Vec::new() };
+        return secrets.masked(History { header, entries: Vec::new() });
     }
     let drill = Drill::new(Script::default(), header.faults.clone(), provider_seed(planned, seed));
+    drill.guard(&secrets);
     let attempt = async {
         let rig = Rig::build(&planned.subject, &header.faults, &drill).await?;
         header.script = rig.script.clone();
+        crate::secrets::learn(&secrets, config, &rig.values());
         if let Some(timeline) = planned.timeline.clone() {
             rig.server.family.show_to(timeline.clone());
             timeline.follow(&header, &drill, &rig.application);
@@ -65,9 +68,7 @@ pub async fn run(planned: &Planned, seed: u64) -> History {
     if let Err(text) = outcome.unwrap_or_else(|_| Err("faultdrill itself failed in this run".to_owned())) {
         drill.record(Happening::Trouble { text });
     }
-    let mut history = History { header, entries: drill.with(Provider::take_entries) };
-    crate::secrets::mask(&mut history, &config.app);
-    history
+    secrets.masked(History { header, entries: drill.with(Provider::take_entries) })
 }
 
 async fn play(rig: &Arc<Rig>) -> Result<(), String> {

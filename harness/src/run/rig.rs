@@ -160,6 +160,7 @@ impl Rig {
             family: &self.application,
             server: &self.server.family,
             cookies: &self.users[0].cookies,
+            secrets: self.drill.secrets(),
             on_capture: &|_, _| {},
             gesture: None,
         }

@@ -8,6 +8,11 @@ use crate::placeholders::{self, Placeholders};
 use crate::script::plain;
 
 impl Secrets {
+    /// Whether an entry of `redact` is a variable's name.
+    pub fn is_variable(entry: &str) -> bool {
+        entry.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    }
+
     /// Learns what `config` calls secret. `inherited` looks a variable up in our own environment.
     pub fn learn_config(
         &self,
@@ -24,10 +29,7 @@ impl Secrets {
         let users: Vec<Placeholders> = config.users.iter().map(as_user).chain([values.clone()]).collect();
         let fillings = |text: &str| -> Vec<String> {
             let filled = users.iter().map(|values| values.fill(text));
-            let is_open = |filled: &String| {
-                placeholders::names(filled).any(|name| name.contains('.') || values.get(name).is_some())
-            };
-            filled.filter(|filled| !is_open(filled)).collect()
+            filled.filter(|filled| !placeholders::names(filled).any(may_be_placeholder)).collect()
         };
         for name in config.app.pass_env.iter().chain(&config.app.redact) {
             let tables = config.services.values().map(|service| &service.env).chain([&config.app.env]);
@@ -35,12 +37,11 @@ impl Secrets {
             inherited(name).into_iter().chain(set).for_each(|value| self.learn(name, &value));
         }
         // Whoever lists something that is no variable's name means the thing itself.
-        let is_name = |entry: &&String| entry.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         config
             .app
             .redact
             .iter()
-            .filter(|entry| !is_name(entry))
+            .filter(|entry| !Self::is_variable(entry))
             .for_each(|entry| self.learn("redact", entry));
         let upstreams =
             config.services.values().filter_map(|service| url::Url::parse(service.upstream.as_ref()?).ok());
@@ -49,8 +50,10 @@ impl Secrets {
             table, key,
         ) {
             ("webhook", "secret") => {
-                self.learn("webhook", text);
-                self.learn("webhook", text.trim_start_matches("whsec_"));
+                for secret in fillings(text) {
+                    self.learn("webhook", &secret);
+                    self.learn("webhook", secret.trim_start_matches("whsec_"));
+                }
             }
             ("headers", name) => fillings(text).iter().for_each(|value| self.learn_header(name, value)),
             _ => {}
@@ -66,4 +69,9 @@ fn each_text(value: &Value, table: &str, key: &str, visit: &mut dyn FnMut(&str, 
         Value::Object(fields) => fields.iter().for_each(|(name, field)| each_text(field, key, name, visit)),
         _ => {}
     }
+}
+
+/// A value that still waits for a placeholder is no secret yet. Other braces may be part of one.
+fn may_be_placeholder(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_lowercase() || "._-".contains(c))
 }

@@ -13,21 +13,22 @@ use super::Secrets;
 use crate::claim::Reading;
 use crate::history::{Entry, Happening, Header, History, Payload};
 
-/// Where a streamed piece of the model's text stands in an event.
-const PIECES: [&str; 2] = ["/delta", "/choices/0/delta/content"];
+/// Where a streamed piece of the model's text or of a call's arguments stands in an event.
+const PIECES: [&str; 3] =
+    ["/delta", "/choices/0/delta/content", "/choices/0/delta/tool_calls/0/function/arguments"];
 
 impl Secrets {
-    pub fn mask_history(&self, history: &mut History) {
+    pub fn masked(&self, mut history: History) -> History {
         let mut saved = Vec::new();
         history.write(&mut saved).ok();
         let saved = String::from_utf8_lossy(&saved);
         self.learn_from_text(&saved);
         if !self.may_be_in(&saved) {
-            return;
+            return history;
         }
         let readings: Vec<Option<Reading>> =
             history.entries.iter().map(|entry| self.reading(&history.header, entry)).collect();
-        if texts(&history.header).any(|text| self.replaced(text).is_some()) {
+        if self.may_be_in(&serde_json::to_string(&history.header.script).unwrap_or_default()) {
             self.mask_streamed_text(&mut history.entries);
         }
         let masker = Masker { secrets: self, names: names(&history.header) };
@@ -39,6 +40,7 @@ impl Secrets {
                 evidence.before_masking = before;
             }
         }
+        history
     }
 
     fn may_be_in(&self, saved: &str) -> bool {

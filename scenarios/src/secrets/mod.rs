@@ -107,7 +107,7 @@ fn places(text: &str, form: &str) -> Vec<Range<usize>> {
         let same =
             rest.chars().zip(form.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum();
         let is_cut = rest[same..].chars().next().is_none_or(|next| matches!(next, '\n' | '…' | '`'));
-        (is_cut && same * 2 >= form.len().min(4 * TELLING_START)).then_some(at..at + same)
+        is_cut.then_some(at..at + same)
     };
     text.match_indices(start).filter_map(place).collect()
 }
