@@ -3,11 +3,12 @@
 import re
 
 import pytest
-from drilling import drill_text
-from flaws.responses import PROTOCOLS, desk_on
+from drilling import ROOT, drill_text
+from flaws.responses import PROTOCOLS, QUESTION, desk_on
 
 # The payment service never accepts the refund, or someone meant the work to stop.
 CANNOT_FINISH = {"service-down", "model-hides-tool-failure", "turn-cancelled"}
+LOCKED = '"code":"conversation_locked"'
 slow = pytest.mark.slow
 
 
@@ -78,3 +79,27 @@ def test_the_follow_up_goes_through_next_with_the_same_case_and_a_new_request(tm
     assert [entry["via"] for entry in entries if entry["type"] == "attempt"] == ["run", "next"]
     first, second = [entry for entry in entries if entry["type"] == "ask"]
     assert (first["case"] == second["case"], first["request"] == second["request"]) == (True, False)
+
+
+@pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
+def test_the_documented_scenario_locks_the_conversation_early_and_at_commit(streamed, tmp_path):
+    (scenario,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/responses.md").read_text(), re.DOTALL)
+    (tmp_path / "locked.toml").write_text(scenario)
+    result = drill_text(desk_on("conversation", streamed=streamed), tmp_path, tmp_path / "locked.toml")
+    assert result.verdicts("locked") == {"recovered"}, result.stdout
+    entries = result.history(result.runs("locked")[0])
+    told = [entry["type"] for entry in entries if LOCKED in entry.get("body", "") + entry.get("data", "")]
+    assert told == ["reply", "event" if streamed else "reply"]
+    assert [entry["type"] for entry in entries].count("uncommitted") == 1
+
+
+@pytest.mark.parametrize(
+    ("keeps", "read", "listed"), [("nothing", 404, 0), ("response", 200, 0), ("everything", 200, 2)]
+)
+def test_a_scenario_chooses_what_survives_a_disconnect(keeps, read, listed, tmp_path):
+    fault = f'{{ do = "end-stream", at = {{ event = "response.completed" }}, keeps = "{keeps}" }}'
+    (tmp_path / "cut.toml").write_text(f"version = 1\nfaults = [{fault}]")
+    config = f'version = 1\napp.run = ["node", "{ROOT}/tests/clients/look_back.mjs", "{{message}}"]{QUESTION}'
+    result = drill_text(config, tmp_path, tmp_path / "cut.toml")
+    (run,) = result.runs("cut")
+    assert f"read {read}, listed {listed}" in (result.out / run["dir"] / "output.txt").read_text()
