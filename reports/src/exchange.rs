@@ -6,7 +6,7 @@ use scenarios::point::Role;
 /// One lifeline of the diagram.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Party<'a> {
-    User,
+    User(&'a str),
     Application,
     Provider,
     Compute,
@@ -15,35 +15,40 @@ pub(crate) enum Party<'a> {
 
 /// An arrow between two parties, a note on one if both are the same, or with none a line across all.
 pub(crate) fn parties(history: &History, seq: Seq) -> Option<(Party<'_>, Party<'_>)> {
-    use Party::{Application, Compute, Provider, User};
-    let point = |seq: Seq| match &history.entries.get(seq)?.what {
-        Happening::Request(request) => Some(&request.point),
+    use Party::{Application, Compute, Provider};
+    let at = |seq: Seq| history.entries.get(seq).map(|entry| &entry.what);
+    let user = |ask: Seq| match at(ask)? {
+        Happening::Ask(ask) => Some(Party::User(&ask.user)),
         _ => None,
     };
-    let asked = |seq| point(seq).and_then(|point| point.service.as_deref()).map_or(Provider, Party::Service);
-    let asker =
-        |seq| if point(seq).is_some_and(|point| point.plays(Role::Mcp)) { Provider } else { Application };
-    Some(match &history.entries.get(seq)?.what {
-        Happening::Ask(_) | Happening::Mark { .. } => (User, User),
-        Happening::Attempt { .. } => (User, Application),
-        Happening::Outcome { .. } => (Application, User),
-        Happening::Request(_) => (asker(seq), asked(seq)),
-        Happening::Reply(reply) => (asked(reply.request), asker(reply.request)),
+    let exchange = |request: Seq| match at(request)? {
+        Happening::Request(request) => Some((
+            if request.point.plays(Role::Mcp) { Provider } else { Application },
+            request.point.service.as_deref().map_or(Provider, Party::Service),
+        )),
+        _ => None,
+    };
+    let note = |party| (party, party);
+    Some(match at(seq)? {
+        Happening::Ask(_) => note(user(seq)?),
+        Happening::Attempt { ask, .. } => (user(*ask)?, Application),
+        Happening::Outcome { attempt, .. } => match at(*attempt)? {
+            Happening::Attempt { ask, .. } => (Application, user(*ask)?),
+            _ => return None,
+        },
+        Happening::Request(_) => exchange(seq)?,
+        Happening::Reply(reply) => exchange(reply.request).map(|(asker, asked)| (asked, asker))?,
+        Happening::Held { request } => note(exchange(*request)?.1),
+        Happening::Commit(commit) => note(exchange(commit.request)?.1),
+        Happening::Event { streams, .. } if !streams.is_empty() => (Provider, Application),
         Happening::Webhook { .. } => (Provider, Application),
         Happening::WebhookReply { .. } => (Application, Provider),
         Happening::Executor { running: true, .. } => (Compute, Provider),
-        Happening::Executor { .. } => (Compute, Compute),
-        Happening::Event { streams, .. } if !streams.is_empty() => (Provider, Application),
-        Happening::Held { request } => (asked(*request), asked(*request)),
-        Happening::Commit(commit) => (asked(commit.request), asked(commit.request)),
-        Happening::File { .. } => (Compute, Compute),
-        Happening::Count { .. } | Happening::Artifact { .. } | Happening::Stopped => {
-            (Application, Application)
-        }
-        Happening::Fault { .. } | Happening::Trouble { .. } | Happening::Healed | Happening::Settled => {
-            return None;
-        }
+        Happening::Executor { .. } | Happening::File { .. } => note(Compute),
+        Happening::Count { .. } | Happening::Artifact { .. } | Happening::Stopped => note(Application),
+        Happening::Fault { .. } | Happening::Trouble { .. } => return None,
+        Happening::Mark { .. } | Happening::Healed | Happening::Settled => return None,
         // All else happens inside the provider.
-        _ => (Provider, Provider),
+        _ => note(Provider),
     })
 }

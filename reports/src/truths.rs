@@ -37,7 +37,7 @@ fn times(count: usize) -> String {
 }
 
 fn claims(run: &Run<'_>) -> Vec<String> {
-    let mut said: Vec<String> = Vec::new();
+    let (mut said, last_word) = (Vec::new(), run.final_claim().map(|claimed| claimed.seq));
     for claimed in &run.claims {
         let subject = match claimed.ask.purpose {
             Purpose::Task if claimed.ask.task == run.header.task => String::new(),
@@ -47,8 +47,9 @@ fn claims(run: &Run<'_>) -> Vec<String> {
         };
         let claim = claimed.claim.map_or("no claim".to_owned(), |claim| format!("`{claim}`"));
         let words = claimed.evidence.stdout.lines().rfind(|line| !line.trim().is_empty());
-        let words =
-            words.filter(|_| claimed.last).map_or(String::new(), |line| format!(": “{}”", excerpt(line)));
+        let words = words
+            .filter(|_| Some(claimed.seq) == last_word)
+            .map_or(String::new(), |line| format!(": “{}”", excerpt(line)));
         said.push(format!("{subject}{claim} ({}){words}", claimed.evidence.ending()));
     }
     said.dedup();
@@ -93,6 +94,15 @@ fn execution(run: &Run<'_>) -> Vec<String> {
     });
     let files: IndexMap<_, _> = files.collect();
     let mut lines: Vec<String> = files.iter().map(|(path, change)| format!("{path} is {change}")).collect();
+    let executors = run.all().filter_map(|(_, what)| match what {
+        Happening::Executor { connection, running, .. } => Some((connection, *running)),
+        _ => None,
+    });
+    let executors: IndexMap<_, _> = executors.collect();
+    if !executors.is_empty() {
+        let left = executors.values().filter(|running| **running).count();
+        lines.push(format!("{} connected, {left} still running", counted(executors.len(), "executor")));
+    }
     let Some((claimed, task)) = run.final_claim().zip(run.task(&run.header.task)) else { return lines };
     let state_at = |name: &str, moment| {
         let undelivered = run.undelivered_artifacts(claimed, moment);
@@ -121,7 +131,7 @@ fn business(run: &Run<'_>) -> Vec<String> {
         };
         let wanted = match expected.exactly() as usize * run.times_asked(expected.task_name) {
             0 => "it must be refused".to_owned(),
-            count => format!("the task asks for it {}", times(count)),
+            count => format!("its task asks for it {}", times(count)),
         };
         lines.push(format!("effect `{id}` {happened}; {wanted}"));
         let then = run.final_claim().map_or(tally.count, |claimed| run.tally(&expected, claimed.seq).count);

@@ -193,9 +193,12 @@ impl<'a> Page<'a> {
         outline::shell_line(words.iter().map(String::as_str))
     }
 
+    /// What was really made, so skipped runs do not count.
     fn scope(&self) -> String {
-        let scenarios = self.grid.keys().filter(|name| **name != scenarios::scenario::BASELINE).count();
-        let runs = counted(self.report.runs.len(), "run");
-        format!("{runs} of {} on {}", counted(scenarios, "scenario"), counted(self.tasks.len(), "task"))
+        let made = || self.report.runs.iter().filter(|run| run.verdict != Verdict::Skipped);
+        let scenarios: HashSet<&String> =
+            made().filter(|run| !run.is_baseline()).map(|run| &run.scenario).collect();
+        let (runs, tasks) = (counted(made().count(), "run"), counted(self.tasks.len(), "task"));
+        format!("{runs} of {} on {tasks}", counted(scenarios.len(), "scenario"))
     }
 }

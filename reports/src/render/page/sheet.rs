@@ -4,7 +4,8 @@
 use std::collections::BTreeSet;
 
 use base64::Engine;
-use scenarios::history::{Happening, History, Seq};
+use scenarios::claim::Claim;
+use scenarios::history::{Happening, History, Seq, Via};
 use scenarios::point::{Role, Trait};
 use serde::Serialize;
 
@@ -49,10 +50,10 @@ enum Tone {
 
 /// A line of `run`'s digest and its packed sheet. `saved` is the history as it is on disk.
 pub fn sheet(history: &History, saved: &[u8], run: &RunReport) -> String {
+    let facts = Run::new(history);
     let exchanges: Vec<_> = (0..history.entries.len()).map(|seq| parties(history, seq)).collect();
     let speakers = exchanges.iter().flatten().flat_map(|(from, to)| [*from, *to]);
-    let lanes: BTreeSet<Party<'_>> =
-        speakers.chain([Party::User, Party::Application, Party::Provider]).collect();
+    let lanes: BTreeSet<Party<'_>> = speakers.chain([Party::Application, Party::Provider]).collect();
     let lane = |party: Party<'_>| lanes.iter().position(|known| *known == party).unwrap_or_default();
     let steps = history.entries.iter().zip(exchanges).map(|(entry, exchange)| {
         let (label, tone) = arrow(&entry.what);
@@ -61,14 +62,10 @@ pub fn sheet(history: &History, saved: &[u8], run: &RunReport) -> String {
             lanes: exchange.map(|(from, to)| (lane(from), lane(to))),
             label,
             tone,
-            minor: is_minor(history, entry.seq),
+            minor: is_minor(&facts, entry.seq),
         }
     });
-    let sheet = Sheet {
-        steps: steps.collect(),
-        lanes: lanes.iter().map(name).collect(),
-        truths: Truths::of(&Run::new(history)),
-    };
+    let sheet = Sheet { steps: steps.collect(), lanes: names(&lanes), truths: Truths::of(&facts) };
     // The sheet takes the header's line, and the entries follow as they were saved.
     let mut packed = serde_json::to_vec(&sheet).unwrap_or_default();
     let is_break = |byte: &u8| *byte == b'\n';
@@ -79,14 +76,16 @@ pub fn sheet(history: &History, saved: &[u8], run: &RunReport) -> String {
     format!("{} {}\n", run.digest, base64::engine::general_purpose::STANDARD.encode(packed))
 }
 
-fn name<'a>(party: &Party<'a>) -> &'a str {
-    match party {
-        Party::User => "user",
+fn names<'a>(lanes: &BTreeSet<Party<'a>>) -> Vec<&'a str> {
+    let users = lanes.iter().filter(|party| matches!(party, Party::User(_))).count();
+    let name = |party: &Party<'a>| match party {
+        Party::User(_) if users == 1 => "user",
         Party::Application => "application",
         Party::Provider => "provider",
         Party::Compute => "compute",
-        Party::Service(name) => name,
-    }
+        Party::User(name) | Party::Service(name) => name,
+    };
+    lanes.iter().map(name).collect()
 }
 
 fn arrow(what: &Happening) -> (String, Tone) {
@@ -97,7 +96,7 @@ fn arrow(what: &Happening) -> (String, Tone) {
         Happening::Request(request) => {
             let carries =
                 (!request.point.calls.is_empty() && request.point.service.is_none()).then_some(Role::Result);
-            let role = request.point.roles.last().copied().or(carries);
+            let role = carries.or(request.point.roles.last().copied());
             (role.map_or_else(|| request.method.clone(), |role| role.to_string()), Tone::Plain)
         }
         Happening::Event { point, .. } if !point.calls.is_empty() => ("call".to_owned(), Tone::Reply),
@@ -115,11 +114,25 @@ fn arrow(what: &Happening) -> (String, Tone) {
 }
 
 /// Whether the story can be followed without this entry.
-fn is_minor(history: &History, seq: Seq) -> bool {
-    let at = |seq: Seq| history.entries.get(seq).map(|entry| &entry.what);
-    let is_fault = |seq: Option<Seq>| matches!(seq.and_then(at), Some(Happening::Fault { .. }));
+fn is_minor(run: &Run<'_>, seq: Seq) -> bool {
+    let at = |seq: Seq| run.at(seq);
+    let is_poll = |seq: Seq| matches!(at(seq), Some(Happening::Attempt { via: Via::Poll, .. }));
+    let is_struck = matches!(at(seq + 1), Some(Happening::Fault { .. }));
     match at(seq) {
-        Some(Happening::Event { .. } | Happening::Request(_)) if is_fault(Some(seq + 1)) => false,
+        Some(Happening::Request(_)) if is_struck => false,
+        Some(Happening::Attempt { .. }) => is_poll(seq),
+        Some(Happening::Outcome { attempt, .. }) => {
+            is_poll(*attempt)
+                && run.claims.iter().any(|claimed| {
+                    claimed.seq == seq && !claimed.last && claimed.claim == Some(Claim::Pending)
+                })
+        }
+        Some(Happening::WebhookReply { status, .. }) => status.is_some_and(|status| status < 300),
+        Some(Happening::Count { effect, value }) => run
+            .readings(effect)
+            .iter()
+            .rfind(|(earlier, _)| *earlier < seq)
+            .is_none_or(|(_, before)| before == value),
         Some(Happening::Event { point, .. }) => point.calls.is_empty() || point.has(Trait::Echo),
         Some(Happening::Request(request)) => {
             request.side
@@ -130,9 +143,9 @@ fn is_minor(history: &History, seq: Seq) -> bool {
                 matches!(at(reply.request), Some(Happening::Request(to)) if to.point.service.is_some());
             reply.acknowledges() && !from_service
         }
-        Some(Happening::Artifact { .. } | Happening::Count { .. }) => true,
+
         Some(Happening::Mark { .. } | Happening::Prompt { .. } | Happening::Subscribed { .. }) => true,
-        Some(Happening::Healed | Happening::Settled) => true,
+        Some(Happening::Artifact { .. } | Happening::Healed | Happening::Settled) => true,
         _ => false,
     }
 }
