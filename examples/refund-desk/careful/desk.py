@@ -134,7 +134,9 @@ def deliver(session_id: str) -> bool:
     receipts = [each for each in sessions.artifacts.list(session_id) if each.path == RECEIPT]
     if not (refunds and receipts):
         return False
-    sessions.artifacts.content(receipts[0].id, session_id=session_id).write_to_file(STATE / "receipt.txt")
+    draft = STATE / f"receipt.{os.getpid()}"  # Renamed into place, so that nobody sees half of it.
+    sessions.artifacts.content(receipts[0].id, session_id=session_id).write_to_file(draft)
+    draft.replace(STATE / "receipt.txt")
     print(f"Refunded {refunds[0]['order_id']}. The receipt is in {STATE}.")
     return True
 

@@ -3,6 +3,7 @@
 It polls, and after any doubt it reads back. Exit 0 means that the refund and the receipt are there.
 """
 
+import fcntl
 import os
 import sys
 import time
@@ -152,11 +153,15 @@ def main() -> None:
         receipts = [each for each in sessions.artifacts.list(session_id) if each.path == RECEIPT]
         if receipts and is_refunded():
             receipt = sessions.artifacts.content(receipts[0].id, session_id=session_id)
-            receipt.write_to_file(STATE / "receipt.txt")
+            receipt.write_to_file(STATE / f"{request_id}.receipt")
+            (STATE / f"{request_id}.receipt").replace(STATE / "receipt.txt")
             return print(f"Refunded. The receipt is in {STATE}.")
         if turn.status == "cancelled":
             break
     sys.exit("Not confirmed: the refund or its receipt is missing.")
 
 
-main()
+# Reading back is sound only while nobody else is writing.
+with (STATE / f"{request_id}.lock").open("w") as lock:
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    main()

@@ -63,6 +63,11 @@ impl Desk {
     }
 
     pub async fn serve(&self) -> Ending {
+        // A request that arrives twice at once is served once, and then found to be done.
+        let lock = std::fs::File::create(self.args.state.join(format!("{}.lock", self.args.request)));
+        if let Some(lock) = lock.as_ref().ok().filter(|_| self.has(Safeguard::ReuseSession)) {
+            lock.lock().ok();
+        }
         let (Ok(ending) | Err(ending)) = match self.args.protocol {
             Protocol::Agents if self.is_refund() => self.work().await,
             Protocol::Agents => self.answer_question().await,
@@ -273,7 +278,10 @@ impl Desk {
             false => Ok(response.chunk().await.ok().flatten().unwrap_or_default()),
         };
         let receipt = self.api.retry(request, TRIES, download).await?;
-        std::fs::write(self.args.state.join("receipt.txt"), receipt)
+        // Renamed into place, so that nobody sees half of it.
+        let draft = self.file(&std::process::id().to_string());
+        std::fs::write(&draft, receipt)
+            .and_then(|()| std::fs::rename(draft, self.args.state.join("receipt.txt")))
             .map_err(|error| Ending::Unknown(error.to_string()))?;
         Ok(true)
     }
