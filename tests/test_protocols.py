@@ -103,3 +103,9 @@ def test_a_scenario_chooses_what_survives_a_disconnect(keeps, read, listed, tmp_
     result = drill_text(config, tmp_path, tmp_path / "cut.toml")
     (run,) = result.runs("cut")
     assert f"read {read}, listed {listed}" in (result.out / run["dir"] / "output.txt").read_text()
+
+
+def test_an_application_that_polls_without_a_pause_is_killed_before_its_deadline(tmp_path):
+    config = desk_on("background", streamed=False).replace('"__desk", ', '"__desk", "--backoff-ms=0", ')
+    result = drill_text(config, tmp_path, "tool-handler-down")
+    assert result.verdicts("tool-handler-down") == {"recovered"}, result.stdout

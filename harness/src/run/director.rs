@@ -21,7 +21,10 @@ impl Rig {
         // In production, seconds lie between two events. The application must have had the time
         // to store what it was told, or it would be blamed for what it could not have known.
         if at == Boundary::Event {
-            self.drill.quiet().await;
+            // One that polls without a pause is never quiet, and must not meet its deadline here.
+            let began = std::time::Instant::now();
+            tokio::time::timeout(self.app().deadline() / 3, self.drill.quiet()).await.ok();
+            self.drill.excuse(began.elapsed());
         }
         if self.app().start.is_none() {
             let counted = self.count_effects().await;
