@@ -1,4 +1,5 @@
-use scenarios::history::{Happening, Message};
+use scenarios::history::{Happening, Message, Request, Seq};
+use scenarios::point::Trait;
 use serde_json::Value;
 
 use super::{Check, Layer, Severity, Sign, found};
@@ -22,7 +23,8 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             // A pipeline gives one message to several agents on purpose, and so does its baseline.
             let is_pipeline = run.is_baseline() && agent_of(run, earlier) != agent_of(run, later);
             let is_new = sessions.iter().all(|(_, id)| **id != earlier.conversation);
-            if earlier.task == later.task && is_new && !is_pipeline && !run.is_superseded(earlier, (seq, later)) {
+            let is_live = !run.is_superseded(earlier, (seq, later)) && !is_left_behind(run, earlier, seq);
+            if earlier.task == later.task && is_new && !is_pipeline && is_live {
                 sessions.push((earlier_seq, &earlier.conversation));
             }
         }
@@ -33,6 +35,17 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         }
     }
     Vec::new()
+}
+
+/// Unlike a session, a conversation does nothing by itself, so moving on from one ends it.
+fn is_left_behind(run: &Run<'_>, message: &Message, moment: Seq) -> bool {
+    let adds_to_it = |request: &Request| {
+        request.point.has(Trait::Appends)
+            && (request.target.contains(&message.conversation) || request.body.contains(&message.conversation))
+    };
+    let point = run.request(message.request).map(|request| &request.point);
+    point.is_some_and(|point| point.has(Trait::Appends) && !point.has(Trait::Detached))
+        && !run.requests().any(|(seq, request)| seq > moment && adds_to_it(request))
 }
 
 fn agent_of(run: &Run<'_>, message: &Message) -> Option<[Value; 4]> {

@@ -133,6 +133,27 @@ fn a_copy_that_is_deleted_from_its_conversation_no_longer_stands() {
 }
 
 #[test]
+fn a_second_conversation_is_a_duplicate_only_while_the_first_is_still_used() {
+    let mut run = Sketch::new(REFUND);
+    let turn = |run: &mut Sketch, conversation| {
+        run.request(Point::request("POST /v1/responses").with(Trait::Appends, true), None, conversation)
+    };
+    for conversation in ["conv_1", "conv_2"] {
+        let (request, task) = (turn(&mut run, conversation), "refund".to_owned());
+        run.push(Happening::Message(Message {
+            conversation: conversation.to_owned(),
+            turn: None,
+            request,
+            task,
+        }));
+    }
+    run.claim(Claim::Unknown);
+    assert!(!run.trips("duplicate-session"));
+    turn(&mut run, "conv_1");
+    assert!(run.trips("duplicate-session"));
+}
+
+#[test]
 fn half_an_answer_is_a_warning_beside_an_effect_and_a_violation_on_its_own() {
     let says = |task, output| {
         let mut run = Sketch::new(task);
