@@ -59,6 +59,30 @@ artifacts.report = {{ from = "/workspace/outputs/report.md", to = "{{state}}/wor
 """
 
 
+def steering_config(*without):
+    effect = '{ tool = "refund_order", service = "payments", route = "POST /refunds", key = "cents" }'
+    return f"""
+version = 1
+[app]
+start = {python("steering.py", "{port}", *without)}
+run = {{ path = "/{{case}}", json = {{ text = "{{message}}" }} }}
+env = {{ PAYMENTS_URL = "{{services.payments}}", UNUSED = "{{state}}" }}
+concurrency = "reconcile"
+{WARM}
+[services.payments]
+[tasks.refund]
+message = "Refund 4200 cents"
+model = [{{ call = "refund_order", args = {{ cents = 4200 }} }}, {{ say = "All of it is refunded." }}]
+effects.refund = {effect}
+follow_up = "Are you still there?"
+[tasks.half]
+revises = "refund"
+message = "No, only 2100 cents"
+model = [{{ call = "refund_order", args = {{ cents = 2100 }} }}, {{ say = "Half of it is refunded." }}]
+effects.refund = {effect}
+"""
+
+
 def example_without(name, edits):
     """Copies an example, and takes a safeguard out by replacing text: (file, old, new), ..."""
 

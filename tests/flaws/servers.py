@@ -1,6 +1,6 @@
 """Servers with several users, workers with their own compute, subagents, MCP and webhooks."""
 
-from servers import example_without, hooks_config, team_config
+from servers import example_without, hooks_config, steering_config, team_config
 
 from flaws import App, Flaw, from_text
 
@@ -56,6 +56,7 @@ SUPPORT = App("support", example_without("support-server", SUPPORT_EDITS), ("--t
 APPROVALS = App("approvals", SUPPORT.config, ("--task", "unapproved"))
 WORKER = App("worker", example_without("report-worker", WORKER_EDITS))
 TEAM = from_text("team", team_config)
+STEERING = from_text("steering", steering_config)
 HOOKS = from_text("hooks", hooks_config)
 
 FLAWS = [
@@ -66,8 +67,10 @@ FLAWS = [
     Flaw(SUPPORT, "cancel-check", "cancel-mid-turn", "false-failure"),
     Flaw(SUPPORT, "owner", "other-users-conversation", "crossed-users"),
     Flaw(SUPPORT, "own-transcript", "second-user", "crossed-users"),
-    Flaw(SUPPORT, "named-order", "compaction-invents-id", "stray-effect"),
+    Flaw(SUPPORT, "named-order", "compaction-invents-id", "false-success"),
     Flaw(APPROVALS, "approval", "baseline", "stray-effect"),
+    Flaw(STEERING, "revision", "task-revised", "stale-result"),
+    Flaw(STEERING, "all-answers", "two-tabs", "overlapping-turns"),
     Flaw(WORKER, "check-report", "executor-dies", "lost-artifact"),
     Flaw(WORKER, "cancel-first", "delete-refused", "leaked-compute"),
     Flaw(WORKER, "sweep", "webhook-lost", "hang"),

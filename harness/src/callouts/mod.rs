@@ -22,3 +22,38 @@ pub fn permit(url: &str, config: &Config, drill: &Drill) -> Result<(), String> {
     drill.record(Happening::Notice { about: Notice::Mishap, text: text.clone() });
     Err(text)
 }
+
+#[cfg(test)]
+mod tests {
+    use mock_provider::Provider;
+    use scenarios::script::Script;
+    use scenarios::source::Source;
+
+    use super::*;
+
+    /// Whether `url` is permitted, and what the user is told. Nothing is called.
+    fn ask(url: &str, settings: &str) -> (bool, String) {
+        let text = format!(
+            "version = 1\n{settings}\napp.run = ['app']\ntasks.hello = {{ message = 'Hi', model = [{{ say = 'Hello' }}] }}"
+        );
+        let (config, drill) = (
+            Config::parse(&Source::new("config", text)).unwrap(),
+            Drill::new(Script::default(), Vec::new(), 0),
+        );
+        (permit(url, &config, &drill).is_ok(), format!("{:?}", drill.with(Provider::take_entries)))
+    }
+
+    #[test]
+    fn only_loopback_is_called_unless_more_is_allowed() {
+        for url in ["http://127.0.0.1:1/mcp", "http://localhost:1/", "http://[::1]:1/"] {
+            assert_eq!(ask(url, ""), (true, "[]".to_owned()));
+        }
+        for url in
+            ["https://mcp.example.test/", "http://127.0.0.1.example.test/", "http://localhost@example.test/"]
+        {
+            let (permitted, told) = ask(url, "");
+            assert!(!permitted && told.contains("example.test") && told.contains("allow_remote"), "{told}");
+            assert!(ask(url, "provider.allow_remote = true").0);
+        }
+    }
+}

@@ -68,7 +68,7 @@ impl Services {
             return Ok(None);
         };
         let port = free_port().map_err(|error| format!("no port is free: {error}"))?;
-        let values = self.for_probes(values.clone()).with("port", port.to_string());
+        let values = self.for_app(values.clone()).with("port", port.to_string());
         let command: Vec<String> = operation.command.iter().map(|word| values.fill(word)).collect();
         let mut process = self.family.spawn(
             &command,

@@ -149,6 +149,7 @@ impl Session {
             Beat::Created | Beat::ComputeWanted => json!({"session": self.to_json()}),
             Beat::InProgress => {
                 self.notify("in_progress", stage);
+                self.await_webhooks(stage);
                 json!({"session": self.to_json()})
             }
             Beat::RequiresAction => {

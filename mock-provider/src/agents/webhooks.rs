@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::events::PREFIX;
 use super::session::Session;
-use crate::stage::Stage;
+use crate::stage::{Output, Stage, Wake};
 
 impl Session {
     /// `status` is `created`, `in_progress` or `idle`.
@@ -18,6 +18,14 @@ impl Session {
             }
         }
         stage.webhook(&format!("{PREFIX}{status}"), &data, self.side);
+    }
+
+    /// A turn takes seconds in production, so its end is never there to be read at the news of its start.
+    pub(super) fn await_webhooks(&mut self, stage: &mut Stage) {
+        if stage.sends_webhooks {
+            self.playhead.held = true;
+            stage.outbox.push(Output::WhenQuiet(Wake::Release { id: self.id.clone() }));
+        }
     }
 
     pub(super) fn require_action(&self, kind: &str, stage: &mut Stage) {
