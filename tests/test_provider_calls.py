@@ -54,8 +54,8 @@ def test_the_agents_api_calls_once_approved(tmp_path):
 
 
 def test_subagents_keep_their_own_items_and_wait_under_the_cap(tmp_path):
-    idle = '{ spawn = "NAME", model = [{ say = "Nothing." }] }'
-    model = f'[{idle.replace("NAME", "a")}, {idle.replace("NAME", "b")}, {{ spawn = "c", model = [{REFUND}, {{ say = "Paid." }}] }}]'
+    steps = {"a": '{ say = "No." }', "b": '{ say = "No." }', "c": f'{REFUND}, {{ say = "Paid." }}'}
+    model = "[" + ", ".join(f'{{ spawn = "{name}", model = [{own}] }}' for name, own in steps.items()) + "]"
     *children, root = output(drill_text(team_config(model=model), tmp_path, "baseline"))
 
     assert children == [
@@ -83,7 +83,10 @@ run = {python("own_compute.py", order, "{message}")}
 env.WORKSPACE = "{{state}}/my work"
 [tasks.report]
 message = "Write the report"
-model = [{{ spawn = "writer", model = [{{ write = "/workspace/outputs/a/report.md", text = "Ünïcode\\n" }}] }}, {{ say = "Done." }}]
+model = [
+  {{ spawn = "writer", model = [{{ write = "/workspace/outputs/a/report.md", text = "Ünïcode\\n" }}] }},
+  {{ say = "Done." }},
+]
 artifacts.report = {{ from = "/workspace/outputs/a/report.md", to = "{{state}}/my work/outputs/a/report.md" }}
 """
     lines = output(drill_text(config, tmp_path, "baseline"))

@@ -57,7 +57,7 @@ def test_with_copy_no_run_writes_into_the_users_folder(tmp_path):
     )
 
     assert drilled.verdicts() == {"recovered"}, drilled.stdout
-    assert [entry["value"] for entry in entries(drilled, "rate-limited", "count")][0] == 1
+    assert entries(drilled, "rate-limited", "count")[0]["value"] == 1
     assert (tmp_path / "served.txt").read_text() == "mine\n"
 
 
@@ -112,7 +112,8 @@ def test_a_user_cancels_by_hanging_up(tmp_path):
 
 
 def test_a_user_cancels_with_ctrl_c(tmp_path):
-    app = f'run = {python("plain.py", "command", "{message}")}\ncancel = "SIGINT"\nclaims.cancelled = {{ exit = 130 }}'
+    app = f"run = {python('plain.py', 'command', '{message}')}\ncancel = 'SIGINT'\n"
+    app += "claims.cancelled = { exit = 130 }"
     drilled = drill_text(f"version = 1\n{TASK}\n[app]\n{app}", tmp_path, "cancel-mid-turn")
 
     assert [(run["verdict"], run["claim"]) for run in drilled.runs("cancel-mid-turn")] == [
@@ -132,8 +133,7 @@ def test_a_cancel_that_needs_what_the_user_was_never_told_is_skipped(tmp_path):
 def test_stubs_answer_by_route_and_query_and_a_miss_is_noted(tmp_path):
     (tmp_path / "app.sh").write_text(
         "for path in 'orders/7?full=1' orders/7 other; do "
-        """python -c 'import http.client as h, sys; c = h.HTTPConnection(sys.argv[1][7:]); c.request("GET", "/" + sys.argv[2]); """
-        """r = c.getresponse(); print(r.status, r.read().decode())' "$1" "$path"; done\n"""
+        f'python {APPS / "plain.py"} get "$1/$path"; done\n'
         f'python {APPS / "plain.py"} command "$2"'
     )
     config = f"""

@@ -81,8 +81,9 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
         notes,
         requests: if failed_baseline { requests(&run) } else { Vec::new() },
         output: run
-            .claims
-            .last()
+            .last_claims()
+            .find(|claimed| !is_right_end(&run, claimed))
+            .or(run.claims.last())
             .filter(|_| failed_baseline)
             .map_or(Vec::new(), |claimed| last_output(claimed.evidence)),
     }

@@ -8,6 +8,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.parse import parse_qs, urlparse
 from urllib.request import Request, urlopen
 
@@ -79,6 +80,12 @@ def say_goodbye(*_):
 
 if mode == "worker":
     work()
+elif mode == "get":
+    try:
+        reply = urlopen(sys.argv[2])
+    except HTTPError as refusal:
+        reply = refusal
+    print(reply.status, reply.read().decode())
 elif mode == "command":
     try:
         print(answer(sys.argv[2]))

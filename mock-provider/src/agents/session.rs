@@ -62,6 +62,8 @@ pub(super) struct Session {
     /// By the id of each request for one.
     pub approvals: IndexMap<String, Approval>,
     pub subagents: Vec<Subagent>,
+    /// A subagent's terminal event has been streamed, and the application may take it for the root's.
+    pub may_be_misled: bool,
     /// A turn whose backend has died keeps the session busy until it is cancelled.
     pub lingering: bool,
     /// The delete that is under way.

@@ -13,7 +13,7 @@ use super::{SubagentRoute, errors, page};
 use crate::http_message::{Incoming, Refusal};
 use crate::model::{Next, Said};
 use crate::paging::Limits;
-use crate::stage::Stage;
+use crate::stage::{Output, Stage, Wake};
 
 pub(super) struct Subagent {
     id: String,
@@ -215,12 +215,23 @@ impl Session {
 
     pub(super) fn announce_subagent_end(&mut self, index: usize, stage: &mut Stage) {
         let turn = self.subagent_turn(index);
+        if stage.any_open(&self.streams) {
+            (self.playhead.held, self.may_be_misled) = (true, true);
+            stage.outbox.push(Output::WhenQuiet(Wake::Release { id: self.id.clone() }));
+        }
         let name = format!("turn.{}", turn["status"].as_str().unwrap_or_default());
         self.announce(
             &name,
             json!({"session_id": self.id, "turn_id": turn["id"], "turn": turn, "usage": null}),
             stage,
         );
+    }
+
+    /// The root still has seconds of work to do, so whoever has left the stream does not find it done.
+    pub(super) fn pause_if_misled(&mut self, stage: &mut Stage) {
+        if !self.playhead.held && std::mem::take(&mut self.may_be_misled) && !stage.any_open(&self.streams) {
+            self.curtain.lower_briefly(&self.id, stage);
+        }
     }
 
     /// Subagents stop with the root's turn.

@@ -48,6 +48,7 @@ impl Turn {
 impl Session {
     /// Runs on to the next point that needs the application.
     pub(super) fn play(&mut self, stage: &mut Stage) {
+        self.pause_if_misled(stage);
         while !self.playhead.held && self.errand.is_none() && self.may_play() {
             let Some(beat) = self.beats.pop_front() else {
                 match self.open_turn().filter(|_| !self.is_waiting()) {

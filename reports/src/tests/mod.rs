@@ -6,4 +6,5 @@ mod effects;
 mod hostile_text;
 mod sign_off;
 mod turns;
+mod users;
 mod verdicts;
