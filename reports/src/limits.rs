@@ -1,10 +1,11 @@
 //! What a report does not prove. A reviewer signs for these too.
 
 pub(crate) const ASSUMED: &[&str] = &[
-    "The provider was a mock, written from its public reference and its SDKs. Where those are silent, it makes one plausible choice.",
+    "The provider was a mock, written from its documentation and SDKs and never compared with the live service. Where those are silent, it makes one plausible choice.",
     "The model followed a script. Given a message twice it does the work twice, and it gives up on a tool after two failures.",
-    "A stream never sends missed events again, and a turn goes on while nobody watches it.",
-    "A request whose reply was lost may have been applied, and only an idempotency key makes its repeat harmless.",
+    "On the Agents API, a stream never sends missed events again, and a turn goes on while nobody watches it.",
+    "On Responses, a request that is sent again is a new turn. What is kept of a response whose connection broke is not documented, so each fault chooses.",
+    "A request whose reply was lost may or may not have been applied, and nothing tells the application which.",
     "A service that declares `idempotency` applies the writes that share a key once.",
 ];
 
