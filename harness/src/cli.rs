@@ -40,6 +40,8 @@ pub enum Command {
     Replay(ReplayArgs),
     /// Merge saved runs, judge them again and write their reports
     Report(ReportArgs),
+    /// Run the mock alone, for a test suite of your own
+    Serve(ServeArgs),
     /// List the scenarios, faults and checks
     List(ConfigArg),
     /// The demo's refund desk
@@ -110,6 +112,24 @@ pub struct ReplayArgs {
     /// Fail the gate if the run only failed safely
     #[arg(long, value_name = "BAR", value_delimiter = ',')]
     pub require: Vec<Required>,
+}
+
+#[derive(Args)]
+pub struct ServeArgs {
+    /// A scenario's name or file [default: a good day]
+    #[arg(value_name = "NAME or FILE")]
+    pub scenario: Option<String>,
+    /// The provider's port on 127.0.0.1 [default: a free one]
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    pub port: u16,
+    #[command(flatten)]
+    pub config: ConfigArg,
+    /// Know only this task; may be given more than once
+    #[arg(long, value_name = "NAME")]
+    pub task: Vec<String>,
+    /// Fixes the provider's choices, such as its ids [default: random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
 }
 
 /// What every command that makes runs takes.

@@ -42,6 +42,7 @@ fn main() -> ExitCode {
         Command::Sweep(args) => drill(commands::sweep::sweep(args)),
         Command::Explore(args) => drill(commands::explore::explore(args)),
         Command::Replay(args) => drill(commands::replay::replay(args)),
+        Command::Serve(args) => commands::serve::serve(&args),
         Command::Demo(args) => drill(commands::demo::demo(args)),
         Command::Report(args) => commands::report::report(&args),
         Command::Schemas { folder } => commands::schemas::schemas(&folder),

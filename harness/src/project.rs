@@ -23,12 +23,21 @@ impl Project {
     }
 
     pub fn load(named: Option<&Path>) -> Result<Self> {
+        Self::load_with(named, |source| source)
+    }
+
+    /// `serve` starts no application, so its config need not describe one.
+    pub fn load_for_serving(named: Option<&Path>) -> Result<Self> {
+        Self::load_with(named, |source| source.with_default_table("app", r#"run = ["false"]"#))
+    }
+
+    fn load_with(named: Option<&Path>, complete: impl Fn(Source) -> Source) -> Result<Self> {
         if named.is_none() && !Self::exists_by_default() {
             bail!("there is no {DEFAULT_CONFIG} here; name one with --config, or try `faultdrill demo`");
         }
         let path = named.unwrap_or(Path::new(DEFAULT_CONFIG));
         let path = if path.is_dir() { path.join(DEFAULT_CONFIG) } else { path.to_owned() };
-        let source = Source::read(&path)?;
+        let source = complete(Source::read(&path)?);
         let config = Config::parse(&source)?;
         crate::gate_names::checks(&config).map_err(|mistake| source.blame(mistake))?;
         let file = std::path::absolute(&path)?;

@@ -4,9 +4,11 @@ mod traffic;
 
 use std::collections::HashMap;
 use std::io;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::{Entry, Happening, Seq};
@@ -129,7 +131,11 @@ impl Drill {
 
     /// Serves the provider on a free loopback port, until the listener is dropped.
     pub fn serve_provider(&self) -> io::Result<Listener> {
-        self.serve(Target::Provider)
+        self.serve_provider_on(0)
+    }
+
+    pub fn serve_provider_on(&self, port: u16) -> io::Result<Listener> {
+        self.serve_on(Target::Provider, port)
     }
 
     /// Serves `backend` behind the same faults as the provider.
@@ -148,9 +154,13 @@ impl Drill {
     }
 
     fn serve(&self, target: Target) -> io::Result<Listener> {
+        self.serve_on(target, 0)
+    }
+
+    fn serve_on(&self, target: Target, port: u16) -> io::Result<Listener> {
         let gate = Arc::new(Gate::new(self.clone(), target));
         self.with_core(|core| core.gates.push(Arc::downgrade(&gate)));
-        Listener::bind(gate)
+        Listener::bind(gate, port)
     }
 
     /// Works on the provider under the lock, then carries out what it asked for.
@@ -205,6 +215,20 @@ impl Drill {
         work: impl Future<Output = T> + Send + 'static,
     ) -> tokio::task::JoinHandle<T> {
         self.0.requests.spawn(work.instrument(self.0.span.clone()))
+    }
+
+    /// Does `work` to its end even if the caller is dropped. Most requests never wait, and are
+    /// spared a task of their own.
+    pub(crate) async fn see_through<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Option<T> {
+        let _in_flight = self.0.requests.token();
+        let mut work = Box::pin(AssertUnwindSafe(work).catch_unwind());
+        match self.0.span.in_scope(|| work.as_mut().now_or_never()) {
+            Some(done) => done.ok(),
+            None => self.spawn_request(work).await.ok()?.ok(),
+        }
     }
 
     pub(crate) async fn delay(&self, length: Duration) {
@@ -266,6 +290,7 @@ impl Drill {
         let result = work(&mut core);
         let outputs = core.provider.take_outputs();
         core.watcher.iter().for_each(|watcher| watcher(core.provider.entries()));
+        core.provider.tidy();
         for output in outputs {
             self.carry_out(output, &mut core);
         }
@@ -276,7 +301,7 @@ impl Drill {
         let outlets = &mut core.outlets;
         let deliver = |outlet: Option<&Outlet>, piece| outlet.map(|outlet| outlet.pieces.send(piece));
         match output {
-            Output::Frame(stream, bytes) => drop(deliver(outlets.get(&stream), Piece::Bytes(bytes))),
+            Output::Frames(stream, bytes) => drop(deliver(outlets.get(&stream), Piece::Bytes(bytes))),
             Output::End(stream, ending) => {
                 drop(deliver(outlets.remove(&stream).as_ref(), Piece::End(ending)))
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Commit, Happening, Payload, Reply, Seq};
+use scenarios::history::{Commit, Happening, Reply, Seq};
 use scenarios::point::{Boundary, Point, Role};
 
 use crate::drill::Drill;
@@ -64,13 +64,13 @@ impl Gate {
         Self { drill, target, held: Mutex::default() }
     }
 
-    /// Runs in a task of its own: a request that has arrived is applied even if its client leaves.
+    /// A request that has arrived is applied even if its client leaves.
     pub async fn receive(self: Arc<Self>, request: Incoming, peer: Peer) -> Outgoing {
         let drill = self.drill.clone();
         let _serving = drill.begin_serving();
         drill.learn_credentials(&request.headers);
-        drill.spawn_request(async move { self.pass(request, peer).await }).await.unwrap_or_else(|panic| {
-            drill.record(Happening::Trouble { text: format!("faultdrill failed on a request: {panic}") });
+        drill.see_through(async move { self.pass(request, peer).await }).await.unwrap_or_else(|| {
+            drill.record(Happening::Trouble { text: "faultdrill failed on a request".to_owned() });
             Outgoing::Close
         })
     }
@@ -119,24 +119,23 @@ impl Gate {
             acts.await;
             outgoing = self.perform(exchange, &faults, peer).await;
         }
-        let reply = |answer: &Answer, cut: bool| {
-            self.drill.learn_credentials(&answer.headers);
-            let sent = &answer.body[..if cut { answer.body.len() / 2 } else { answer.body.len() }];
-            Reply {
-                request: seq,
-                status: Some(answer.status),
-                cut,
-                retry_after_ms: hint,
-                body: Payload::new(sent),
-            }
-        };
-        let reply = match &outgoing {
-            Outgoing::Whole(answer) | Outgoing::Stream(answer, _) => reply(answer, false),
-            Outgoing::Cut(answer) => reply(answer, true),
-            Outgoing::Close | Outgoing::Stall => Reply { request: seq, ..Reply::default() },
-        };
-        let answered = reply.status.is_some();
+        let answered = outgoing.head_mut().is_some();
         self.drill.with(|provider| {
+            let reply = |answer: &Answer, cut: bool| {
+                let sent = &answer.body[..if cut { answer.body.len() / 2 } else { answer.body.len() }];
+                Reply {
+                    request: seq,
+                    status: Some(answer.status),
+                    cut,
+                    retry_after_ms: hint,
+                    body: provider.payload(sent),
+                }
+            };
+            let reply = match &outgoing {
+                Outgoing::Whole(answer) | Outgoing::Stream(answer, _) => reply(answer, false),
+                Outgoing::Cut(answer) => reply(answer, true),
+                Outgoing::Close | Outgoing::Stall => Reply { request: seq, ..Reply::default() },
+            };
             provider.record(Happening::Reply(reply));
             if let (Target::Provider, Some(answer)) = (&self.target, outgoing.head_mut()) {
                 *answer = std::mem::take(answer).with_header("x-request-id", provider.mint("req_", 32));

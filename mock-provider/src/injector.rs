@@ -17,6 +17,10 @@ impl Injector {
         Self(faults.into_iter().map(|fault| Armed { fault, points_seen: 0, strikes: 0 }).collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The faults that strike at `point`, with their indexes, in the scenario's order.
     pub fn at(&mut self, point: &Point) -> Vec<(usize, Fault)> {
         let mut striking = Vec::new();

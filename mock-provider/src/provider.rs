@@ -15,6 +15,11 @@ use crate::http_message::{Answer, Exchange, Incoming, Refusal};
 use crate::responses::Responses;
 use crate::stage::{Output, Stage, Wake};
 
+/// With no end to the requests, state ages each time that writes have added this much.
+const GENERATION_BYTES: usize = 32 * 1024 * 1024;
+/// What a write adds besides its body.
+const WRITE_BYTES: usize = 1024;
+
 /// How a protocol answers a request.
 #[derive(Debug)]
 pub enum Handled {
@@ -43,6 +48,8 @@ pub(crate) trait Protocol: Send {
         false
     }
     fn forget(&mut self, _stage: &mut Stage) {}
+    /// Drops the older half of what is kept; see [`crate::recent::Recent`].
+    fn age(&mut self, _stage: &mut Stage) {}
     /// Lets every turn run on as far as it can without the application.
     fn settle(&mut self, _stage: &mut Stage) {}
 }
@@ -71,6 +78,22 @@ impl Provider {
 
     pub fn set_script(&mut self, script: Script) {
         self.stage.model.script = script;
+    }
+
+    /// Keeps no history, and lets old state expire.
+    pub fn serve_for_ever(&mut self) {
+        self.stage.keeps_history = false;
+    }
+
+    /// Drops the entries that are no history, now that they have been seen.
+    pub(crate) fn tidy(&mut self) {
+        if !self.stage.keeps_history {
+            self.take_entries();
+        }
+    }
+
+    pub(crate) fn payload(&self, bytes: &[u8]) -> Payload {
+        self.stage.payload(bytes)
     }
 
     pub fn set_time(&mut self, since_start: Duration) {
@@ -154,7 +177,7 @@ impl Provider {
             key,
             client: request.header("user-agent").map(str::to_owned),
             side,
-            body: Payload::new(&request.body),
+            body: self.stage.payload(&request.body),
         };
         let read = record.is_read().then(|| (record.point.service.clone(), record.target.clone()));
         record.point = record.point.with(Trait::Reread, read.is_some() && read == self.last_read);
@@ -185,6 +208,13 @@ impl Provider {
     /// Applies a request to the provider.
     pub fn handle(&mut self, exchange: &Exchange) -> Handled {
         let request = &exchange.request;
+        if !self.stage.keeps_history && request.method == "POST" {
+            self.stage.weight += request.body.len() + WRITE_BYTES;
+            if self.stage.weight > GENERATION_BYTES {
+                self.stage.weight = 0;
+                self.protocols.iter_mut().for_each(|protocol| protocol.age(&mut self.stage));
+            }
+        }
         let segments = request.segments();
         let handled = below_version(&segments).and_then(|path| {
             self.protocols.iter_mut().find_map(|protocol| protocol.handle(path, exchange, &mut self.stage))

@@ -3,7 +3,7 @@
 //! A protocol labels each event and calls [`Stage::reach`] before it and [`Stage::emit`] to send
 //! it. Whatever needs a socket, a clock or the harness leaves through the outbox.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -19,6 +19,9 @@ use crate::injector::Injector;
 use crate::mcp::{McpRequest, McpResult};
 use crate::model::Model;
 use crate::webhooks::Parcel;
+
+/// The bytes of a short response's events.
+const USUAL_BURST: usize = 8 * 1024;
 
 /// How a stream stops.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,7 +54,8 @@ impl Wake {
 /// Work for the layer that has sockets and a clock.
 #[derive(Debug)]
 pub enum Output {
-    Frame(Seq, Bytes),
+    /// One or more frames.
+    Frames(Seq, Vec<u8>),
     End(Seq, Ending),
     /// The reply to a request that was left for later.
     Reply(Seq, Answer),
@@ -75,11 +79,14 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
+    fn parts(&self) -> [&[u8]; 5] {
+        let [label, name, before_data] =
+            self.name.as_ref().map_or(["", "", "data: "], |name| ["event: ", name, "\ndata: "]);
+        [label, name, before_data, &self.data, "\n\n"].map(str::as_bytes)
+    }
+
     pub fn bytes(&self) -> Bytes {
-        match &self.name {
-            Some(name) => format!("event: {name}\ndata: {}\n\n", self.data).into(),
-            None => format!("data: {}\n\n", self.data).into(),
-        }
+        self.parts().concat().into()
     }
 }
 
@@ -115,6 +122,11 @@ pub(crate) struct Stage {
     pub model: Model,
     pub ids: Ids,
     pub entries: Vec<Entry>,
+    /// Without it, `entries` holds only faults and remarks, and only until they have been seen.
+    pub keeps_history: bool,
+    next_seq: Seq,
+    /// Roughly the bytes that writes have added to the state since it last aged.
+    pub weight: usize,
     pub outbox: Vec<Output>,
     /// Time since the run began, as the caller last told it.
     pub now: Duration,
@@ -122,7 +134,7 @@ pub(crate) struct Stage {
     injector: Injector,
     /// Faults that were aimed at a request and strike at the next event.
     waiting: Vec<(usize, Fault)>,
-    open_streams: HashSet<Seq>,
+    open_streams: BTreeSet<Seq>,
     /// A kill needs something to kill.
     pub app_running: bool,
     pub sends_webhooks: bool,
@@ -138,12 +150,15 @@ impl Stage {
             model: Model::new(script),
             ids: Ids::new(seed),
             entries: Vec::new(),
+            keeps_history: true,
+            next_seq: 0,
+            weight: 0,
             outbox: Vec::new(),
             now: Duration::ZERO,
             began: unix_time,
             injector: Injector::new(faults),
             waiting: Vec::new(),
-            open_streams: HashSet::new(),
+            open_streams: BTreeSet::new(),
             app_running: false,
             sends_webhooks: false,
             rehearsing: false,
@@ -156,10 +171,25 @@ impl Stage {
     }
 
     pub fn record(&mut self, what: Happening) -> Seq {
-        let seq = self.entries.len();
+        let seq = self.next_seq;
+        self.next_seq += 1;
         tracing::debug!(seq, what = %self.loggable(&what));
-        self.entries.push(Entry { seq, ms: self.now.as_millis() as u64, what });
+        if self.keeps_history
+            || matches!(what, Happening::Fault { .. } | Happening::Notice { .. } | Happening::Trouble { .. })
+        {
+            self.entries.push(Entry { seq, ms: self.now.as_millis() as u64, what });
+        }
         seq
+    }
+
+    /// Whether anything depends on what the points are. If not, they need no labels.
+    pub fn heeds_points(&self) -> bool {
+        self.keeps_history || !self.injector.is_empty()
+    }
+
+    /// A copy of `bytes` for the history.
+    pub fn payload(&self, bytes: &[u8]) -> Payload {
+        if self.keeps_history { Payload::new(bytes) } else { Payload::default() }
     }
 
     fn loggable(&self, what: &Happening) -> String {
@@ -184,7 +214,7 @@ impl Stage {
 
     /// Decides and records which faults strike at `point`. The model takes its own at once.
     pub fn strike(&mut self, point: &Point) -> Vec<Fault> {
-        if self.rehearsing {
+        if self.rehearsing || self.injector.is_empty() {
             return Vec::new();
         }
         let (due, waiting) = std::mem::take(&mut self.waiting)
@@ -288,22 +318,32 @@ impl Stage {
 
     /// Records and sends an event without offering it to the injector, as for a fault's own events.
     pub fn announce(&mut self, point: Point, frame: &Frame, venue: &Venue<'_>) {
-        let streams: Vec<Seq> =
-            venue.streams.iter().copied().filter(|stream| self.is_open(*stream)).collect();
-        if !streams.is_empty() {
-            self.send(&streams, &frame.bytes());
+        self.send_parts(venue.streams, &frame.parts());
+        if self.keeps_history {
+            let streams = venue.streams.iter().copied().filter(|stream| self.is_open(*stream)).collect();
+            self.record(Happening::Event {
+                point,
+                streams,
+                side: venue.side,
+                data: Payload::new(frame.data.as_bytes()),
+            });
         }
-        self.record(Happening::Event {
-            point,
-            streams,
-            side: venue.side,
-            data: Payload::new(frame.data.as_bytes()),
-        });
     }
 
     pub fn send(&mut self, streams: &[Seq], bytes: &Bytes) {
-        let open = streams.iter().filter(|stream| self.open_streams.contains(stream));
-        self.outbox.extend(open.map(|stream| Output::Frame(*stream, bytes.clone())));
+        self.send_parts(streams, &[bytes]);
+    }
+
+    /// Frames that follow one another on a stream leave in one buffer.
+    fn send_parts(&mut self, streams: &[Seq], parts: &[&[u8]]) {
+        for stream in streams.iter().filter(|stream| self.open_streams.contains(stream)) {
+            if !matches!(self.outbox.last(), Some(Output::Frames(last, _)) if last == stream) {
+                self.outbox.push(Output::Frames(*stream, Vec::with_capacity(USUAL_BURST)));
+            }
+            if let Some(Output::Frames(_, buffer)) = self.outbox.last_mut() {
+                parts.iter().for_each(|part| buffer.extend_from_slice(part));
+            }
+        }
     }
 }
 

@@ -38,7 +38,7 @@ pub use digest::digest;
 pub use flaky::Flaky;
 pub use gate::{Gate, Outcome, Require};
 pub use leftovers::leaves_behind;
-pub use narrate::narrate;
+pub use narrate::{narrate, narrate_alone};
 pub use report::{Finding, Line, Report, RunReport};
 pub use schemas::schemas;
 pub use text::printable;

@@ -1,7 +1,7 @@
 //! History entries as sentences.
 
 use scenarios::claim::Evidence;
-use scenarios::history::{Delivery, Happening, History, Reply, Request, Seq, Via};
+use scenarios::history::{Delivery, Happening, History, Notice, Reply, Request, Seq, Via};
 use scenarios::point::Role;
 
 const EXCERPT_CHARS: usize = 110;
@@ -56,6 +56,20 @@ fn reply(request: &Request, reply: &Reply) -> String {
     }
 }
 
+/// A fault or a remark, as one line, where no history is kept.
+pub fn narrate_alone(what: &Happening) -> Option<String> {
+    match what {
+        Happening::Fault { kind, point, .. } => {
+            Some(format!("fault `{kind}` strikes at {}", short(&point.to_string())))
+        }
+        Happening::Notice { about: Notice::UnknownRoute, text } => {
+            Some(format!("faultdrill does not model {}", excerpt(text)))
+        }
+        Happening::Notice { text, .. } | Happening::Trouble { text } => Some(excerpt(text)),
+        _ => None,
+    }
+}
+
 /// The entry at `seq`, as one line. It may hold any text that the application produced.
 pub fn narrate(history: &History, seq: Seq) -> String {
     let at = |seq: Seq| history.entries.get(seq).map(|entry| &entry.what);
@@ -93,9 +107,6 @@ pub fn narrate(history: &History, seq: Seq) -> String {
         Happening::Event { point, .. } => format!("the provider streams {point}"),
         Happening::Subscribed { conversation, .. } => {
             format!("the application subscribes to {}", short(conversation))
-        }
-        Happening::Fault { kind, point, .. } => {
-            format!("fault `{kind}` strikes at {}", short(&point.to_string()))
         }
         Happening::Conversation { id, change, .. } => format!("{} is {change}", short(id)),
         Happening::Message(message) => {
@@ -144,7 +155,9 @@ pub fn narrate(history: &History, seq: Seq) -> String {
             Delivery::Different => format!("artifact `{name}` holds other bytes than were written"),
             Delivery::Missing => format!("artifact `{name}` is not there"),
         },
-        Happening::Notice { text, .. } | Happening::Trouble { text } => excerpt(text),
+        Happening::Fault { .. } | Happening::Notice { .. } | Happening::Trouble { .. } => {
+            narrate_alone(what).unwrap_or_default()
+        }
         Happening::Webhook { point, .. } => format!("the provider sends {point}"),
         Happening::WebhookReply { webhook, status } => {
             let Some(Happening::Webhook { point, .. }) = at(*webhook) else { return String::new() };

@@ -89,6 +89,14 @@ impl Source {
         })
     }
 
+    /// The text with `table` at its end, unless it has one of that name. No line moves.
+    pub fn with_default_table(mut self, name: &str, table: &str) -> Self {
+        if self.text.parse::<toml::Table>().is_ok_and(|own| !own.contains_key(name)) {
+            self.text += &format!("\n[{name}]\n{table}\n");
+        }
+        self
+    }
+
     pub fn blame(&self, mistake: Mistake) -> InputError {
         self.render(self.locate(&mistake.path), &mistake.message, &mistake.help)
     }

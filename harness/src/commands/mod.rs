@@ -7,6 +7,7 @@ pub mod replay;
 pub mod report;
 pub mod run;
 pub mod schemas;
+pub mod serve;
 pub mod sweep;
 
 use std::io::{ErrorKind, Write};

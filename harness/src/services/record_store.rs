@@ -8,13 +8,20 @@ use mock_provider::{Answer, Backend, Incoming};
 use scenarios::script::plain;
 use serde_json::{Value, json};
 
+/// No drill comes near these; they bound a store that `serve` keeps under load.
+const MOST_RECORDS: usize = 5000;
+const MOST_BYTES: usize = 32 * 1024 * 1024;
+
 #[derive(Default)]
 struct Records {
-    /// By the path that they were posted to.
-    collections: HashMap<String, Vec<Value>>,
+    /// By the path that they were posted to, each with its number.
+    collections: HashMap<String, Vec<(usize, Value)>>,
     /// The record that each path and idempotency key has made.
-    by_key: HashMap<(String, String), Value>,
+    by_key: HashMap<(String, String), (usize, Value)>,
     saved: usize,
+    /// The last record of the older generation, and the size of the younger.
+    last_old: usize,
+    young_bytes: usize,
 }
 
 pub struct RecordStore {
@@ -57,24 +64,41 @@ impl Records {
     fn save(&mut self, request: &Incoming, key: Option<&str>) -> Answer {
         let collection = request.segments().join("/");
         let key = key.map(|key| (collection.clone(), key.to_owned()));
-        if let Some(record) = key.as_ref().and_then(|key| self.by_key.get(key)) {
+        if let Some((_, record)) = key.as_ref().and_then(|key| self.by_key.get(key)) {
             return Answer::json(201, record);
         }
         let Some(mut record) = fields(request) else {
             return refuse(400, "the body is neither a JSON object nor a form");
         };
+        self.make_room(request.body.len());
         self.saved += 1;
         if record.get("id").is_none() {
             record["id"] = format!("rec_{}", self.saved).into();
         }
-        self.by_key.extend(key.map(|key| (key, record.clone())));
-        self.collections.entry(collection).or_default().push(record.clone());
+        self.by_key.extend(key.map(|key| (key, (self.saved, record.clone()))));
+        self.collections.entry(collection).or_default().push((self.saved, record.clone()));
         Answer::json(201, &record)
+    }
+
+    /// Drops the older generation once the younger is full.
+    fn make_room(&mut self, bytes: usize) {
+        if self.saved - self.last_old >= MOST_RECORDS || self.young_bytes >= MOST_BYTES {
+            let expired = std::mem::replace(&mut self.last_old, self.saved);
+            self.by_key.retain(|_, (number, _)| *number > expired);
+            self.collections.retain(|_, records| {
+                records.retain(|(number, _)| *number > expired);
+                !records.is_empty()
+            });
+            self.young_bytes = 0;
+        }
+        self.young_bytes += bytes;
     }
 
     fn read(&self, request: &Incoming) -> Answer {
         let segments = request.segments();
-        let in_collection = |path: &[&str]| self.collections.get(&path.join("/"));
+        let in_collection = |path: &[&str]| {
+            self.collections.get(&path.join("/")).map(|records| records.iter().map(|(_, record)| record))
+        };
         // In a path that nothing was posted to, a last part with a digit is an id: /orders/7.
         let names_id = |part: &&str| part.contains(|c: char| c.is_ascii_digit());
         if let Some((id, parent)) = segments.split_last().filter(|(_, parent)| !parent.is_empty())

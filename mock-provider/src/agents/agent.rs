@@ -1,6 +1,5 @@
 //! Agent configurations, saved or given inline.
 
-use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::errors;
@@ -8,6 +7,7 @@ use super::input::Input;
 use crate::http_message::Refusal;
 use crate::mcp::McpServer;
 use crate::model::{Model, Prompt, Said, text_of};
+use crate::recent::Recent;
 use crate::stage::Stage;
 
 const MEMBERS: [&str; 16] = [
@@ -42,7 +42,7 @@ const TOOL_TYPES: [&str; 9] = [
 const DEFAULT_SUBAGENT_CAP: u64 = 6;
 
 #[derive(Default)]
-pub(super) struct SavedAgents(IndexMap<String, Value>);
+pub(super) struct SavedAgents(Recent<Value>);
 
 impl SavedAgents {
     pub fn create(&mut self, body: &Value, stage: &mut Stage) -> Result<Value, Refusal> {

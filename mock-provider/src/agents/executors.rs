@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Agents, errors};
 use crate::http_message::{Answer, Exchange, Refusal};
 use crate::provider::Handled;
+use crate::recent::Recent;
 use crate::stage::Stage;
 
 /// One line of the stream that an executor holds open.
@@ -30,7 +31,7 @@ impl Order {
 #[derive(Default)]
 pub(super) struct Executors {
     /// The session of each self-hosted environment, deleted or not.
-    pub owners: HashMap<String, String>,
+    pub owners: Recent<String>,
     /// The session of each open connection.
     running: HashMap<Seq, String>,
 }

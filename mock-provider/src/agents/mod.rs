@@ -14,9 +14,6 @@ mod subagents;
 mod turn;
 mod webhooks;
 
-use std::collections::HashSet;
-
-use indexmap::IndexMap;
 use scenarios::fault::Kind;
 use scenarios::history::{Change, Happening, Seq};
 use scenarios::point::{Point, Role, Trait};
@@ -26,6 +23,7 @@ use crate::fault_layer::Label;
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
 use crate::paging::{self, Limits};
 use crate::provider::{Handled, Protocol, find_route, has_bearer_key, route_point};
+use crate::recent::Recent;
 use crate::stage::{Ending, Output, Stage, Wake};
 use agent::SavedAgents;
 use executors::Executors;
@@ -119,9 +117,9 @@ fn route<'a>(path: &[&'a str], request: &Incoming) -> Option<(Route, &'static st
 #[derive(Default)]
 pub(crate) struct Agents {
     saved: SavedAgents,
-    sessions: IndexMap<String, Session>,
+    sessions: Recent<Session>,
     /// Deleting one of these again succeeds.
-    deleted: HashSet<String>,
+    deleted: Recent<()>,
     executors: Executors,
 }
 
@@ -202,11 +200,15 @@ impl Protocol for Agents {
     }
 
     fn forget(&mut self, stage: &mut Stage) {
-        for (id, mut session) in self.sessions.drain(..) {
+        for (id, mut session) in self.sessions.take_all() {
             session.cancel_held(stage);
             stage.end_streams(&session.streams, Ending::Clean);
             stage.record(Happening::Conversation { id, change: Change::Forgotten, request: None });
         }
+    }
+
+    fn age(&mut self, stage: &mut Stage) {
+        expire(self.sessions.age(), stage);
     }
 
     fn settle(&mut self, stage: &mut Stage) {
@@ -261,7 +263,7 @@ impl Agents {
         {
             self.executors.owners.insert(environment.id.clone(), session.id.clone());
         }
-        self.sessions.insert(session.id.clone(), session);
+        expire(self.sessions.insert(session.id.clone(), session), stage);
         Ok(handled)
     }
 
@@ -298,7 +300,7 @@ impl Agents {
                     return Ok(Handled::Later);
                 }
             }
-            None if !self.deleted.contains(id) => return Err(errors::not_found(id)),
+            None if !self.deleted.contains_key(id) => return Err(errors::not_found(id)),
             None => {}
         }
         Ok(Handled::Now(self.remove_session(id, exchange.seq, stage)))
@@ -314,7 +316,7 @@ impl Agents {
                 change: Change::Deleted,
                 request: Some(request),
             });
-            self.deleted.insert(session.id);
+            self.deleted.insert(session.id, ());
         }
         Answer::json(200, &json!({"id": id, "object": "agent.session.deleted", "deleted": true}))
     }
@@ -323,6 +325,10 @@ impl Agents {
         let mut environments = self.sessions.values_mut().filter_map(|session| session.environment.as_mut());
         environments.find(|environment| environment.id == id).ok_or_else(|| errors::not_found(id))
     }
+}
+
+fn expire(sessions: Vec<Session>, stage: &mut Stage) {
+    sessions.iter().for_each(|session| stage.end_streams(&session.streams, Ending::Clean));
 }
 
 fn label_inputs(mut point: Point, inputs: &[Input], stage: &Stage) -> Point {

@@ -204,7 +204,7 @@ impl Generation {
                 self.commit(&beat, stage);
                 continue;
             };
-            if self.playhead.reached.is_none() {
+            if self.playhead.reached.is_none() && stage.heeds_points() {
                 let point = self.label(name, &beat, piece, stage);
                 self.beats.push_front(beat);
                 let venue = Venue { id: &self.id, streams: &self.streams, side: self.side };

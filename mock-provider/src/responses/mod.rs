@@ -20,7 +20,7 @@ use crate::generation::Generation;
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
 use crate::paging::{self, Limits, PageError};
 use crate::provider::{Handled, Protocol, find_route, route_point};
-use crate::recent::Recent;
+use crate::recent::{KEPT, Recent};
 use crate::refusals::{check_request, invalid, refusal};
 use crate::stage::{Ending, Stage, Wake};
 use conversations::{Conversation, Route as On};
@@ -58,20 +58,18 @@ const ROUTES: &[(&str, &str, Route)] = &[
     ("DELETE", "conversations/*/items/*", Route::Conversation(On::DeleteItem)),
 ];
 
-/// No drill comes near this; it bounds a mock that serves a load test.
-const KEPT: usize = 5000;
 const ITEMS_KEPT: usize = 4 * KEPT;
 
 #[derive(Default)]
 pub(crate) struct Responses {
     /// The responses that wait for a watcher or for the harness.
     running: IndexMap<String, Box<Response>>,
-    stored: Recent<Box<Response>, KEPT>,
-    conversations: Recent<Conversation, KEPT>,
+    stored: Recent<Box<Response>>,
+    conversations: Recent<Conversation>,
     /// What an `item_reference` can name.
     items: Recent<Arc<Item>, ITEMS_KEPT>,
     /// The ids of the messages that `/responses/compact` has returned.
-    retained: Recent<(), KEPT>,
+    retained: Recent<()>,
 }
 
 impl Protocol for Responses {
@@ -137,6 +135,12 @@ impl Protocol for Responses {
         for id in conversations.keys().cloned() {
             stage.record(Happening::Conversation { id, change: Change::Forgotten, request: None });
         }
+    }
+
+    fn age(&mut self, _stage: &mut Stage) {
+        self.stored.age();
+        self.conversations.age();
+        self.items.age();
     }
 
     fn settle(&mut self, stage: &mut Stage) {

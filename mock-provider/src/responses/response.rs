@@ -238,6 +238,7 @@ impl Responses {
             }
         }
         if stores {
+            stage.weight += size_of_val(response.lineage.as_slice());
             self.remember(&response.lineage);
             self.stored.insert(response.generation.id.clone(), response);
         }

@@ -49,6 +49,7 @@ impl ReplyBody {
                 let mut ready = Vec::new();
                 while ending.is_none() {
                     match pieces.poll_recv(context) {
+                        Poll::Ready(Some(Piece::Bytes(bytes))) if ready.is_empty() => ready = bytes,
                         Poll::Ready(Some(Piece::Bytes(bytes))) => ready.extend_from_slice(&bytes),
                         Poll::Ready(Some(Piece::End(end))) => *ending = Some(end),
                         Poll::Ready(_) => *ending = Some(Ending::Clean),

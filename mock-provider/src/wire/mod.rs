@@ -8,7 +8,6 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HeaderValue};
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -31,7 +30,7 @@ const LARGEST_REQUEST: usize = 64 * 1024 * 1024;
 /// Part of a reply that was not whole at once.
 #[derive(Debug)]
 pub(crate) enum Piece {
-    Bytes(Bytes),
+    Bytes(Vec<u8>),
     End(Ending),
     Whole(Answer),
 }
@@ -62,8 +61,9 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn bind(gate: Arc<Gate>) -> io::Result<Self> {
-        let socket = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    /// Port 0 is any free one.
+    pub(crate) fn bind(gate: Arc<Gate>, port: u16) -> io::Result<Self> {
+        let socket = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         socket.set_nonblocking(true)?;
         let address = socket.local_addr()?;
         Ok(Self { address, accepting: tokio::spawn(accept(TcpListener::from_std(socket)?, gate)) })
