@@ -113,7 +113,7 @@ impl Bench {
     fn collect(&mut self) {
         for output in self.provider.take_outputs() {
             match output {
-                Output::Frame(seq, bytes) => {
+                Output::Frames(seq, bytes) => {
                     let stream = self.streams.get_mut(&seq).expect("a stream that was opened");
                     assert!(!stream.ended && !stream.left, "a frame after the end");
                     stream.receive(&bytes);
