@@ -35,7 +35,7 @@ class Handler(BaseHTTPRequestHandler):
             self.db.execute("INSERT INTO logins VALUES (?, ?)", [token, body["email"]])
             return self.reply(200, {}, {"Set-Cookie": f"login={token}; HttpOnly"})
         cookie = SimpleCookie(self.headers.get("Cookie", "")).get("login")
-        user = self.one("SELECT user FROM logins WHERE token = ?", cookie and cookie.value)
+        user = self.one("SELECT user FROM logins WHERE token = ?", cookie.value if cookie else None)
         if not user:
             return self.reply(401, {"error": "Sign in first."})
         if path == ["cases"]:

@@ -151,7 +151,9 @@ fn decide(run: &Run<'_>, signs: &Signs) -> (Verdict, Option<String>) {
         );
         return (Verdict::Skipped, Some(reason));
     }
-    if let Some(reason) = run.notices(Notice::Unplayable).pop().or(signs.blind.clone()) {
+    if let Some(reason) =
+        run.notices(Notice::Unplayable).pop().or(signs.blind.clone()).or_else(|| never_repeated(run))
+    {
         return (Verdict::Skipped, Some(reason));
     }
     match run.final_claim() {
@@ -185,6 +187,17 @@ fn is_usual(run: &Run<'_>, route: &str) -> bool {
     let shape =
         |route: &str| route.split('/').filter(|part| part.len() < 24).map(str::to_owned).collect::<Vec<_>>();
     run.baseline.unknown_routes.iter().any(|usual| shape(usual) == shape(route))
+}
+
+/// The model repeats only a call that has worked, and whose tool it is still offered.
+fn never_repeated(run: &Run<'_>) -> Option<String> {
+    let [Fault { kind: Kind::RepeatCall, .. }] = run.header.faults.as_slice() else { return None };
+    let mut made = std::collections::HashSet::new();
+    let repeated =
+        run.calls().any(|(_, call)| !made.insert((&call.tool, serde_json::to_string(&call.args).ok())));
+    (!repeated).then(|| {
+        "the call could not be repeated: it was refused, or its tool was no longer offered".to_owned()
+    })
 }
 
 fn has_fired(run: &Run<'_>, wanted: usize, fault: &Fault) -> bool {

@@ -195,6 +195,8 @@ impl Model {
                                 ..Call::default()
                             });
                         }
+                        // After a handoff, its tool is gone.
+                        Standing::Repeat => {}
                         _ if call.optional => {}
                         _ => {
                             let tools = prompt.tools.join(", ");

@@ -9,8 +9,10 @@ use super::Said;
 
 pub(super) enum Standing {
     Done,
-    /// Not yet called, or to be called again.
+    /// Not yet called, or to be tried again.
     Open,
+    /// It has worked, and a fault has the model make it once more.
+    Repeat,
     /// It has failed this often since the user last spoke.
     Failed(usize),
 }
@@ -106,7 +108,11 @@ impl<'a> Progress<'a> {
             }
             repeating = !call.failed;
             failures += usize::from(call.since_last_input);
-            standing = if repeating || failures == 0 { Standing::Open } else { Standing::Failed(failures) };
+            standing = match failures {
+                _ if repeating => Standing::Repeat,
+                0 => Standing::Open,
+                failures => Standing::Failed(failures),
+            };
         }
         standing
     }

@@ -1,6 +1,7 @@
 //! Concurrent requests, second users, and what a clean-up leaves behind.
 
 use scenarios::claim::Claim;
+use scenarios::fault::Kind;
 use scenarios::history::{Change, Happening, Heard, Purpose, Seq, TurnStatus, Via};
 use scenarios::point::{Point, Role};
 use scenarios::script::FOLLOW_UP_ANSWER;
@@ -256,5 +257,17 @@ fn a_long_task_must_keep_the_earlier_message_that_the_baseline_kept() {
         prompt(&mut sketch, "t1", context);
         answer(&mut sketch, 0, Claim::Unknown, "");
         assert_eq!(sketch.trips("lost-context"), trips);
+    }
+}
+
+#[test]
+fn a_repeat_that_the_model_could_not_make_is_no_pass() {
+    for (calls, verdict) in [(1, Verdict::Skipped), (2, Verdict::Recovered)] {
+        let mut sketch = Sketch::new(REFUND);
+        sketch.strike(Kind::RepeatCall);
+        (0..calls).for_each(|_| drop(sketch.call("t1", "A-1")));
+        sketch.refund("A-1", None);
+        sketch.claim_saying(Claim::Finished, "Refunded.");
+        assert_eq!(sketch.judged().verdict, verdict);
     }
 }
