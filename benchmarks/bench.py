@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import drills
+import reporting
 import serving
 from measuring import ROOT, Bench, Row
 
@@ -17,6 +18,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "scale": drills.scale,
     "python": drills.python,
     "serve": serving.serve,
+    "report": reporting.report,
 }
 
 

@@ -246,3 +246,15 @@ def test_an_interrupted_command_stays_unproven(careful, tmp_path):
     index.write_text(json.dumps(json.loads(index.read_text()) | {"unfinished": 4}))
     again = report(tmp_path / "out", tmp_path / "copy")
     assert (again.code, again.report["gate"]["reason"]) == (3, "the drill was interrupted with 4 runs to go")
+
+
+def test_workflow_commands_stay_text_in_logs_replays_and_errors(tmp_path):
+    quoted = json.dumps("A-1042\n::error::forged ##[error]forged \x1b[2J")
+    config = desk_config().replace('"Refunded A-1042. The receipt is ready."', quoted)
+    logged = drill_text(config.replace("tasks.refund", f"tasks.{quoted}"), tmp_path, "baseline", "-vv")
+    replayed = faultdrill("replay", logged.out / logged.runs()[0]["dir"], "--out", tmp_path / "again")
+    refused = drill_text(f"{config}{quoted} = 1", tmp_path)
+    for done in [logged, replayed, refused]:
+        shown = done.stdout + done.stderr
+        assert ("forged" in shown, "##[" in shown, "\x1b" in shown) == (True, False, False), shown
+        assert not [line for line in shown.splitlines() if line.lstrip().startswith("::")]

@@ -25,6 +25,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use scenarios::source::InputError;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::field::MakeExt;
+use tracing_subscriber::fmt::format::debug_fn;
 
 use cli::{Cli, Command};
 
@@ -52,7 +54,7 @@ fn main() -> ExitCode {
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         match error.downcast_ref::<InputError>() {
-            Some(rendered) => eprintln!("{rendered}"),
+            Some(rendered) => rendered.0.lines().for_each(|line| eprintln!("{}", reports::printable(line))),
             None => eprintln!("error: {}", reports::printable(&format!("{error:#}"))),
         }
         BAD_INPUT
@@ -68,7 +70,12 @@ fn drill(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8
 fn start_logging(verbosity: u8) {
     let level = ["warn", "info", "debug", "trace"][usize::from(verbosity.min(3))];
     let ours = || EnvFilter::new(format!("faultdrill={level}"));
+    let fields = debug_fn(|out, field, value| match reports::printable(&format!("{value:?}")) {
+        text if field.name() == "message" => out.write_str(&text),
+        text => write!(out, "{field}={text}"),
+    });
     tracing_subscriber::fmt()
+        .fmt_fields(fields.delimited(" "))
         .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| ours()))
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal() && console::colors_enabled_stderr())
