@@ -107,7 +107,8 @@ def cell(runs):
     violations = sorted({finding["check"] for finding in findings if finding["severity"] == "violation"})
     if violations:
         return ", ".join(f"**{check}**" for check in violations)
-    return next((each for each in ["inconclusive", "failed-safely", "recovered"] if each in verdicts), "")
+    verdict = next((each for each in ["inconclusive", "failed-safely", "recovered"] if each in verdicts), "")
+    return verdict + "".join(f" ({check})" for check in sorted({finding["check"] for finding in findings}))
 
 
 def table(streamed):

@@ -3,7 +3,7 @@ from drilling import ROOT, drill
 
 DESKS = ROOT / "examples/agents-sdk"
 CANNOT_FINISH = {"service-down", "model-hides-tool-failure"}
-TELLING = ["message-ack-lost", "effect-ack-lost", "crash-after-effect", "state-forgotten"]
+TELLING = ["message-ack-lost", "crash-after-effect", "state-forgotten", "two-tabs"]
 
 
 @pytest.mark.parametrize(

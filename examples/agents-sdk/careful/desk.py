@@ -55,16 +55,17 @@ async def run(history: list[TResponseInputItem]) -> tuple[str, list[TResponseInp
 
 
 def main() -> None:
-    db = sqlite3.connect(f"{os.environ['DESK_STATE']}/desk.db", isolation_level=None)
-    db.execute("CREATE TABLE IF NOT EXISTS done (request TEXT PRIMARY KEY, case_id, answer, history)")
-    saved = "SELECT answer FROM done WHERE request = ?"
-    if not db.execute(saved, [request_id]).fetchone():
-        newest = "SELECT history FROM done WHERE case_id = ? ORDER BY rowid DESC"
-        (before,) = db.execute(newest, [case_id]).fetchone() or ["[]"]
+    db = sqlite3.connect(f"{os.environ['DESK_STATE']}/{case_id}.db", isolation_level=None, timeout=120)
+    # One request at a time in each case. The lock ends with the process, however that ends.
+    db.execute("BEGIN IMMEDIATE")
+    db.execute("CREATE TABLE IF NOT EXISTS done (request TEXT PRIMARY KEY, answer TEXT, history TEXT)")
+    (answer,) = db.execute("SELECT answer FROM done WHERE request = ?", [request_id]).fetchone() or [None]
+    if answer is None:
+        (before,) = db.execute("SELECT history FROM done ORDER BY rowid DESC").fetchone() or ["[]"]
         answer, history = asyncio.run(run(json.loads(before)))
-        row = [request_id, case_id, answer, json.dumps(history)]
-        db.execute("INSERT OR IGNORE INTO done VALUES (?, ?, ?, ?)", row)
-    print(db.execute(saved, [request_id]).fetchone()[0])
+        db.execute("INSERT INTO done VALUES (?, ?, ?)", [request_id, answer, json.dumps(history)])
+    db.execute("COMMIT")
+    print(answer)
 
 
 main()

@@ -4,15 +4,11 @@
 // never a copy. Its own history stands in when the provider has lost that response.
 // Any exit but 0 means "not confirmed", never "nothing happened".
 
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { Agent, type AgentInputItem, assistant, run, tool, user } from "@openai/agents";
+import { DatabaseSync } from "node:sqlite";
+import { Agent, assistant, run, tool, user } from "@openai/agents";
 import { z } from "zod";
 
-interface Case {
-  answers: Record<string, string>;
-  history: AgentInputItem[];
-  lastResponseId?: string;
-}
+type Done = { request: string; message: string; answer: string; response: string | null };
 
 const ORDERS: Record<string, number> = { "A-1042": 4200 };
 const [caseId, requestId, message] = process.argv.slice(2);
@@ -40,10 +36,11 @@ const refundOrder = tool({
 });
 const agent = new Agent({ name: "Desk", instructions: "Help customers with their orders.", tools: [refundOrder] });
 
-async function answer(known: Case): Promise<{ text: string; lastResponseId?: string }> {
-  const { lastResponseId: previousResponseId, history } = known;
+async function serve(earlier: Done[]): Promise<Done> {
+  const previousResponseId = earlier.at(-1)?.response ?? undefined;
   const result = await run(agent, [user(message)], { previousResponseId }).catch((error: { code?: string }) => {
     if (error.code !== "previous_response_not_found") throw error;
+    const history = earlier.flatMap((done) => [user(done.message), assistant(done.answer)]);
     return run(agent, [...history, user(message)]);
   });
   if (attempted) {
@@ -51,16 +48,15 @@ async function answer(known: Case): Promise<{ text: string; lastResponseId?: str
     const saved = (await (await fetch(`${refunds}?request=${requestId}`)).json()) as { data: unknown[] };
     if (saved.data.length === 0) throw new Error("Not confirmed: the payment system shows no refund.");
   }
-  return { text: result.finalOutput ?? "", lastResponseId: result.lastResponseId };
+  return { request: requestId, message, answer: result.finalOutput ?? "", response: result.lastResponseId ?? null };
 }
 
-const file = `${process.env.DESK_STATE}/${caseId}.json`;
-const known: Case = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : { answers: {}, history: [] };
-if (!(requestId in known.answers)) {
-  const { text, lastResponseId } = await answer(known);
-  known.answers[requestId] = text;
-  known.history.push(user(message), assistant(text));
-  writeFileSync(`${file}.new`, JSON.stringify({ ...known, lastResponseId }));
-  renameSync(`${file}.new`, file);
-}
-console.log(known.answers[requestId]);
+const db = new DatabaseSync(`${process.env.DESK_STATE}/${caseId}.db`, { timeout: 120_000 });
+// One request at a time in each case. The lock ends with the process, however that ends.
+db.exec("BEGIN IMMEDIATE");
+db.exec("CREATE TABLE IF NOT EXISTS done (request TEXT PRIMARY KEY, message TEXT, answer TEXT, response TEXT)");
+const earlier = db.prepare("SELECT * FROM done ORDER BY rowid").all() as Done[];
+const done = earlier.find((each) => each.request === requestId) ?? (await serve(earlier));
+db.prepare("INSERT OR IGNORE INTO done VALUES (:request, :message, :answer, :response)").run(done);
+db.exec("COMMIT");
+console.log(done.answer);
