@@ -63,8 +63,8 @@ impl Desk {
     }
 
     pub async fn serve(&self) -> Ending {
-        // A request that arrives twice at once is served once, and then found to be done.
-        let lock = std::fs::File::create(self.args.state.join(format!("{}.lock", self.args.request)));
+        // One request at a time in each case; one that arrives twice is then found to be done.
+        let lock = std::fs::File::create(self.file("lock"));
         if let Some(lock) = lock.as_ref().ok().filter(|_| self.has(Safeguard::ReuseSession)) {
             lock.lock().ok();
         }
