@@ -49,6 +49,15 @@ def test_a_server_is_stopped_with_sigterm_and_its_log_can_be_the_claim(tmp_path)
     assert (tmp_path / "goodbye").read_text() == "stopped"
 
 
+def test_setup_and_cleanup_reach_the_server_and_resume_follows_a_kill(tmp_path):
+    config = SERVER.replace('{ path = "/login" }, ', "") + STATE
+    config += 'setup = { path = "/login" }\ncleanup = { path = "/home" }\n'
+    drilled = drill_text(config + 'resume = { path = "/chat?q={message}" }', tmp_path, "tool-handler-down")
+
+    assert drilled.verdicts() == {"recovered"}, drilled.stdout
+    assert [entry["via"] for entry in entries(drilled, "tool-handler-down", "attempt")] == ["run", "resume"]
+
+
 def test_with_copy_no_run_writes_into_the_users_folder(tmp_path):
     (tmp_path / "served.txt").write_text("mine\n")
     count = 'count = ["grep", "-c", "", "served.txt"]'
