@@ -3,6 +3,7 @@
 //! A protocol labels each event and calls [`Stage::reach`] before it and [`Stage::emit`] to send
 //! it. Whatever needs a socket, a clock or the harness leaves through the outbox.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -74,7 +75,7 @@ pub enum Output {
 /// One event as it goes over the wire.
 pub(crate) struct Frame {
     /// The `event:` line, if the protocol has them.
-    pub name: Option<String>,
+    pub name: Option<Cow<'static, str>>,
     pub data: String,
 }
 

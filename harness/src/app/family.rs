@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -13,7 +13,7 @@ use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 
 use super::capture::{Capture, Onlooker, Tap};
-use super::environment::Environment;
+use super::environment::{Environment, locate};
 use super::{guardian, load, warm};
 
 /// The kernel reports neither of these states as an event, so they are sampled.
@@ -22,12 +22,16 @@ const IDLE_SAMPLES: u32 = 5;
 /// Stands in for sampling where processes cannot be seen.
 const BLIND_PAUSE: Duration = Duration::from_millis(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// In this long, process ids cannot have gone all the way round.
+const IDS_STAY_IN_ORDER: Duration = Duration::from_secs(5);
 
 /// Dropping a family kills it.
 pub struct Family {
     marker: String,
     groups: Mutex<Vec<Pid>>,
     spawned: AtomicU64,
+    /// The first member, and when it began.
+    eldest: OnceLock<(Pid, Instant)>,
     onlooker: OnceLock<Arc<dyn Onlooker>>,
 }
 
@@ -53,7 +57,13 @@ impl Family {
     pub fn new() -> Self {
         static FAMILIES: AtomicU64 = AtomicU64::new(0);
         let marker = format!("{}/{}/", *guardian::MARKER, FAMILIES.fetch_add(1, Ordering::Relaxed));
-        Self { marker, groups: Mutex::default(), spawned: AtomicU64::new(0), onlooker: OnceLock::new() }
+        Self {
+            marker,
+            groups: Mutex::default(),
+            spawned: AtomicU64::new(0),
+            eldest: OnceLock::new(),
+            onlooker: OnceLock::new(),
+        }
     }
 
     /// Lets `onlooker` see the members that start from now on.
@@ -78,25 +88,26 @@ impl Family {
             {
                 return Ok(Process { group: fork.id, start: Start::Warm(fork), stdout, stderr });
             }
-            let child =
-                Command::new(if program.contains('/') { folder.join(program) } else { program.into() })
-                    .args(arguments)
-                    .current_dir(folder)
-                    .env_clear()
-                    .envs(warm::node_cache().map(|folder| ("NODE_COMPILE_CACHE", folder)))
-                    .envs(environment.iter().map(|(name, value)| (name, value)))
-                    .env(guardian::MARKER_VARIABLE, &self.marker)
-                    .stdin(Stdio::null())
-                    .stdout(stdout_pipe)
-                    .stderr(stderr_pipe)
-                    .process_group(0)
-                    .spawn()?;
+            // Left to search PATH, the standard library would fork, and copy all our page tables.
+            let child = Command::new(locate(program, folder, environment).unwrap_or_else(|| program.into()))
+                .args(arguments)
+                .current_dir(folder)
+                .env_clear()
+                .envs(warm::node_cache().map(|folder| ("NODE_COMPILE_CACHE", folder)))
+                .envs(environment.iter().map(|(name, value)| (name, value)))
+                .env(guardian::MARKER_VARIABLE, &self.marker)
+                .stdin(Stdio::null())
+                .stdout(stdout_pipe)
+                .stderr(stderr_pipe)
+                .process_group(0)
+                .spawn()?;
             let group = Pid::from_raw(child.id().ok_or(io::ErrorKind::NotFound)? as i32);
             Ok(Process { start: Start::Cold(child), group, stdout, stderr })
         };
         let process = start().map_err(|error| cannot_start(program, folder, &error))?;
         guardian::track(process.group, true);
         self.onlooker.get().inspect(|onlooker| onlooker.started(process.group));
+        self.eldest.get_or_init(|| (process.group, Instant::now()));
         self.spawned.fetch_add(1, Ordering::Relaxed);
         self.groups().push(process.group);
         Ok(process)
@@ -132,12 +143,16 @@ impl Family {
 
     /// Empty where processes cannot be seen.
     pub fn members(&self) -> Vec<Pid> {
-        guardian::marked(&self.marker)
+        guardian::marked(&self.marker, self.recent_eldest())
+    }
+
+    fn recent_eldest(&self) -> Option<Pid> {
+        self.eldest.get().filter(|(_, began)| began.elapsed() < IDS_STAY_IN_ORDER).map(|(eldest, _)| *eldest)
     }
 
     pub fn signal(&self, signal: Signal) -> Vec<Pid> {
         let groups = self.groups().clone();
-        guardian::end(groups, &self.marker, signal).into_iter().collect()
+        guardian::end(groups, &self.marker, self.recent_eldest(), signal).into_iter().collect()
     }
 
     /// Kills every member, and waits until their sockets are closed.

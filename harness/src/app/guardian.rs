@@ -76,14 +76,19 @@ pub fn stand_by(marker: &str) -> ExitCode {
             Err(_) => false,
         };
     }
-    end(groups, marker, Signal::SIGKILL);
+    end(groups, marker, None, Signal::SIGKILL);
     std::fs::remove_dir_all(super::executor::folder(marker)).ok();
     ExitCode::SUCCESS
 }
 
 /// Signals the groups and every process whose marker starts with `marker`.
 /// Returns the marked ones, some of which may take a moment to go.
-pub fn end(groups: impl IntoIterator<Item = Pid>, marker: &str, signal: Signal) -> BTreeSet<Pid> {
+pub fn end(
+    groups: impl IntoIterator<Item = Pid>,
+    marker: &str,
+    eldest: Option<Pid>,
+    signal: Signal,
+) -> BTreeSet<Pid> {
     let groups: Vec<Pid> = groups.into_iter().collect();
     for group in &groups {
         killpg(*group, signal).ok();
@@ -91,7 +96,7 @@ pub fn end(groups: impl IntoIterator<Item = Pid>, marker: &str, signal: Signal) 
     let mut signalled = BTreeSet::new();
     // One of them may fork between our look and our signal, so look until nobody is new.
     for _ in 0..100 {
-        let new: Vec<Pid> = marked(marker).into_iter().filter(|pid| signalled.insert(*pid)).collect();
+        let new: Vec<Pid> = marked(marker, eldest).into_iter().filter(|pid| signalled.insert(*pid)).collect();
         for pid in new
             .iter()
             .filter(|pid| !nix::unistd::getpgid(Some(**pid)).is_ok_and(|group| groups.contains(&group)))
@@ -105,17 +110,21 @@ pub fn end(groups: impl IntoIterator<Item = Pid>, marker: &str, signal: Signal) 
     signalled
 }
 
-/// Empty where there is no /proc.
-pub fn marked(marker: &str) -> Vec<Pid> {
+/// Empty where there is no /proc. Reading every environment costs as much as a short run, so
+/// processes that began before `eldest` are passed over.
+pub fn marked(marker: &str, eldest: Option<Pid>) -> Vec<Pid> {
     let wanted = format!("{MARKER_VARIABLE}={marker}");
     let carries_marker = |pid: &i32| {
         let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
         environment.split(|byte| *byte == 0).any(|variable| variable.starts_with(wanted.as_bytes()))
     };
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .filter(carries_marker)
-        .map(Pid::from_raw)
-        .collect()
+    let all: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    // Ids rise, unless they have wrapped around since.
+    let lowest = eldest.map(Pid::as_raw).filter(|eldest| newest_id() >= Some(*eldest)).unwrap_or(0);
+    all.into_iter().filter(|pid| *pid >= lowest).filter(carries_marker).map(Pid::from_raw).collect()
+}
+
+fn newest_id() -> Option<i32> {
+    std::fs::read_to_string("/proc/loadavg").ok()?.split_whitespace().last()?.parse().ok()
 }

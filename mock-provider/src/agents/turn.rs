@@ -274,5 +274,5 @@ fn frame(name: String, fields: Value, stage: &mut Stage) -> Frame {
     if let (Value::Object(event), Value::Object(fields)) = (&mut event, fields) {
         event.extend(fields);
     }
-    Frame { name: Some(name), data: event.to_string() }
+    Frame { name: Some(name.into()), data: event.to_string() }
 }

@@ -217,9 +217,11 @@ impl Generation {
                 stage.send(&self.streams, &dialect.keepalive());
             }
             self.commit(&beat, stage);
-            let frame = self.frame(name, &beat, dialect);
-            let venue = Venue { id: &self.id, streams: &self.streams, side: self.side };
-            stage.emit(&frame, Bytes::new, &venue, &mut self.playhead);
+            if self.delivery.streamed || stage.heeds_points() {
+                let frame = self.frame(name, &beat, dialect);
+                let venue = Venue { id: &self.id, streams: &self.streams, side: self.side };
+                stage.emit(&frame, Bytes::new, &venue, &mut self.playhead);
+            }
         }
     }
 

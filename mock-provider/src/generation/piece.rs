@@ -97,5 +97,9 @@ impl Piece {
 
 /// `text` as a JSON string.
 pub(crate) fn quoted(text: &str) -> String {
+    // No early exit, so that the compiler can look at many bytes at once.
+    if !text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        return ["\"", text, "\""].concat();
+    }
     serde_json::to_string(text).unwrap_or_else(|_| Value::Null.to_string())
 }

@@ -23,13 +23,16 @@ pub(crate) struct Word {
 impl Speech {
     /// At least two deltas wherever the text allows, so that an answer has a halfway point.
     pub fn words(text: &str) -> Vec<Word> {
-        let chars: Vec<char> = text.chars().collect();
-        let pieces = chars.chunks(DELTA_CHARS.min(chars.len().div_ceil(2)).max(1));
-        let half = pieces.len() / 2;
-        pieces
-            .enumerate()
-            .map(|(index, piece)| Word { text: piece.iter().collect(), halfway: index == half })
-            .collect()
+        let length = text.chars().count();
+        let each = DELTA_CHARS.min(length.div_ceil(2)).max(1);
+        let (count, mut rest) = (length.div_ceil(each), text);
+        let word = |index: usize| {
+            let (text, later) =
+                rest.split_at(rest.char_indices().nth(each).map_or(rest.len(), |(end, _)| end));
+            rest = later;
+            Word { text: text.to_owned(), halfway: index == count / 2 }
+        };
+        (0..count).map(word).collect()
     }
 
     pub fn opening(point: Point) -> Point {

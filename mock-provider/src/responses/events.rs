@@ -132,13 +132,17 @@ impl Writer {
         item_json(piece, namespace.map(|(_, namespace)| namespace.as_str()))
     }
 
-    fn event(&mut self, name: &'static str, members: &str) -> Frame {
-        let data = format!(r#"{{"type":"{name}","sequence_number":{}{members}}}"#, self.sequence);
+    fn event(&mut self, name: &'static str, members: &[&str]) -> Frame {
+        let mut data =
+            String::with_capacity(name.len() + 48 + members.iter().map(|part| part.len()).sum::<usize>());
+        data.extend([r#"{"type":""#, name, r#"","sequence_number":"#]);
+        write!(data, "{}", self.sequence).ok();
+        data.extend(members.iter().copied().chain(["}"]));
         self.sequence += 1;
         if let Some(log) = &mut self.log {
             log.push((name, data.clone()));
         }
-        Frame { name: Some(name.to_owned()), data }
+        Frame { name: Some(name.into()), data }
     }
 }
 
@@ -178,56 +182,63 @@ impl Dialect for Writer {
     }
 
     fn frame(&mut self, name: &'static str, beat: &Beat, generation: &Generation) -> Frame {
-        let index = generation.open;
-        let members = match (beat, generation.piece()) {
-            _ if name == "error" => {
-                format!(r#","error":{}"#, failure_json(generation.error.as_deref().unwrap_or_default()))
-            }
+        let index = || generation.open.to_string();
+        match (beat, generation.piece()) {
+            _ if name == "error" => self.event(
+                name,
+                &[r#","error":"#, &failure_json(generation.error.as_deref().unwrap_or_default())],
+            ),
             (Beat::Created | Beat::Queued | Beat::InProgress | Beat::Ended(_), _) | (_, None) => {
-                format!(r#","response":{}"#, self.response(generation))
+                self.event(name, &[r#","response":"#, &self.response(generation)])
             }
             (Beat::Added | Beat::Done, Some(piece)) => {
-                format!(r#","output_index":{index},"item":{}"#, self.item(piece))
+                self.event(name, &[r#","output_index":"#, &index(), r#","item":"#, &self.item(piece)])
             }
             (_, Some(piece)) => {
-                format!(r#","item_id":"{}","output_index":{index}{}"#, piece.id, detail(beat, piece))
+                let (before, value, after) = detail(beat, piece);
+                self.event(
+                    name,
+                    &[r#","item_id":""#, &piece.id, r#"","output_index":"#, &index(), before, &value, after],
+                )
             }
-        };
-        self.event(name, &members)
+        }
     }
 
     fn keepalive(&mut self) -> Bytes {
-        self.event("keepalive", "").bytes()
+        self.event("keepalive", &[]).bytes()
     }
 }
 
-/// The members of an event from inside a piece.
-fn detail(beat: &Beat, piece: &Piece) -> String {
-    let text = quoted(if let Beat::Delta(word) = beat { &word.text } else { &piece.text });
+/// The members of an event from inside a piece: a value, and the text around it.
+fn detail(beat: &Beat, piece: &Piece) -> (&'static str, String, &'static str) {
+    let text = || quoted(if let Beat::Delta(word) = beat { &word.text } else { &piece.text });
     match (&piece.shape, beat) {
-        (Shape::Compaction { .. }, _) => String::new(),
-        (Shape::Mcp(_), Beat::TextDone) => format!(r#","arguments":{text}"#),
-        (Shape::Mcp(_), Beat::McpBegun | Beat::McpEnded) => String::new(),
-        (Shape::Call { .. }, Beat::Delta(_)) | (Shape::Mcp(_), _) => format!(r#","delta":{text}"#),
-        (Shape::Call { call, .. }, _) => format!(r#","name":{},"arguments":{text}"#, quoted(&call.tool)),
-        (Shape::Reasoning { .. }, Beat::Delta(_)) => format!(r#","summary_index":0,"delta":{text}"#),
-        (Shape::Reasoning { .. }, Beat::TextDone) => format!(r#","summary_index":0,"text":{text}"#),
-        (Shape::Reasoning { .. }, _) => format!(r#","summary_index":0,"part":{}"#, part(piece)),
+        (Shape::Compaction { .. }, _) | (Shape::Mcp(_), Beat::McpBegun | Beat::McpEnded) => {
+            Default::default()
+        }
+        (Shape::Mcp(_), Beat::TextDone) => (r#","arguments":"#, text(), ""),
+        (Shape::Call { .. }, Beat::Delta(_)) | (Shape::Mcp(_), _) => (r#","delta":"#, text(), ""),
+        (Shape::Call { call, .. }, _) => {
+            (r#","name":"#, quoted(&call.tool) + r#","arguments":"# + &text(), "")
+        }
+        (Shape::Reasoning { .. }, Beat::Delta(_)) => (r#","summary_index":0,"delta":"#, text(), ""),
+        (Shape::Reasoning { .. }, Beat::TextDone) => (r#","summary_index":0,"text":"#, text(), ""),
+        (Shape::Reasoning { .. }, _) => (r#","summary_index":0,"part":"#, part(piece), ""),
         (Shape::Message { .. }, Beat::Delta(_)) => {
-            format!(r#","content_index":0,"delta":{text},"logprobs":[]"#)
+            (r#","content_index":0,"delta":"#, text(), r#","logprobs":[]"#)
         }
         (Shape::Message { .. }, Beat::TextDone) => {
-            format!(r#","content_index":0,"text":{text},"logprobs":[]"#)
+            (r#","content_index":0,"text":"#, text(), r#","logprobs":[]"#)
         }
-        (Shape::Message { .. }, _) => format!(r#","content_index":0,"part":{}"#, part(piece)),
+        (Shape::Message { .. }, _) => (r#","content_index":0,"part":"#, part(piece), ""),
     }
 }
 
 fn part(piece: &Piece) -> String {
     let text = quoted(&piece.text);
     match piece.shape {
-        Shape::Reasoning { .. } => format!(r#"{{"type":"summary_text","text":{text}}}"#),
-        _ => format!(r#"{{"type":"output_text","text":{text},"annotations":[],"logprobs":[]}}"#),
+        Shape::Reasoning { .. } => [r#"{"type":"summary_text","text":"#, &text, "}"].concat(),
+        _ => [r#"{"type":"output_text","text":"#, &text, r#","annotations":[],"logprobs":[]}"#].concat(),
     }
 }
 
@@ -238,9 +249,18 @@ pub(super) fn item_json(piece: &Piece, namespace: Option<&str>) -> String {
             let is_blank = piece.text.is_empty() && piece.progress == Progress::Open;
             let content = if is_blank { String::new() } else { part(piece) };
             let phase = if *last { "final_answer" } else { "commentary" };
-            format!(
-                r#"{{"id":"{id}","type":"message","status":"{status}","role":"assistant","phase":"{phase}","content":[{content}]}}"#
-            )
+            [
+                r#"{"id":""#,
+                id,
+                r#"","type":"message","status":""#,
+                status,
+                r#"","role":"assistant","phase":""#,
+                phase,
+                r#"","content":["#,
+                &content,
+                "]}",
+            ]
+            .concat()
         }
         Shape::Call { call, .. } => {
             let (call_id, name, arguments) = (&call.id, quoted(&call.tool), quoted(&piece.text));

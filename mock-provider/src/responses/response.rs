@@ -62,7 +62,7 @@ impl Response {
         stage.open_stream(exchange);
         let venue = Venue { id: &self.generation.id, streams: &[exchange.seq], side: self.generation.side };
         for (name, data) in log.iter().skip(first) {
-            let frame = Frame { name: Some((*name).to_owned()), data: data.clone() };
+            let frame = Frame { name: Some((*name).into()), data: data.clone() };
             stage.announce(Point::event(*name).with(Trait::Replayed, true), &frame, &venue);
         }
         match self.generation.ended {

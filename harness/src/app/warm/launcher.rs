@@ -1,9 +1,9 @@
 //! Telling which commands are Python programs, and which interpreter they run in.
 
 use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::app::environment::{Environment, value_of};
+use crate::app::environment::{Environment, locate};
 
 /// A Python command, split where the interpreter's part ends.
 #[derive(Debug, PartialEq)]
@@ -51,14 +51,6 @@ fn is_source(path: &Path) -> bool {
     path.is_file() && path.extension().is_none_or(|extension| extension == "py")
 }
 
-fn locate(program: &str, folder: &Path, environment: &Environment) -> Option<PathBuf> {
-    if program.contains('/') {
-        return Some(folder.join(program));
-    }
-    let places = std::env::split_paths(value_of(environment, "PATH")?);
-    places.map(|place| folder.join(place).join(program)).find(|path| path.is_file())
-}
-
 /// The Python that a script such as `uvicorn` names in its first line.
 fn shebang(script: &Path) -> Option<Vec<String>> {
     let mut line = String::new();
@@ -70,6 +62,8 @@ fn shebang(script: &Path) -> Option<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     fn launch(line: &str) -> Option<(String, String)> {
@@ -77,6 +71,7 @@ mod tests {
         for (name, text) in [("app.py", ""), ("serve", "#!/usr/bin/env python3\n"), ("run.sh", "#!/bin/sh\n")]
         {
             std::fs::write(folder.path().join(name), text).unwrap();
+            std::fs::set_permissions(folder.path().join(name), PermissionsExt::from_mode(0o755)).unwrap();
         }
         let command: Vec<String> = line.split(' ').map(str::to_owned).collect();
         let launch = Launch::of(&command, folder.path(), &vec![("PATH".into(), folder.path().into())])?;
