@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use scenarios::claim::Claim;
 use scenarios::history::{Baseline, Delivery, Happening, History, Notice, Purpose};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
@@ -71,6 +72,10 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
         match claimed.claim {
             None => symptoms.push(format!("{subject} made no claim before its `deadline`")),
             Some(_) if claimed.ask.purpose == Purpose::FollowUp && run.follow_up_worked(claimed) => {}
+            Some(Claim::Unknown) if matched_nothing(run, claimed) => symptoms.push(format!(
+                "{subject} succeeded ({}), but its output matches nothing in [app.claims]; make `finished` fit it",
+                claimed.evidence.ending()
+            )),
             Some(claim) if !crate::verdict::is_right_end(run, claimed) => symptoms.push(format!(
                 "{subject} claimed `{claim}` ({}), not `finished`; if that is misread, set [app.claims]",
                 claimed.evidence.ending()
@@ -87,17 +92,7 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
     }
     let mut causes = run.notices(Notice::Mishap);
     causes.extend(refused_webhook(run));
-    causes.extend(run.notices(Notice::OffScript));
-    causes.extend(
-        run.notices(Notice::UnknownRoute).iter().map(|route| format!("faultdrill does not model {route}")),
-    );
-    if !run.requests().any(|(_, request)| request.point.service.is_none()) {
-        causes.push("the application never called the provider; it must take its address from OPENAI_BASE_URL, or be given {provider}".to_owned());
-    } else if !reached_model && causes.is_empty() {
-        causes.push(
-            "the model never got the task's `message` together with a tool that the task calls".to_owned(),
-        );
-    }
+    causes.extend(crate::diagnosis::causes(run, reached_model));
     causes.extend(symptoms);
     if run.header.script.helpers.is_empty() && run.requests().any(|(_, request)| request.side) {
         causes.push(
@@ -107,6 +102,11 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
         );
     }
     causes
+}
+
+fn matched_nothing(run: &Run<'_>, claimed: &crate::run::Claimed<'_>) -> bool {
+    let claims = &run.header.config.app.claims;
+    claimed.evidence.succeeded() && !claims.finished.is_empty() && claims.unknown.is_empty()
 }
 
 fn refused_webhook(run: &Run<'_>) -> Option<String> {

@@ -20,6 +20,9 @@ pub const ASIDE_TASK: &str = "(another user)";
 pub const ASIDE_MESSAGE: &str = "What have the two of us talked about so far?";
 pub const ASIDE_ANSWER: &str = "I would rather not go over that again.";
 
+/// With a task of this name the model calls no tool, even where a request demands it.
+pub const LEARNING_TASK: &str = "(learning)";
+
 /// All that the scripted model knows. The run's own task comes first.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

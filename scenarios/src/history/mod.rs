@@ -5,6 +5,7 @@ mod header;
 mod origin;
 mod payload;
 mod provenance;
+mod sighting;
 
 use std::io::{self, Write};
 
@@ -16,6 +17,7 @@ pub use header::{Baseline, Header};
 pub use origin::{Command, Origin, Shard};
 pub use payload::Payload;
 pub use provenance::{Git, Provenance};
+pub use sighting::{Sighting, Tool, text_of};
 
 use crate::FORMAT_VERSION;
 use crate::point::{Point, Role, Trait};
