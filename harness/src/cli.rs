@@ -8,16 +8,25 @@ use scenarios::values::Span;
 
 use crate::builtin::DeskArgs;
 
-const EXIT_CODES: &str = "\
+const AFTER_HELP: &str = "\
+Examples:
+  faultdrill demo                                       # see what it finds
+  faultdrill init -- python app.py 'Refund order 1042'  # describe your application
+  faultdrill run                                        # drill it
+
 Exit codes:
   0  the gate passed
   1  the gate failed
   2  bad usage or input
   3  no violation, but no proof either";
 
+macro_rules! examples {
+    ($($line:literal),+) => { concat!("Examples:", $("\n  faultdrill ", $line),+) };
+}
+
 /// Drills an unmodified agent application through provider failures and judges how it recovers.
 #[derive(Parser)]
-#[command(version, after_help = EXIT_CODES)]
+#[command(version, after_help = AFTER_HELP)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -29,21 +38,43 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the catalogue on a built-in careful and a built-in naive application
+    #[command(after_help = examples!("demo", "demo --task naive"))]
     Demo(DrillArgs),
+    /// Watch an application once, and write a commented faultdrill.toml
+    #[command(after_help = examples!(
+        "init -- python app.py 'Refund order 1042'",
+        "init --call refund --env 'PAYMENTS_URL={services.payments}' -- node app.js 'Refund order 1042'",
+        r#"init --ready /health --send 'POST /chat {"text": "Refund order 1042"}' -- node server.js"#,
+        "init --from conversation.json -- python app.py '{message}'"
+    ))]
+    Init(InitArgs),
     /// Run the baseline, then scenarios
+    #[command(after_help = examples!("run", "run baseline", "run stream-reset effect-ack-lost --task refund", "run --shard 1/4 --out shard-1"))]
     Run(RunArgs),
     /// Break each point of the baseline in each way, one at a time
+    #[command(after_help = examples!("sweep", "sweep --task refund --jobs 2"))]
     Sweep(SweepArgs),
     /// Try seeded schedules of several faults, and shrink each that fails
+    #[command(after_help = examples!("explore --runs 50", "explore --for 10m --seed 7"))]
     Explore(ExploreArgs),
     /// Make one saved run again with the current application, showing its timeline
+    #[command(after_help = examples!("replay faultdrill-out/runs/refund/effect-ack-lost"))]
     Replay(ReplayArgs),
     /// Merge saved runs, judge them again and write their reports
+    #[command(after_help = examples!("report shard-1 shard-2 --out merged", "report faultdrill-out --against last-release"))]
     Report(ReportArgs),
     /// Run the mock alone, for a test suite of your own
+    #[command(after_help = examples!("serve --port 8089", "serve stream-reset"))]
     Serve(ServeArgs),
     /// List the scenarios, faults and checks
+    #[command(after_help = examples!("list"))]
     List(ConfigArg),
+    /// Print a completion script for a shell
+    #[command(after_help = examples!(
+        "completions bash > ~/.local/share/bash-completion/completions/faultdrill",
+        "completions fish > ~/.config/fish/completions/faultdrill.fish"
+    ))]
+    Completions { shell: clap_complete::Shell },
     /// The demo's refund desk
     #[command(name = "__desk", hide = true)]
     Desk(DeskArgs),
@@ -60,6 +91,37 @@ pub struct ConfigArg {
     /// The config [default: faultdrill.toml]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct InitArgs {
+    /// The application's command with a real message in it, or the command that starts its server
+    #[arg(value_name = "COMMAND", last = true, required_unless_present = "from")]
+    pub command: Vec<String>,
+    /// Let the model call this tool, which then really runs; may be given more than once
+    #[arg(long, value_name = "NAME[=JSON]")]
+    pub call: Vec<String>,
+    /// Give the application a variable; {services.NAME} in it makes a service whose writes are watched
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub env: Vec<String>,
+    /// Take the task from a saved list of items or a Chat Completions transcript
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+    /// COMMAND starts a server, which is up once this path answers
+    #[arg(long, value_name = "PATH", requires_all = ["send", "command"])]
+    pub ready: Option<String>,
+    /// The request that puts a message to the server, as '[METHOD] PATH [JSON]'
+    #[arg(long, value_name = "REQUEST", requires = "ready")]
+    pub send: Option<String>,
+    /// A header of that request; may be given more than once
+    #[arg(long, value_name = "NAME: VALUE", requires = "send")]
+    pub header: Vec<String>,
+    /// The server's fixed port [default: a free one, as {port} in COMMAND or --env, or else in PORT]
+    #[arg(long, value_name = "N", requires = "ready")]
+    pub port: Option<u16>,
+    /// The file to write; COMMAND runs in its folder
+    #[arg(long, value_name = "FILE", default_value = "faultdrill.toml")]
+    pub config: PathBuf,
 }
 
 #[derive(Args)]

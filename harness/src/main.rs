@@ -6,9 +6,11 @@ mod callouts;
 mod campaign;
 mod cli;
 mod commands;
+mod control;
 mod gate_names;
 mod github;
 mod http_client;
+mod init;
 mod out_folder;
 mod plan;
 mod project;
@@ -18,6 +20,7 @@ mod run;
 mod saved;
 mod secrets;
 mod services;
+mod toml_text;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -40,6 +43,8 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     start_logging(cli.verbose);
     let result = match cli.command {
+        Command::Init(args) => drill(commands::init::init(args)),
+        Command::Completions { shell } => commands::completions::completions(shell),
         Command::Run(args) => drill(commands::run::run(args)),
         Command::Sweep(args) => drill(commands::sweep::sweep(args)),
         Command::Explore(args) => drill(commands::explore::explore(args)),

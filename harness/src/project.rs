@@ -26,14 +26,25 @@ impl Project {
         Self::load_with(named, |source| source)
     }
 
-    /// `serve` starts no application, so its config need not describe one.
+    /// `serve` starts no application, so its config need not describe one. With no config, it has
+    /// only its control routes to offer.
     pub fn load_for_serving(named: Option<&Path>) -> Result<Self> {
+        if named.is_none() && !Self::exists_by_default() {
+            let empty = serde_json::json!({"version": scenarios::FORMAT_VERSION, "app": {"run": ["false"]}, "tasks": {}});
+            return Ok(Self {
+                config: serde_json::from_value(empty)?,
+                folder: std::env::current_dir()?,
+                file: None,
+            });
+        }
         Self::load_with(named, |source| source.with_default_table("app", r#"run = ["false"]"#))
     }
 
     fn load_with(named: Option<&Path>, complete: impl Fn(Source) -> Source) -> Result<Self> {
         if named.is_none() && !Self::exists_by_default() {
-            bail!("there is no {DEFAULT_CONFIG} here; name one with --config, or try `faultdrill demo`");
+            bail!(
+                "there is no {DEFAULT_CONFIG} here; write one with `faultdrill init -- COMMAND`, name one with --config, or try `faultdrill demo`"
+            );
         }
         let path = named.unwrap_or(Path::new(DEFAULT_CONFIG));
         let path = if path.is_dir() { path.join(DEFAULT_CONFIG) } else { path.to_owned() };

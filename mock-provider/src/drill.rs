@@ -131,11 +131,12 @@ impl Drill {
 
     /// Serves the provider on a free loopback port, until the listener is dropped.
     pub fn serve_provider(&self) -> io::Result<Listener> {
-        self.serve_provider_on(0)
+        self.serve(Target::Provider)
     }
 
-    pub fn serve_provider_on(&self, port: u16) -> io::Result<Listener> {
-        self.serve_on(Target::Provider, port)
+    /// Serves the provider on `port`, and `control` beside it, under its name and with no fault or record.
+    pub fn serve_controlled(&self, port: u16, control: Arc<dyn Backend>) -> io::Result<Listener> {
+        self.listen(Gate::new(self.clone(), Target::Provider).with_control(control), port)
     }
 
     /// Serves `backend` behind the same faults as the provider.
@@ -154,11 +155,11 @@ impl Drill {
     }
 
     fn serve(&self, target: Target) -> io::Result<Listener> {
-        self.serve_on(target, 0)
+        self.listen(Gate::new(self.clone(), target), 0)
     }
 
-    fn serve_on(&self, target: Target, port: u16) -> io::Result<Listener> {
-        let gate = Arc::new(Gate::new(self.clone(), target));
+    fn listen(&self, gate: Gate, port: u16) -> io::Result<Listener> {
+        let gate = Arc::new(gate);
         self.with_core(|core| core.gates.push(Arc::downgrade(&gate)));
         Listener::bind(gate, port)
     }

@@ -57,11 +57,16 @@ pub(crate) struct Gate {
     target: Target,
     /// Requests that `commit-late` holds back.
     held: Mutex<Vec<Exchange>>,
+    control: Option<Arc<dyn Backend>>,
 }
 
 impl Gate {
     pub fn new(drill: Drill, target: Target) -> Self {
-        Self { drill, target, held: Mutex::default() }
+        Self { drill, target, held: Mutex::default(), control: None }
+    }
+
+    pub fn with_control(self, control: Arc<dyn Backend>) -> Self {
+        Self { control: Some(control), ..self }
     }
 
     /// A request that has arrived is applied even if its client leaves.
@@ -76,6 +81,10 @@ impl Gate {
     }
 
     async fn pass(&self, request: Incoming, peer: Peer) -> Outgoing {
+        let is_for = |control: &&Arc<dyn Backend>| request.path().split('/').nth(1) == Some(control.name());
+        if let Some(control) = self.control.as_ref().filter(is_for) {
+            return control.apply(&request).await.map_or(Outgoing::Close, Outgoing::Whole);
+        }
         let (exchange, faults) = match &self.target {
             // It needs no stream of the server's own, which could not pass here as it never ends.
             Target::Mcp(..) if request.method == "GET" => return Outgoing::Whole(Answer::empty(405)),

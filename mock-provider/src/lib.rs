@@ -3,7 +3,7 @@
 //! [`Provider`] is a state machine without I/O. [`Drill`] puts one behind real sockets, together
 //! with any [`Backend`] that should share its faults and its history.
 //!
-//! This crate is an internal part of faultdrill; its items are not stable.
+//! A Rust test suite needs only [`Mock`]. The other items are internal to faultdrill, and not stable.
 
 mod agents;
 mod chat;
@@ -14,6 +14,7 @@ mod http_message;
 mod ids;
 mod injector;
 mod mcp;
+mod mock;
 mod model;
 mod paging;
 mod provider;
@@ -31,6 +32,8 @@ pub use fault_layer::{Backend, Label};
 pub use http_message::{Answer, Exchange, Incoming};
 pub use injector::points_of;
 pub use mcp::{McpCall, McpRequest, McpResult};
+pub use mock::{Mock, refuse_unservable};
+pub use model::example_of;
 pub use provider::{Handled, Provider};
 pub use stage::{Ending, Output, Wake};
 pub use wire::Listener;

@@ -1,7 +1,9 @@
 //! One file for each command. Each returns its exit code.
 
+pub mod completions;
 pub mod demo;
 pub mod explore;
+pub mod init;
 pub mod list;
 pub mod replay;
 pub mod report;

@@ -1,13 +1,13 @@
-//! The mock alone. It plays no user and drives no application, and so judges nothing.
+//! The mock alone. It plays no user and drives no application; only the drills made through its
+//! control routes are judged.
 
 use std::io::Write;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
-use mock_provider::{Drill, Provider};
+use anyhow::{Context, Result, anyhow};
+use mock_provider::{Drill, Provider, refuse_unservable};
 use reports::{narrate_alone, printable};
-use scenarios::fault::{Family, Fault, Kind};
 use scenarios::placeholders::Placeholders;
-use scenarios::point::Role;
 use scenarios::scenario::Scenario;
 use scenarios::script::Script;
 use tempfile::TempDir;
@@ -16,18 +16,17 @@ use super::print;
 use crate::app::guardian::Guardian;
 use crate::campaign::interruption;
 use crate::cli::ServeArgs;
+use crate::control::Control;
 use crate::project::Project;
 use crate::services::Services;
 
 pub fn serve(args: &ServeArgs) -> Result<u8> {
-    let project = Project::load_for_serving(args.config.config.as_deref())?;
+    let project = Arc::new(Project::load_for_serving(args.config.config.as_deref())?);
     let scenario = match &args.scenario {
         Some(name) => project.scenarios(std::slice::from_ref(name))?.pop().unwrap_or_else(Scenario::baseline),
         None => Scenario::baseline(),
     };
-    if let Some((fault, lack)) = scenario.faults.iter().find_map(|fault| Some((fault, lack(fault)?))) {
-        bail!("`{}` at {} needs {lack}, and `serve` has none; use `faultdrill run`", fault.kind, fault.at);
-    }
+    refuse_unservable(&scenario.faults).map_err(|cause| anyhow!(cause))?;
     let starts_programs = project.config.services.values().any(|service| service.start.is_some());
     let _guardian = starts_programs.then(Guardian::start).transpose()?;
     // One lock orders all requests, so more threads would only wait for it.
@@ -37,18 +36,7 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
         .block_on(listen(args, &project, scenario))
 }
 
-fn lack(fault: &Fault) -> Option<&'static str> {
-    let at = |role| fault.at.role.contains(&role);
-    match fault.kind {
-        _ if fault.optional => None,
-        kind if kind.family() == Family::User || at(Role::Start) || at(Role::Done) => Some("a user to play"),
-        Kind::KillApp | Kind::KillExecutor => Some("a process to kill"),
-        _ if at(Role::Webhook) || fault.at.webhook.is_some() => Some("a receiver of webhooks"),
-        _ => at(Role::Mcp).then_some("an MCP client"),
-    }
-}
-
-async fn listen(args: &ServeArgs, project: &Project, scenario: Scenario) -> Result<u8> {
+async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) -> Result<u8> {
     let (config, interrupted) = (&project.config, interruption()?);
     let mut tasks = if args.task.is_empty() {
         config.tasks.keys().cloned().collect()
@@ -65,7 +53,7 @@ async fn listen(args: &ServeArgs, project: &Project, scenario: Scenario) -> Resu
         }
     });
     let provider = drill
-        .serve_provider_on(args.port)
+        .serve_controlled(args.port, Arc::new(Control::new(project.clone())?))
         .with_context(|| format!("cannot listen on port {}; choose another with --port", args.port))?;
     let mut values = Placeholders::default().with("provider", format!("{}/v1", provider.url()));
     let state = config

@@ -25,24 +25,7 @@ use rig::Rig;
 /// Makes the run. Whatever goes wrong in it is in the history, never an error.
 pub async fn run(planned: &Planned, seed: u64) -> History {
     let config = &planned.subject.project.config;
-    let mut header = Header {
-        version: scenarios::FORMAT_VERSION,
-        task: planned.subject.task.clone(),
-        scenario: planned.scenario.name.clone(),
-        about: planned.scenario.about.clone(),
-        point: planned.point.clone(),
-        seed,
-        faults: planned.scenario.faults.clone(),
-        config: config.clone(),
-        script: Script::default(),
-        baseline: planned.baseline.as_deref().cloned(),
-        aimed: planned.aimed.clone(),
-        skipped: planned.skipped.clone(),
-        origin: planned.origin.clone(),
-        place: planned.place,
-        repeat: planned.repeat,
-        provenance: crate::provenance::of(&planned.subject.project),
-    };
+    let mut header = header(planned, seed);
     let secrets = crate::secrets::of(config);
     if header.skipped.is_some() {
         return secrets.masked(History { header, entries: Vec::new() });
@@ -69,6 +52,28 @@ pub async fn run(planned: &Planned, seed: u64) -> History {
         drill.record(Happening::Trouble { text });
     }
     secrets.masked(History { header, entries: drill.with(Provider::take_entries) })
+}
+
+/// What was planned, before the script is written.
+pub fn header(planned: &Planned, seed: u64) -> Header {
+    Header {
+        version: scenarios::FORMAT_VERSION,
+        task: planned.subject.task.clone(),
+        scenario: planned.scenario.name.clone(),
+        about: planned.scenario.about.clone(),
+        point: planned.point.clone(),
+        seed,
+        faults: planned.scenario.faults.clone(),
+        config: planned.subject.project.config.clone(),
+        script: Script::default(),
+        baseline: planned.baseline.as_deref().cloned(),
+        aimed: planned.aimed.clone(),
+        skipped: planned.skipped.clone(),
+        origin: planned.origin.clone(),
+        place: planned.place,
+        repeat: planned.repeat,
+        provenance: crate::provenance::of(&planned.subject.project),
+    }
 }
 
 async fn play(rig: &Arc<Rig>) -> Result<(), String> {

@@ -2,6 +2,7 @@
 
 use scenarios::history::{Happening, ToolResult};
 use scenarios::point::{Point, Role};
+use scenarios::script::LEARNING_TASK;
 use serde_json::Value;
 
 use super::mcp::McpState;
@@ -57,7 +58,8 @@ impl Brief {
         let choice = Choice::parse(&body["tool_choice"]);
         let is_scripted = |name: &str| {
             let mut helpers = model.script.helpers.values().flat_map(|helper| &helper.model);
-            model.script.tasks.values().any(|task| task.calls(name))
+            model.script.tasks.contains_key(LEARNING_TASK)
+                || model.script.tasks.values().any(|task| task.calls(name))
                 || helpers.any(|step| step.iter().any(|step| step.call.as_deref() == Some(name)))
         };
         let mut unscripted = functions.iter().filter(|function| !is_scripted(function.name));

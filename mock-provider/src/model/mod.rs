@@ -20,6 +20,7 @@ pub(crate) use cast::Part;
 pub(crate) use context::{Prompt, Said, text_of};
 pub(crate) use labels::{Speech, Word};
 use progress::{Progress, Standing};
+pub use schema::example_of;
 
 /// What the `chatter` fault adds: more than a default page holds.
 pub(crate) const CHATTER_ITEMS: usize = 25;

@@ -9,8 +9,13 @@ const DEEPEST: usize = 8;
 pub(super) fn fit(text: &str, schema: &Value) -> String {
     match serde_json::from_str::<Value>(text) {
         Ok(Value::Object(_) | Value::Array(_)) => text.to_owned(),
-        _ => instance(schema, schema, text, 0).to_string(),
+        _ => example_of(schema, text).to_string(),
     }
+}
+
+/// An instance of `schema` in which every free string is `text`.
+pub fn example_of(schema: &Value, text: &str) -> Value {
+    instance(schema, schema, text, 0)
 }
 
 fn instance(schema: &Value, root: &Value, text: &str, depth: usize) -> Value {

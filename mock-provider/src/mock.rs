@@ -1,0 +1,129 @@
+//! The provider for a Rust test suite. This is the crate's one stable item.
+
+use std::io::{Error, ErrorKind, Result};
+
+use scenarios::config::Config;
+use scenarios::fault::{Family, Fault, Kind};
+use scenarios::history::Happening;
+use scenarios::point::Role;
+use scenarios::scenario::Scenario;
+use scenarios::script::Script;
+use scenarios::source::{Source, suggest};
+
+use crate::{Drill, Listener};
+
+/// A provider on a free loopback port, which serves until it is dropped.
+///
+/// ```
+/// use faultdrill_mock_provider::Mock;
+///
+/// const TASKS: &str = r#"
+///     version = 1
+///     [tasks.order]
+///     message = "Where is my order?"
+///     model = [{ say = "It left the depot today." }]
+/// "#;
+///
+/// # #[tokio::main] async fn main() -> std::io::Result<()> {
+/// let mock = Mock::with_scenario(TASKS, "message-ack-lost")?;
+/// // Give `mock.base_url()` and any API key to the code under test, then look at what happened.
+/// assert!(mock.fired().is_empty());
+/// # Ok(()) }
+/// ```
+///
+/// Each constructor takes the text of a `faultdrill.toml`, of which the tasks and helpers count. It
+/// panics outside a Tokio runtime, and fails with [`ErrorKind::InvalidInput`] on a mistake in a text.
+pub struct Mock {
+    drill: Drill,
+    listener: Listener,
+}
+
+impl Mock {
+    /// A good day.
+    pub fn start(config: &str) -> Result<Self> {
+        Self::serve(parse(config)?, Vec::new())
+    }
+
+    /// With the faults of a built-in scenario, as `faultdrill list` names them.
+    pub fn with_scenario(config: &str, name: &str) -> Result<Self> {
+        let all = scenarios::catalogue::all();
+        let unknown = || {
+            let names = all.iter().map(|each| each.name.as_str());
+            invalid(format!("there is no scenario `{name}`; {}", suggest(name, names)))
+        };
+        let scenario = all.iter().find(|each| each.name == name).ok_or_else(unknown)?;
+        Self::serve(parse(config)?, scenario.faults.clone())
+    }
+
+    /// With the faults in the text of a scenario file.
+    pub fn with_faults(config: &str, scenario: &str) -> Result<Self> {
+        let config = parse(config)?;
+        let scenario =
+            Scenario::parse("", &Source::new("scenario", scenario), Some(&config)).map_err(invalid)?;
+        Self::serve(config, scenario.faults)
+    }
+
+    fn serve(config: Config, faults: Vec<Fault>) -> Result<Self> {
+        refuse_unservable(&faults).map_err(invalid)?;
+        let script =
+            Script { tasks: config.tasks, helpers: config.helpers, tool_error: config.app.tool_error };
+        let drill = Drill::new(script, faults, rand::random());
+        Ok(Self { listener: drill.serve_provider()?, drill })
+    }
+
+    /// What `OPENAI_BASE_URL` would be, with its `/v1`.
+    pub fn base_url(&self) -> String {
+        format!("{}/v1", self.listener.url())
+    }
+
+    /// The faults that have struck so far, such as `lose-ack`. A test in which none did has shown nothing.
+    pub fn fired(&self) -> Vec<String> {
+        self.collect(|what| match what {
+            Happening::Fault { kind, .. } => Some(kind.to_string()),
+            _ => None,
+        })
+    }
+
+    /// The requests so far, such as `POST /v1/responses`.
+    pub fn requests(&self) -> Vec<String> {
+        self.collect(|what| match what {
+            Happening::Request(request) => Some(format!("{} {}", request.method, request.target)),
+            _ => None,
+        })
+    }
+
+    fn collect(&self, pick: impl Fn(&Happening) -> Option<String>) -> Vec<String> {
+        self.drill.with(|provider| provider.entries().iter().filter_map(|entry| pick(&entry.what)).collect())
+    }
+}
+
+fn parse(config: &str) -> Result<Config> {
+    Config::parse(&Source::new("config", config).with_default_table("app", r#"run = ["false"]"#))
+        .map_err(invalid)
+}
+
+fn invalid(error: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidInput, error.to_string())
+}
+
+/// Refuses the faults that need more than a provider and its services.
+pub fn refuse_unservable(faults: &[Fault]) -> std::result::Result<(), String> {
+    let lack = |fault: &Fault| {
+        let at = |role| fault.at.role.contains(&role);
+        match fault.kind {
+            _ if fault.optional => None,
+            kind if kind.family() == Family::User || at(Role::Start) || at(Role::Done) => {
+                Some("a user to play")
+            }
+            Kind::KillApp | Kind::KillExecutor => Some("a process to kill"),
+            _ if at(Role::Webhook) || fault.at.webhook.is_some() => Some("a receiver of webhooks"),
+            _ => at(Role::Mcp).then_some("an MCP client"),
+        }
+    };
+    faults.iter().find_map(|fault| Some((fault, lack(fault)?))).map_or(Ok(()), |(fault, lack)| {
+        Err(format!(
+            "`{}` at {} needs {lack}, and the mock alone has none; use `faultdrill run`",
+            fault.kind, fault.at
+        ))
+    })
+}
