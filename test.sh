@@ -19,7 +19,7 @@ ruff check
 eslint
 # One folder at a time, since examples stand alone and may share module names.
 find examples -name '*.py' -not -path '*/.*' -not -path '*/node_modules/*' -exec dirname {} + | sort -u | xargs -n 1 mypy
-mypy harness/src/app/warm/fork_server.py
+mypy harness/src/app/warm/fork_server.py packages/python/faultdrill
 find . -name tsconfig.json -not -path '*/node_modules/*' -not -path './target/*' -not -path '*/.*' |
   while read -r project; do tsc --noEmit --project "$project"; done
 cargo test --workspace --locked
