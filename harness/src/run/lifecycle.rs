@@ -9,6 +9,8 @@ use crate::app::Deadline;
 
 /// How long a clean-up may lag behind the claim, as after a back-off.
 const CLEAN_UP: Duration = Duration::from_secs(3);
+/// An application that never stops asking must not keep a run from ending.
+const MOST_SETTLING_ROUNDS: usize = 20;
 /// A stopped executor says nothing, so its connection is looked at this often.
 const LOOK: Duration = Duration::from_millis(10);
 
@@ -26,8 +28,16 @@ impl Rig {
         self.restarts.close();
         self.restarts.wait().await;
         self.drill.quiet().await;
-        self.drill.settle().await;
-        self.drill.quiet().await;
+        let progress = || self.drill.with(|provider| provider.entries().len());
+        // A turn that runs on may set off more work, such as an MCP call or a webhook.
+        for _ in 0..MOST_SETTLING_ROUNDS {
+            let before = progress();
+            self.drill.settle().await;
+            self.drill.quiet().await;
+            if progress() == before {
+                break;
+            }
+        }
         self.drill.look_at_connections();
     }
 

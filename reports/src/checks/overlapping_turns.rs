@@ -45,7 +45,8 @@ fn broken_rule(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Op
     let ours = |prompt: &Prompted<'_>| begun.as_ref().is_some_and(|begun| begun.seq == prompt.seq);
     let turns: Vec<_> = run.prompts().filter(|prompt| for_first(prompt) && !ours(prompt)).collect();
     let busy_from = turns.first()?.request?;
-    let busy_until = turns.iter().filter_map(|prompt| run.turn_end(prompt.turn)).map(|(seq, _)| seq).max()?;
+    // An earlier turn may end later, if the application gave up on it while it was held.
+    let (busy_until, _) = run.turn_end(turns.last()?.turn)?;
     let sent_meanwhile = begun.as_ref().and_then(|begun| begun.request).filter(|sent| (busy_from..busy_until).contains(sent));
     let joined = begun.as_ref().is_some_and(|begun| turns.iter().any(|prompt| prompt.turn == begun.turn));
     let refused = matches!(second.claim, Some(Claim::Failed | Claim::Unknown)) && second.seq < busy_until && begun.is_none();

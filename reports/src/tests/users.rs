@@ -271,3 +271,14 @@ fn a_repeat_that_the_model_could_not_make_is_no_pass() {
         assert_eq!(sketch.judged().verdict, verdict);
     }
 }
+
+#[test]
+fn a_turn_that_the_application_gave_up_on_keeps_no_case_busy() {
+    let (mut sketch, second) = two_tabs("concurrency = 'serialize'");
+    prompt(&mut sketch, "again", &[TASK]);
+    sketch.end_turn("again", TurnStatus::Completed);
+    prompt(&mut sketch, "t2", &[TASK, FOLLOW_UP]);
+    sketch.end_turn("t1", TurnStatus::Cancelled);
+    both_finish(&mut sketch, second, [ANSWER, FOLLOW_UP_ANSWER]);
+    assert!(!sketch.trips("overlapping-turns"));
+}
