@@ -73,7 +73,7 @@ class Client:
 [app]
 run = {json.dumps(run)}
 env = {{ PAYMENTS_URL = "{{services.payments}}", UNUSED_STATE = "{{state}}" }}
-deadline = "30s"
+deadline = "45s"
 warm = {json.dumps(self.warm)}
 [services.payments]
 {task}"""
