@@ -48,8 +48,10 @@ pub(crate) fn expect(
     fits: fn(&Value) -> bool,
     expected: &str,
 ) -> Result<(), Refusal> {
-    let misfit = keys.iter().find(|key| body.get(key).is_some_and(|value| !value.is_null() && !fits(value)));
-    misfit.map_or(Ok(()), |key| Err(wrong_type(key, expected)))
+    let mut members = body.as_object().into_iter().flatten();
+    let misfit =
+        members.find(|(key, value)| keys.contains(&key.as_str()) && !value.is_null() && !fits(value));
+    misfit.map_or(Ok(()), |(key, _)| Err(wrong_type(key, expected)))
 }
 
 pub(crate) fn check_request(request: &Incoming) -> Result<(), Refusal> {

@@ -180,7 +180,9 @@ impl Session {
                 self.text_fields(open, "part", self.items[open].json["content"][0].clone())
             }
             Beat::Delta { word, .. } => {
-                self.items[open].json["content"][0]["text"] = (self.text(open) + &word.text).into();
+                if let Value::String(text) = &mut self.items[open].json["content"][0]["text"] {
+                    text.push_str(&word.text);
+                }
                 self.text_fields(open, "delta", word.text.into())
             }
             Beat::TextDone => self.text_fields(open, "text", self.text(open).into()),

@@ -30,13 +30,15 @@ struct Answered<'a> {
 pub(super) struct Progress<'a> {
     context: &'a [Said],
     answered: Vec<Answered<'a>>,
+    /// How many of the first of them are all taken.
+    counted: usize,
     writes: Vec<&'a str>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(context: &'a [Said], steps: &[Step], repeated: &HashSet<String>) -> Self {
         let last_input = context.iter().rposition(|said| matches!(said, Said::User(_))).unwrap_or(0);
-        let (mut answered, mut writes) = (Vec::new(), Vec::new());
+        let (mut answered, mut writes, mut latest) = (Vec::new(), Vec::new(), 0);
         for (position, said) in context.iter().enumerate() {
             match said {
                 Said::Wrote(path) => writes.push(path.as_str()),
@@ -46,11 +48,14 @@ impl<'a> Progress<'a> {
                         _ => None,
                     });
                     let Some(failed) = result else { continue };
-                    let mut moves = steps.iter().flat_map(|step| step.iter());
-                    let scripted = moves.any(|step| step.call.as_ref() == Some(tool) && step.args == *args);
+                    // Calls mostly come in the script's order, so the search goes on from the last one.
+                    let is_it = |step: &Move| step.call.as_ref() == Some(tool) && step.args == *args;
+                    let found =
+                        (latest..steps.len()).chain(0..latest).find(|index| steps[*index].iter().any(is_it));
+                    latest = found.unwrap_or(latest);
                     answered.push(Answered {
                         tool,
-                        args: scripted.then_some(args),
+                        args: found.map(|_| args),
                         failed,
                         since_last_input: position > last_input,
                         to_repeat: repeated.contains(id),
@@ -60,7 +65,7 @@ impl<'a> Progress<'a> {
                 _ => {}
             }
         }
-        Self { context, answered, writes }
+        Self { context, answered, counted: 0, writes }
     }
 
     pub fn has_said(&self, text: &str) -> bool {
@@ -100,7 +105,8 @@ impl<'a> Progress<'a> {
     pub fn take_call(&mut self, step: &Move) -> Standing {
         let mut standing = Standing::Open;
         let (mut failures, mut repeating) = (0, false);
-        for call in self.answered.iter_mut().filter(|call| call.is_for(step)) {
+        self.counted += self.answered[self.counted..].iter().take_while(|call| call.taken).count();
+        for call in self.answered[self.counted..].iter_mut().filter(|call| call.is_for(step)) {
             call.taken = true;
             // Whatever a repeat yields, the first result stands.
             if repeating || !(call.failed || call.to_repeat) {

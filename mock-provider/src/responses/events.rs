@@ -54,8 +54,14 @@ impl Writer {
         write!(head, r#""id":"{id}","object":"response","created_at":{created_at}"#).ok();
         for (key, default) in ECHOED {
             head.extend([",\"", key, "\":"]);
-            match body.get(key).filter(|value| !value.is_null()) {
-                Some(value) => head.push_str(&serde_json::to_string(value).unwrap_or_default()),
+            // A request has few members, and comparing their names is quicker than hashing one.
+            match body
+                .as_object()
+                .into_iter()
+                .flatten()
+                .find(|(name, value)| *name == key && !value.is_null())
+            {
+                Some((_, value)) => head.push_str(&serde_json::to_string(value).unwrap_or_default()),
                 None => head.push_str(default),
             }
         }

@@ -77,6 +77,7 @@ impl Protocol for Responses {
         let (route, template, ids) = find_route(ROUTES, request, path)?;
         let (point, body) = (route_point(request, template).with(Trait::Body, true), request.json());
         Some(match route {
+            Route::Create if !stage.heeds_points() => Label::new(point),
             Route::Create => {
                 let point = point
                     .with(Trait::Detached, body["background"] == true && body["stream"] != true)

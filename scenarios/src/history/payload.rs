@@ -12,7 +12,9 @@ pub struct Payload(Arc<str>);
 
 impl Payload {
     pub fn new(bytes: &[u8]) -> Self {
-        Self(String::from_utf8_lossy(&bytes[..bytes.len().min(KEPT_BYTES)]).into())
+        let kept = &bytes[..bytes.len().min(KEPT_BYTES)];
+        // The strict check is many times quicker than the lossy one.
+        Self(std::str::from_utf8(kept).map_or_else(|_| String::from_utf8_lossy(kept).into(), Arc::from))
     }
 }
 

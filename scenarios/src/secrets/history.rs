@@ -21,7 +21,7 @@ impl Secrets {
     pub fn masked(&self, mut history: History) -> History {
         let mut saved = Vec::new();
         history.write(&mut saved).ok();
-        let saved = String::from_utf8_lossy(&saved);
+        let saved = String::from_utf8(saved).unwrap_or_default();
         self.learn_from_text(&saved);
         if !self.may_be_in(&saved) {
             return history;
