@@ -1,0 +1,29 @@
+"""The manual keeps up with the program."""
+
+import ast
+import re
+
+import reference
+from drilling import ROOT, faultdrill
+
+
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "run `python tests/reference.py`"
+
+
+def test_each_check_has_a_page_with_its_fix_in_both_languages():
+    checks = re.findall(r"^  (\S+)", faultdrill("list").stdout.partition("Checks\n")[2], re.MULTILINE)
+    index = (ROOT / "docs/checks/README.md").read_text()
+    assert len(checks) > 20
+    for check in checks:
+        blocks = dict(
+            re.findall(r"```(\w+)\n(.*?)```", (ROOT / f"docs/checks/{check}.md").read_text(), re.DOTALL)
+        )
+        assert ast.parse(blocks["python"]).body and blocks["ts"] and f"({check}.md)" in index
+
+
+def test_each_link_leads_to_a_file():
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+        for target in re.findall(r"\]\((?!\w+:)([^)#]+)", prose):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
