@@ -19,6 +19,8 @@ EXAMPLES = sorted(str(file.relative_to(ROOT)) for file in ROOT.glob("examples/**
 
 def takes_one_fault(flaw):
     """What users do is left to the catalogue."""
+    if flaw.scenario == "baseline":
+        return False
     faults = tomllib.loads((ROOT / f"scenarios/catalogue/{flaw.scenario}.toml").read_text())["faults"]
     needed = [fault["do"] for fault in faults if not fault.get("optional")]
     return len(needed) == 1 and needed[0] not in ("send", "cancel")
@@ -53,7 +55,7 @@ def test_a_careful_example_is_cleared(config, tmp_path):
 
 @pytest.mark.parametrize(
     "flaw",
-    filter(takes_one_fault, FLAWS),
+    list(filter(takes_one_fault, FLAWS)),
     ids=lambda flaw: f"{flaw.app.name}-{flaw.without}-{flaw.scenario}-{flaw.check}",
 )
 def test_the_flaw_is_found(flaw, swept):
