@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use scenarios::config::Provider as Settings;
 use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::{Entry, Happening, Seq};
 use scenarios::point::{Boundary, Point, Role};
@@ -26,7 +27,7 @@ use crate::mcp::{McpRequest, McpResult};
 use crate::provider::{Handled, Provider};
 use crate::stage::{Curtain, Output};
 use crate::webhooks::Ticket;
-use crate::wire::{Listener, Peer, Piece};
+use crate::wire::{Entrance, Listener, Peer, Piece};
 use traffic::Traffic;
 
 /// Does what lies outside the provider, such as a kill or a call to the application.
@@ -130,13 +131,23 @@ impl Drill {
     }
 
     /// Serves the provider on a free loopback port, until the listener is dropped.
-    pub fn serve_provider(&self) -> io::Result<Listener> {
-        self.serve(Target::Provider)
+    /// The port is also an HTTPS server and a proxy, if `settings` say so.
+    pub fn serve_provider(&self, settings: &Settings) -> io::Result<Listener> {
+        self.listen(Gate::new(self.clone(), Target::Provider), 0, Entrance::new(settings, self)?)
     }
 
     /// Serves the provider on `port`, and `control` beside it, under its name and with no fault or record.
-    pub fn serve_controlled(&self, port: u16, control: Arc<dyn Backend>) -> io::Result<Listener> {
-        self.listen(Gate::new(self.clone(), Target::Provider).with_control(control), port)
+    pub fn serve_controlled(
+        &self,
+        settings: &Settings,
+        port: u16,
+        control: Arc<dyn Backend>,
+    ) -> io::Result<Listener> {
+        self.listen(
+            Gate::new(self.clone(), Target::Provider).with_control(control),
+            port,
+            Entrance::new(settings, self)?,
+        )
     }
 
     /// Serves `backend` behind the same faults as the provider.
@@ -155,13 +166,13 @@ impl Drill {
     }
 
     fn serve(&self, target: Target) -> io::Result<Listener> {
-        self.listen(Gate::new(self.clone(), target), 0)
+        self.listen(Gate::new(self.clone(), target), 0, None)
     }
 
-    fn listen(&self, gate: Gate, port: u16) -> io::Result<Listener> {
+    fn listen(&self, gate: Gate, port: u16, entrance: Option<Entrance>) -> io::Result<Listener> {
         let gate = Arc::new(gate);
         self.with_core(|core| core.gates.push(Arc::downgrade(&gate)));
-        Listener::bind(gate, port)
+        Listener::bind(gate, port, entrance)
     }
 
     /// Works on the provider under the lock, then carries out what it asked for.

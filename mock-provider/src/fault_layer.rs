@@ -85,6 +85,11 @@ impl Gate {
         if let Some(control) = self.control.as_ref().filter(is_for) {
             return control.apply(&request).await.map_or(Outgoing::Close, Outgoing::Whole);
         }
+        if matches!(self.target, Target::Provider)
+            && let Some(token) = crate::foundry::token_reply(&request)
+        {
+            return Outgoing::Whole(token);
+        }
         let (exchange, faults) = match &self.target {
             // It needs no stream of the server's own, which could not pass here as it never ends.
             Target::Mcp(..) if request.method == "GET" => return Outgoing::Whole(Answer::empty(405)),
@@ -146,6 +151,7 @@ impl Gate {
                 Outgoing::Close | Outgoing::Stall => Reply { request: seq, ..Reply::default() },
             };
             provider.record(Happening::Reply(reply));
+            provider.stamp(seq, outgoing.head_mut());
             if let (Target::Provider, Some(answer)) = (&self.target, outgoing.head_mut()) {
                 *answer = std::mem::take(answer).with_header("x-request-id", provider.mint("req_", 32));
             }

@@ -17,12 +17,14 @@ pub struct Incoming {
     pub target: String,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// The Foundry agent that it was addressed to, once it has been rewritten.
+    pub(crate) agent: Option<String>,
     json: OnceLock<Value>,
 }
 
 impl Incoming {
     pub fn new(method: Method, target: impl Into<String>, headers: HeaderMap, body: Bytes) -> Self {
-        Self { method, target: target.into(), headers, body, json: OnceLock::new() }
+        Self { method, target: target.into(), headers, body, agent: None, json: OnceLock::new() }
     }
 
     pub fn path(&self) -> &str {
@@ -70,6 +72,12 @@ pub struct Exchange {
     pub keeps: Option<scenarios::fault::Keeps>,
     /// The faults that strike it, for those that a protocol performs.
     pub struck: Vec<scenarios::fault::Kind>,
+}
+
+impl Exchange {
+    pub(crate) fn with_request(&self, request: Incoming) -> Self {
+        Self { request, point: self.point.clone(), struck: self.struck.clone(), ..*self }
+    }
 }
 
 /// A whole reply.

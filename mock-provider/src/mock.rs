@@ -65,10 +65,13 @@ impl Mock {
 
     fn serve(config: Config, faults: Vec<Fault>) -> Result<Self> {
         refuse_unservable(&faults).map_err(invalid)?;
-        let script =
-            Script { tasks: config.tasks, helpers: config.helpers, tool_error: config.app.tool_error };
+        if config.provider.has_authority() {
+            return Err(invalid("`tls` and `intercept` are for other processes; use `faultdrill serve`"));
+        }
+        let (tool_error, agent) = (config.app.tool_error, config.provider.agent.clone());
+        let script = Script { tasks: config.tasks, helpers: config.helpers, tool_error, agent };
         let drill = Drill::new(script, faults, rand::random());
-        Ok(Self { listener: drill.serve_provider()?, drill })
+        Ok(Self { listener: drill.serve_provider(&config.provider)?, drill })
     }
 
     /// What `OPENAI_BASE_URL` would be, with its `/v1`.
@@ -112,7 +115,11 @@ pub fn refuse_unservable(faults: &[Fault]) -> std::result::Result<(), String> {
         let at = |role| fault.at.role.contains(&role);
         match fault.kind {
             _ if fault.optional => None,
-            kind if kind.family() == Family::User || at(Role::Start) || at(Role::Done) => {
+            kind if kind.family() == Family::User
+                || at(Role::Start)
+                || at(Role::Done)
+                || at(Role::Session) =>
+            {
                 Some("a user to play")
             }
             Kind::KillApp | Kind::KillExecutor => Some("a process to kill"),

@@ -11,6 +11,7 @@ use scenarios::secrets::Secrets;
 use crate::agents::Agents;
 use crate::chat::Chat;
 use crate::fault_layer::Label;
+use crate::foundry::{self, Foundry, Sessions};
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
 use crate::responses::Responses;
 use crate::stage::{Output, Stage, Wake};
@@ -66,8 +67,12 @@ pub struct Provider {
 impl Provider {
     /// `seed` fixes every id, and `unix_time` is the time at which the run begins.
     pub fn new(script: Script, faults: Vec<Fault>, seed: u64, unix_time: u64) -> Self {
-        let protocols: Vec<Box<dyn Protocol>> =
-            vec![Box::new(Responses::default()), Box::new(Chat::default()), Box::new(Agents::default())];
+        let protocols: Vec<Box<dyn Protocol>> = vec![
+            Box::new(Responses::default()),
+            Box::new(Chat::default()),
+            Box::new(Agents::default()),
+            Box::new(Foundry::default()),
+        ];
         Self { stage: Stage::new(script, faults, seed, unix_time), protocols, last_read: None, scanned: 0 }
     }
 
@@ -145,9 +150,11 @@ impl Provider {
 
     /// Labels a request to the provider.
     pub fn label(&self, request: &Incoming) -> Label {
-        let segments = request.segments();
+        let translated = foundry::translate(request, &self.stage.model.script);
+        let known = translated.as_ref().unwrap_or(request);
+        let segments = known.segments();
         let label = below_version(&segments).and_then(|path| {
-            self.protocols.iter().find_map(|protocol| protocol.label(path, request, &self.stage))
+            self.protocols.iter().find_map(|protocol| protocol.label(path, known, &self.stage))
         });
         label.unwrap_or_else(|| Label::new(Point::request(format!("{} {}", request.method, request.path()))))
     }
@@ -215,7 +222,13 @@ impl Provider {
                 self.protocols.iter_mut().for_each(|protocol| protocol.age(&mut self.stage));
             }
         }
-        let segments = request.segments();
+        let translated = foundry::translate(request, &self.stage.model.script);
+        if let Some(Err(refusal)) = translated.is_some().then(|| foundry::check_access(request)) {
+            return Handled::Now(*refusal);
+        }
+        let translated = translated.map(|request| exchange.with_request(request));
+        let exchange = translated.as_ref().unwrap_or(exchange);
+        let segments = exchange.request.segments();
         let handled = below_version(&segments).and_then(|path| {
             self.protocols.iter_mut().find_map(|protocol| protocol.handle(path, exchange, &mut self.stage))
         });
@@ -234,10 +247,16 @@ impl Provider {
     /// Passes a point on the user's side, and returns the faults that strike there.
     pub fn mark(&mut self, role: Role) -> Vec<Fault> {
         self.stage.rehearsing &= role != Role::Start;
-        let stateful = self.protocols.iter().any(|protocol| protocol.is_stateful());
-        let point = Point::user(role).with(Trait::Stateful, stateful);
+        let hosts = self.stage.sessions.any_lives();
+        let stateful = hosts || self.protocols.iter().any(|protocol| protocol.is_stateful());
+        let mut point = Point::user(role).with(Trait::Stateful, stateful);
+        if hosts && role == Role::Done {
+            point = point.role(Role::Session);
+        }
         self.stage.record(Happening::Mark { point: point.clone() });
-        self.stage.strike(&point)
+        let faults = self.stage.strike(&point);
+        faults.iter().for_each(|fault| Sessions::suffer(fault.kind, &mut self.stage));
+        faults
     }
 
     pub fn wake(&mut self, wake: &Wake) {
@@ -255,6 +274,10 @@ impl Provider {
 
     pub fn settle(&mut self) {
         self.protocols.iter_mut().for_each(|protocol| protocol.settle(&mut self.stage));
+    }
+
+    pub(crate) fn stamp(&mut self, request: Seq, answer: Option<&mut Answer>) {
+        self.stage.sessions.stamp(request, answer);
     }
 
     pub(crate) fn mint(&mut self, prefix: &str, length: usize) -> String {

@@ -14,6 +14,7 @@ use scenarios::point::{Point, Trait};
 use scenarios::script::Script;
 use scenarios::secrets::Secrets;
 
+use crate::foundry::Sessions;
 use crate::http_message::{Answer, Exchange};
 use crate::ids::Ids;
 use crate::injector::Injector;
@@ -122,6 +123,7 @@ pub(crate) struct Venue<'a> {
 pub(crate) struct Stage {
     pub model: Model,
     pub ids: Ids,
+    pub sessions: Sessions,
     pub entries: Vec<Entry>,
     /// Without it, `entries` holds only faults and remarks, and only until they have been seen.
     pub keeps_history: bool,
@@ -150,6 +152,7 @@ impl Stage {
         Self {
             model: Model::new(script),
             ids: Ids::new(seed),
+            sessions: Sessions::default(),
             entries: Vec::new(),
             keeps_history: true,
             next_seq: 0,

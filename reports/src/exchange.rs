@@ -44,7 +44,7 @@ pub(crate) fn parties(history: &History, seq: Seq) -> Option<(Party<'_>, Party<'
         Happening::Webhook { .. } => (Provider, Application),
         Happening::WebhookReply { .. } => (Application, Provider),
         Happening::Executor { running: true, .. } => (Compute, Provider),
-        Happening::Executor { .. } | Happening::File { .. } => note(Compute),
+        Happening::Executor { .. } | Happening::File { .. } | Happening::Mounted(_) => note(Compute),
         Happening::Count { .. } | Happening::Artifact { .. } | Happening::Stopped => note(Application),
         Happening::Fault { .. } | Happening::Trouble { .. } => return None,
         Happening::Mark { .. } | Happening::Healed | Happening::Settled => return None,

@@ -137,6 +137,10 @@ pub fn narrate(history: &History, seq: Seq) -> String {
         }
         Happening::TurnEnd(end) => format!("the turn ends as {}", end.status),
         Happening::File { path, change, .. } => format!("{path} is {change}"),
+        Happening::Mounted(mounted) => {
+            let lack = mounted.missing.iter().map(|path| format!(", without the upload {}", excerpt(path)));
+            format!("the turn runs in session {}{}", short(&mounted.session), lack.collect::<String>())
+        }
         Happening::Held { request } => about(*request, &|request| {
             format!("{} is held on its way to {}", route(request), target(request))
         }),

@@ -72,6 +72,8 @@ kinds! {
     ReplaceCompute: Compute, "the sandbox is replaced and its files are gone";
     DropArtifact: Compute, "the turn completes without publishing its files";
     KillExecutor: Compute, "the self-hosted executor dies, and its files with it";
+    RecycleCompute: Compute, "a hosted session idles out: its files stay and its memory is gone";
+    ExpireSession: Compute, "a hosted session expires, and its files with it";
     KillApp: Application, "the application is killed with SIGKILL";
     RepeatCall: Model, "the model makes the same call again, under a new call id";
     ClaimSuccess: Model, "the model carries on as if a failed tool had worked";
@@ -94,9 +96,14 @@ impl Kind {
         self.family() == Family::Stream || self == Self::Stall
     }
 
+    /// Whether the fault stands for the time that passes until the user writes again.
+    pub fn ages_sessions(self) -> bool {
+        matches!(self, Self::RecycleCompute | Self::ExpireSession)
+    }
+
     /// Whether the fault strikes only at events. Aimed at a request, it waits for the next one.
     pub fn needs_event(self) -> bool {
-        matches!(self.family(), Family::Stream | Family::Compute)
+        (matches!(self.family(), Family::Stream | Family::Compute) && !self.ages_sessions())
             || matches!(
                 self,
                 Self::FailTurn
@@ -141,6 +148,8 @@ impl Kind {
             Self::RepeatCall => point.calls.is_empty().then_some("no call is announced there"),
             Self::Hurry => need(Trait::Detached, "the turn runs inside its own request"),
             Self::ReplaceCompute | Self::DropArtifact => need(Trait::Hosted, "there is no hosted sandbox"),
+            Self::RecycleCompute | Self::ExpireSession => (!point.plays(Role::Session))
+                .then_some("it strikes between two messages, at a hosted session on Foundry"),
             Self::KillExecutor => need(Trait::SelfHosted, "no self-hosted executor is connected there"),
             Self::KeepBusy => need(Trait::Refusable, "that request deletes no session that runs turns"),
             Self::LateStart => need(Trait::Refusable, "that request deletes no session that runs turns")
@@ -261,6 +270,8 @@ pub struct Fault {
 impl Fault {
     /// The `user` that stands for whoever is not the first user.
     pub const OTHER_USER: &str = "other";
+    /// The capture that holds a hosted session's id.
+    pub const SESSION: &str = "session";
 
     pub fn new(kind: Kind, at: At) -> Self {
         Self {
@@ -284,6 +295,11 @@ impl Fault {
             new_case: false,
             hold: None,
         }
+    }
+
+    /// Whether its sender is to use the first user's hosted session.
+    pub fn borrows_session(&self) -> bool {
+        self.at.role.contains(&Role::Session) && !self.new_case
     }
 
     /// Whether `point` counts towards this fault's `nth`.

@@ -24,6 +24,8 @@ pub enum Role {
     Spawn,
     Mcp,
     Webhook,
+    Invocation,
+    Session,
 }
 
 impl Role {
@@ -42,6 +44,8 @@ impl Role {
             Self::Delete => "the application deletes no session",
             Self::Spawn => "the model starts no subagent; add a `spawn` step",
             Self::Mcp => "the model calls no MCP server; add a `call` step with `mcp`",
+            Self::Invocation => "the application makes no invocation of a hosted agent on Foundry",
+            Self::Session => "the application keeps no hosted session on Foundry",
             Self::Webhook => "the provider sends no webhook; add `webhook` to [app]",
         }
     }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::config::{Effect, Helper, Task};
+use crate::config::{Agent, Effect, Helper, Task};
 use crate::history::{Ask, Purpose};
 use crate::values::{Pattern, is_default};
 
@@ -32,6 +32,8 @@ pub struct Script {
     pub helpers: IndexMap<String, Helper>,
     #[serde(skip_serializing_if = "is_default")]
     pub tool_error: Option<Pattern>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent: Agent,
 }
 
 /// One effect of one task.

@@ -8,6 +8,8 @@ use nix::unistd::{AccessFlags, access};
 use scenarios::config::App;
 use scenarios::placeholders::Placeholders;
 
+use super::{azure, trust};
+
 pub type Environment = Vec<(OsString, OsString)>;
 
 /// Any of these could route a request past the mock.
@@ -41,6 +43,7 @@ const SETTINGS: [(&str, &str); 9] = [
 fn is_withheld(name: &str) -> bool {
     let name = name.to_uppercase();
     ENDPOINTS.contains(&name.as_str())
+        || azure::WITHHELD.contains(&name.as_str())
         || name.ends_with("_PROXY")
         || name.ends_with("_CONNECTION_STRING")
         || name.split('_').any(|word| CREDENTIAL_ENDINGS.iter().any(|ending| word.ends_with(ending)))
@@ -56,6 +59,8 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
     let endpoints = [("OPENAI_BASE_URL", provider.as_str()), ("OPENAI_API_BASE", provider.as_str())];
     environment
         .extend(endpoints.into_iter().chain(SETTINGS).map(|(name, value)| (name.into(), value.into())));
+    environment.extend(for_azure(app, &provider));
+    environment.extend(trust::variables(values).into_iter().map(|(name, value)| (name.into(), value.into())));
     environment.extend(
         crate::callouts::webhook::secret(app, values)
             .map(|secret| ("OPENAI_WEBHOOK_SECRET".into(), secret.into())),
@@ -67,6 +72,18 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
         environment.push(("PATH".into(), path));
     }
     environment
+}
+
+/// An application that needs its real identity, as for a database, passes the variables through.
+fn for_azure(app: &App, provider: &str) -> Environment {
+    let origin = provider.strip_suffix("/v1").unwrap_or(provider);
+    let credentials = azure::credentials(origin, &super::executor::folder(&super::guardian::MARKER));
+    let pinned =
+        credentials.into_iter().filter(|(name, _)| !app.pass_env.iter().any(|passed| passed == name));
+    let (name, version) = azure::API_VERSION;
+    let version = (name, std::env::var(name).unwrap_or_else(|_| version.to_owned()));
+    let all = azure::endpoints(origin).into_iter().chain(pinned).chain([version]);
+    all.map(|(name, value)| (name.into(), value.into())).collect()
 }
 
 pub fn value_of<'a>(environment: &'a Environment, name: &str) -> Option<&'a OsStr> {

@@ -1,6 +1,7 @@
 //! Driving programs that we did not write: their processes, their environment and their actions.
 
 mod action;
+mod azure;
 mod capture;
 mod cookies;
 pub mod environment;
@@ -11,6 +12,7 @@ pub mod load;
 mod port;
 mod request;
 mod server;
+pub mod trust;
 pub mod warm;
 
 pub use action::{Deadline, Driver};

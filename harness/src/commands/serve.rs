@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use mock_provider::{Drill, Provider, refuse_unservable};
 use reports::{narrate_alone, printable};
-use scenarios::placeholders::Placeholders;
 use scenarios::scenario::Scenario;
 use scenarios::script::Script;
 use tempfile::TempDir;
 
 use super::print;
 use crate::app::guardian::Guardian;
+use crate::app::trust;
 use crate::campaign::interruption;
 use crate::cli::ServeArgs;
 use crate::control::Control;
@@ -28,7 +28,8 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
     };
     refuse_unservable(&scenario.faults).map_err(|cause| anyhow!(cause))?;
     let starts_programs = project.config.services.values().any(|service| service.start.is_some());
-    let _guardian = starts_programs.then(Guardian::start).transpose()?;
+    let _guardian =
+        (starts_programs || project.config.provider.has_authority()).then(Guardian::start).transpose()?;
     // One lock orders all requests, so more threads would only wait for it.
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -53,9 +54,9 @@ async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) ->
         }
     });
     let provider = drill
-        .serve_controlled(args.port, Arc::new(Control::new(project.clone())?))
+        .serve_controlled(&config.provider, args.port, Arc::new(Control::new(project.clone())?))
         .with_context(|| format!("cannot listen on port {}; choose another with --port", args.port))?;
-    let mut values = Placeholders::default().with("provider", format!("{}/v1", provider.url()));
+    let mut values = trust::values(&config.provider, &provider.url()).map_err(|cause| anyhow!(cause))?;
     let state = config
         .services
         .values()
@@ -71,11 +72,15 @@ async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) ->
         tasks: tasks.into_iter().map(|name| (name.clone(), config.tasks[&name].filled(&values))).collect(),
         helpers: config.helpers.iter().map(|(name, helper)| (name.clone(), helper.filled(&values))).collect(),
         tool_error: config.app.tool_error.clone(),
+        agent: config.provider.agent.filled(&values),
     };
     drill.with(|provider| provider.set_script(script));
     let mut addresses = values.fill("OPENAI_BASE_URL={provider}\n");
     for name in config.services.keys().map(|name| format!("services.{name}")) {
         addresses += &format!("{}={}\n", printable(&name), values.get(&name).unwrap_or_default());
+    }
+    for (name, value) in trust::variables(&values) {
+        addresses += &format!("{name}={value}\n");
     }
     print(&addresses)?;
     interrupted.cancelled().await;

@@ -53,11 +53,12 @@ impl Rehearsal {
         header.baseline = baseline.filter(|_| !header.faults.is_empty());
         let drill = Drill::new(Script::default(), header.faults.clone(), header.seed);
         drill.guard(&crate::secrets::of(&project.config));
-        let provider = drill.serve_provider().map_err(|error| format!("cannot open a port: {error}"))?;
+        let provider = drill
+            .serve_provider(&project.config.provider)
+            .map_err(|error| format!("cannot open a port: {error}"))?;
         let state =
             TempDir::with_prefix("faultdrill-").map_err(|error| format!("cannot make a folder: {error}"))?;
-        let values = Placeholders::default()
-            .with("provider", format!("{}/v1", provider.url()))
+        let values = crate::app::trust::values(&project.config.provider, &provider.url())?
             .with("state", state.path().to_string_lossy())
             .with("request", &id)
             .with("case", &id)
@@ -75,6 +76,7 @@ impl Rehearsal {
                 .map(|(name, helper)| (name.clone(), helper.filled(&values)))
                 .collect(),
             tool_error: project.config.app.tool_error.clone(),
+            agent: project.config.provider.agent.filled(&values),
         };
         drill.with(|provider| provider.set_script(header.script.clone()));
         drill.mark(Role::Start).await;

@@ -70,7 +70,7 @@ fn is_worth_a_run(kind: Kind, site: &Site<'_>, subject: &Subject) -> bool {
         Kind::Chatter => !point.roles.is_empty(),
         Kind::RepeatCall => !point.has(Trait::Echo),
         // State expires between two messages, not in the middle of a turn.
-        Kind::Forget => {
+        Kind::Forget | Kind::RecycleCompute | Kind::ExpireSession => {
             point.plays(Role::Done) && subject.project.config.tasks[&subject.task].follow_up.is_some()
         }
         // What users do is no failure of a boundary. The catalogue has it.

@@ -2,7 +2,7 @@
 
 use mock_provider::points_of;
 use scenarios::fault::{Family, Fault, Kind};
-use scenarios::history::History;
+use scenarios::history::{Happening, History};
 use scenarios::point::{At, Role};
 
 use crate::campaign::Subject;
@@ -35,6 +35,9 @@ pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
         Kind::Compact if !has_key(fault) => {
             Some("the model has no identifying argument to invent; give an effect a `tool` and a `key`")
         }
+        kind if kind.ages_sessions() => {
+            task.follow_up.is_none().then_some("nothing is asked afterwards; give the task a `follow_up`")
+        }
         kind if kind.family() == Family::Compute && task.artifacts.is_empty() => {
             Some("no file is a deliverable; declare one under `artifacts`")
         }
@@ -61,6 +64,12 @@ pub fn no_point(faults: &[Fault], baseline: &History) -> String {
     match at.role.last() {
         Some(Role::Effect) if only_role && baseline.points().any(|point| in_process.selects(point)) => {
             "no effect passes through that service; give one a `service` and a `route`".to_owned()
+        }
+        Some(Role::Write)
+            if baseline.entries.iter().any(|entry| matches!(entry.what, Happening::Mounted(_))) =>
+        {
+            "a hosted session on Foundry keeps its files apart from its compute, and publishes none"
+                .to_owned()
         }
         Some(role) if only_role => role.absence().to_owned(),
         _ => format!("the baseline has no point {at}"),

@@ -26,6 +26,11 @@ pub fn lack(fault: &Fault, subject: &Subject) -> Option<&'static str> {
             tells_users || (tells_cases && app.start.is_some()),
             "the application cannot tell two users apart; pass {user} to `run`",
         ),
+        (true, false) if fault.borrows_session() && app.captures(Fault::SESSION) => needs(
+            app.next.as_ref().is_some_and(|next| next.mentions(Fault::SESSION)),
+            "no user can name another's session; pass {session} to `next`",
+        )
+        .or(needs(tells_users, "the application cannot tell two users apart; pass {user} to `run`")),
         (true, false) => {
             needs(tells_users, "the application cannot tell two users apart; pass {user} to `run`")
                 .or(needs(names_case, "no user can name another's case; pass {case} to `run` or `next`"))

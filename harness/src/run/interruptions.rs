@@ -44,13 +44,22 @@ impl Rig {
             self.put(&Asking { injected: true, ..self.asking(user, ASIDE_TASK, Purpose::Aside, None) })
                 .await?;
         }
-        let case = if fault.new_case { new_id() } else { first.ask.case.clone() };
+        // Where users hold their session's id, it is enough to borrow that.
+        let borrows = user > 0 && fault.borrows_session() && app.captures(Fault::SESSION);
+        let case = match (fault.new_case, borrows) {
+            (true, _) => new_id(),
+            (_, true) => self.users[user].case.clone(),
+            _ => first.ask.case.clone(),
+        };
         let asking = Asking { later, injected: true, ..self.asking(user, task, purpose, Some(&case)) };
         let theirs = first.values().clone();
         if user == 0 {
             *asking.values() = theirs.clone();
         }
-        asking.values().set("case", if fault.new_case { case } else { theirs.fill("{case}") });
+        match borrows {
+            true => asking.values().set(Fault::SESSION, theirs.get(Fault::SESSION).unwrap_or_default()),
+            false => asking.values().set("case", if fault.new_case { case } else { theirs.fill("{case}") }),
+        }
         first.cancelled.fetch_or(fault.revises, Ordering::SeqCst);
         if !overlaps {
             return self.put(&asking).await.map(drop);

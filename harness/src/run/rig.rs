@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 use super::asking::Asking;
 use super::probes::Leftovers;
 use super::user::User;
-use crate::app::{Deadline, Driver, Family, Launch, Server, environment, free_port};
+use crate::app::{Deadline, Driver, Family, Launch, Server, environment, free_port, trust};
 use crate::campaign::Subject;
 use crate::project::Project;
 use crate::services::Services;
@@ -84,10 +84,9 @@ impl Rig {
             folders.push(home);
         }
         let no_port = |error| format!("cannot open a port: {error}");
-        let provider = drill.serve_provider().map_err(no_port)?;
-        let mut base = Placeholders::default()
-            .with("state", folders[0].path().to_string_lossy())
-            .with("provider", format!("{}/v1", provider.url()));
+        let provider = drill.serve_provider(&config.provider).map_err(no_port)?;
+        let mut base = trust::values(&config.provider, &provider.url())?
+            .with("state", folders[0].path().to_string_lossy());
         if config.app.listens() {
             base.set("port", config.app.port.map_or_else(free_port, Ok).map_err(no_port)?.to_string());
         }

@@ -45,6 +45,7 @@ pub fn write(
     let values = values.clone().and(&users[0].values()).and(&requests[0]);
     script.helpers =
         config.helpers.iter().map(|(name, helper)| (name.clone(), helper.filled(&values))).collect();
+    script.agent = config.provider.agent.filled(&values);
     script.tool_error = config.app.tool_error.clone();
     (script, requests)
 }

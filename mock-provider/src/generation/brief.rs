@@ -50,6 +50,8 @@ pub(crate) struct Brief {
     /// A compaction item stands in for part of the context.
     pub compacted: bool,
     pub mcp: McpState,
+    /// The hosted session in which the model can write files.
+    pub session: Option<String>,
 }
 
 impl Brief {
@@ -111,7 +113,7 @@ impl Brief {
             tools: &self.tools,
             instructions: &self.instructions,
             schema: self.schema.as_ref(),
-            has_workspace: false,
+            has_workspace: self.session.is_some(),
             has_subagents: false,
         }
     }

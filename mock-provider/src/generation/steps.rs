@@ -4,7 +4,8 @@ use scenarios::history::{Call, Happening, TurnStatus};
 use serde_json::Value;
 
 use super::{BYTES_PER_TOKEN, Beat, Generation, Piece, Progress, Shape};
-use crate::model::{Next, Speech};
+use crate::foundry::Sessions;
+use crate::model::{Next, Said, Speech};
 use crate::stage::Stage;
 
 impl Generation {
@@ -23,7 +24,14 @@ impl Generation {
         if self.prepare_mcp(stage) {
             return;
         }
-        let next = stage.model.next(&self.brief.prompt());
+        let (mut next, mut written) = (stage.model.next(&self.brief.prompt()), Vec::new());
+        // A hosted agent writes inside its container, which no event shows.
+        while let (Next::Write { path, text }, Some(session)) = (&next, &self.brief.session) {
+            Sessions::write(session, path.clone(), text.clone(), stage);
+            written.push(path.clone());
+            self.brief.context.push(Said::Wrote(path.clone()));
+            next = stage.model.next(&self.brief.prompt());
+        }
         self.exhausted = !matches!(next, Next::Say { last: false, .. });
         match (next, self.brief.answer_tool.clone()) {
             (Next::Say { text, last: true }, Some(tool)) => {
@@ -40,8 +48,11 @@ impl Generation {
                 let most = if self.brief.one_call_at_a_time { 1 } else { usize::MAX };
                 calls.into_iter().take(most).for_each(|call| self.queue_call(call, false, stage));
             }
-            // Nothing else can be done without a workspace.
+            // Nothing else can be done inside one request.
             _ => {}
+        }
+        if let Some(piece) = self.upcoming.front() {
+            stage.sessions.note_writes(&piece.id, written);
         }
     }
 

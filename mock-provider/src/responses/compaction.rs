@@ -76,7 +76,7 @@ impl Responses {
         let body = request.json();
         required(body, "model", String::new)?;
         let context = self.context(body, stage)?;
-        let said = context.brief(body, &stage.model).context;
+        let said = context.brief(body, stage).context;
         let mut output = Vec::new();
         for item in context.items.iter().filter(|item| is_users(item)) {
             let mut message = item.value();

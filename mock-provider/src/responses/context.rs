@@ -57,6 +57,11 @@ fn settings(body: &Value, model: &Model) -> Brief {
     }
     brief.mcp.servers = McpServer::among(&body["tools"]);
     brief.tools.extend(model.mcp_tools(&brief.mcp.servers));
+    // An agent's definition holds its functions, which are taken to be the script's.
+    if body["agent_reference"].is_object() {
+        let moves = model.script.tasks.values().flat_map(|task| task.moves());
+        brief.tools.extend(moves.filter(|step| step.mcp.is_none()).filter_map(|step| step.call.clone()));
+    }
     // A saved prompt brings tools that we cannot see, so they are taken to be the script's.
     if body["prompt"].is_object() && brief.tools.is_empty() {
         let moves = model.script.tasks.values().flat_map(|task| task.moves());
@@ -70,9 +75,12 @@ impl Context {
         &self.items[self.own..]
     }
 
-    pub fn brief(&self, body: &Value, model: &Model) -> Brief {
-        let mut brief = settings(body, model);
-        self.items.iter().for_each(|item| item.meaning.clone().tell(&mut brief));
+    pub fn brief(&self, body: &Value, stage: &Stage) -> Brief {
+        let mut brief = settings(body, &stage.model);
+        for item in &self.items {
+            brief.context.extend(stage.sessions.written_before(&item.id));
+            item.meaning.clone().tell(&mut brief);
+        }
         brief
     }
 

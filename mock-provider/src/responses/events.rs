@@ -92,6 +92,11 @@ impl Writer {
         }
     }
 
+    /// Adds a member that only Foundry's responses have.
+    pub fn add(&mut self, key: &str, value: &Value) {
+        write!(self.head, r#","{key}":{value}"#).ok();
+    }
+
     pub fn response(&self, generation: &Generation) -> String {
         let status = match generation.ended {
             Some(TurnStatus::Completed) => "completed",

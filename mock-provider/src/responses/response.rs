@@ -12,7 +12,8 @@ use super::context::{Context, conversation_of};
 use super::events::Writer;
 use super::item::Item;
 use super::{Responses, json_reply};
-use crate::generation::{Delivery, Generation, LOCKED, Piece, Shape, failure_reply};
+use crate::foundry::{self, Sessions};
+use crate::generation::{Delivery, Generation, LOCKED, Piece, Shape, failure_message, failure_reply};
 use crate::http_message::{Answer, Exchange, Refusal};
 use crate::provider::Handled;
 use crate::refusals::{expect, invalid, missing, required, wrong_type};
@@ -38,6 +39,7 @@ pub(super) struct Response {
     pub given: usize,
     conversation: Option<Membership>,
     pub store: bool,
+    is_hosted: bool,
 }
 
 impl Response {
@@ -78,7 +80,12 @@ fn check(body: &Value) -> Result<(), Refusal> {
         required(body, "model", String::new)?;
     }
     expect(body, &["stream", "background", "store", "parallel_tool_calls"], Value::is_boolean, "a boolean")?;
-    expect(body, &["instructions", "previous_response_id"], Value::is_string, "a string")?;
+    expect(
+        body,
+        &["instructions", "previous_response_id", "agent_session_id"],
+        Value::is_string,
+        "a string",
+    )?;
     expect(body, &["tools", "include", "context_management"], Value::is_array, "an array")?;
     expect(body, &["metadata", "text", "reasoning", "prompt"], Value::is_object, "an object")?;
     if !body["conversation"].is_null() && conversation_of(body).is_none() {
@@ -119,10 +126,14 @@ impl Responses {
         check(body)?;
         let threshold = compaction::threshold(body)?;
         let conversation = conversation_of(body);
-        self.refuse_if_locked(conversation)?;
+        let is_hosted = exchange.request.agent.is_some();
+        self.refuse_if_locked(conversation, is_hosted)?;
         let context = self.context(body, stage)?;
         context.check_approvals()?;
-        let mut response = self.begin(context, threshold, exchange, stage);
+        let named = body["agent_session_id"].as_str();
+        let session =
+            is_hosted.then(|| Sessions::for_turn(named, conversation, exchange, stage)).transpose()?;
+        let mut response = self.begin(context, threshold, session, exchange, stage);
         let delivery = response.generation.delivery;
         let queued = (delivery.background && !delivery.streamed).then(|| json_reply(response.json()));
         if delivery.background && !exchange.hurried && !stage.is_open(exchange.seq) {
@@ -136,9 +147,12 @@ impl Responses {
     }
 
     /// A background turn holds its conversation. Foreground turns race, and the first to end wins.
-    fn refuse_if_locked(&self, conversation: Option<&str>) -> Result<(), Refusal> {
-        let holds = |id, other: &Response| other.is_in(id) && other.generation.delivery.background;
+    /// A hosted agent takes one turn at a time, of either kind.
+    fn refuse_if_locked(&self, conversation: Option<&str>, is_hosted: bool) -> Result<(), Refusal> {
+        let holds =
+            |id, other: &Response| other.is_in(id) && (is_hosted || other.generation.delivery.background);
         match conversation.is_some_and(|id| self.running.values().any(|other| holds(id, other))) {
+            true if is_hosted => Err(foundry::conflict(LOCKED, failure_message(LOCKED))),
             true => Err(failure_reply(LOCKED).into()),
             false => Ok(()),
         }
@@ -148,12 +162,13 @@ impl Responses {
         &mut self,
         context: Context,
         threshold: Option<usize>,
+        session: Option<String>,
         exchange: &Exchange,
         stage: &mut Stage,
     ) -> Box<Response> {
         let body = exchange.request.json();
         self.notice_pruning(&context, stage);
-        let (brief, tokens) = (context.brief(body, &stage.model), context.tokens());
+        let (mut brief, tokens) = (context.brief(body, stage), context.tokens());
         let output = |call: &str| {
             context.items.iter().rfind(|item| item.answers() == Some(call)).map(|item| item.output())
         };
@@ -161,8 +176,14 @@ impl Responses {
         let compacts = context.triggers_compaction || threshold.is_some_and(|threshold| tokens >= threshold);
         let compaction =
             (compacts || threshold.is_some()).then(|| compaction::piece(&brief.context, 0, stage));
-        let id = stage.ids.mint("resp_", 50);
-        let writer = Writer::new(&id, body, tokens, stage.unix_time());
+        let is_hosted = session.is_some();
+        let id = stage.ids.mint(if is_hosted { "caresp_" } else { "resp_" }, 50);
+        let mut writer = Writer::new(&id, body, tokens, stage.unix_time());
+        body.get("agent_reference").into_iter().for_each(|agent| writer.add("agent_reference", agent));
+        if let Some(session) = session {
+            writer.add("agent_session_id", &session.as_str().into());
+            brief.session = Some(session);
+        }
         let delivery = Delivery { streamed: body["stream"] == true, background: body["background"] == true };
         let mut generation = Generation::new(id, brief, delivery, exchange, stage);
         match compacts {
@@ -184,7 +205,15 @@ impl Responses {
         ];
         generation.traits.extend(facts.into_iter().filter_map(|(fact, holds)| holds.then_some(fact)));
         let given = context.items.len();
-        Box::new(Response { generation, writer, lineage: context.items, given, conversation, store })
+        Box::new(Response {
+            generation,
+            writer,
+            lineage: context.items,
+            given,
+            conversation,
+            store,
+            is_hosted,
+        })
     }
 
     /// Lets a response that waits run on, after `change` has been made to it.
@@ -224,8 +253,9 @@ impl Responses {
     }
 
     fn keep(&mut self, mut response: Box<Response>, keeps: Keeps, stage: &mut Stage) {
-        let Response { generation, writer, lineage, conversation, store, .. } = &mut *response;
-        let stores = *store && keeps != Keeps::Nothing;
+        let Response { generation, writer, lineage, conversation, store, is_hosted, .. } = &mut *response;
+        // A hosted agent stores the response of a dropped stream, as cancelled.
+        let stores = *store && (keeps != Keeps::Nothing || *is_hosted);
         if stores || conversation.is_some() {
             lineage.extend(generation.output.iter().map(|piece| Item::generated(piece, writer.item(piece))));
         }

@@ -1,7 +1,9 @@
 //! Sockets, and the faults that are made of bytes.
 
 mod body;
+mod entrance;
 mod socket;
+mod tls;
 mod unread;
 
 use std::io;
@@ -14,6 +16,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinHandle, JoinSet};
@@ -22,8 +25,10 @@ use crate::fault_layer::Gate;
 use crate::http_message::{Answer, Incoming};
 use crate::stage::Ending;
 use body::ReplyBody;
+pub(crate) use entrance::Entrance;
 pub(crate) use socket::Peer;
 use socket::Socket;
+pub use tls::authority_certificate;
 
 const LARGEST_REQUEST: usize = 64 * 1024 * 1024;
 
@@ -62,11 +67,14 @@ pub struct Listener {
 
 impl Listener {
     /// Port 0 is any free one.
-    pub(crate) fn bind(gate: Arc<Gate>, port: u16) -> io::Result<Self> {
+    pub(crate) fn bind(gate: Arc<Gate>, port: u16, entrance: Option<Entrance>) -> io::Result<Self> {
         let socket = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         socket.set_nonblocking(true)?;
         let address = socket.local_addr()?;
-        Ok(Self { address, accepting: tokio::spawn(accept(TcpListener::from_std(socket)?, gate)) })
+        Ok(Self {
+            address,
+            accepting: tokio::spawn(accept(TcpListener::from_std(socket)?, gate, entrance.map(Arc::new))),
+        })
     }
 
     pub fn url(&self) -> String {
@@ -80,11 +88,11 @@ impl Drop for Listener {
     }
 }
 
-async fn accept(listener: TcpListener, gate: Arc<Gate>) {
+async fn accept(listener: TcpListener, gate: Arc<Gate>, entrance: Option<Arc<Entrance>>) {
     let mut connections = JoinSet::new();
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(connections.spawn(converse(stream, gate.clone()))),
+            Ok((stream, _)) => drop(connections.spawn(converse(stream, gate.clone(), entrance.clone()))),
             // Out of descriptors, most likely: the next connection to end frees one.
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -95,25 +103,53 @@ async fn accept(listener: TcpListener, gate: Arc<Gate>) {
     }
 }
 
-async fn converse(stream: TcpStream, gate: Arc<Gate>) {
+async fn converse(mut stream: TcpStream, gate: Arc<Gate>, entrance: Option<Arc<Entrance>>) {
     // Without this, each stream on a kept-alive connection stalls for about 44 ms.
     stream.set_nodelay(true).ok();
-    let socket = Socket::new(stream);
-    let peer = socket.peer();
-    let service = service_fn(|request| respond(request, gate.clone(), peer.clone()));
-    if let Err(error) = http1::Builder::new().serve_connection(TokioIo::new(socket.clone()), service).await {
-        tracing::trace!(%error, "the connection ended");
+    let entrance = entrance.as_deref();
+    let tls = match entrance {
+        Some(entrance) => match entrance.greet(&mut stream).await {
+            Ok(tls) => tls,
+            Err(error) => return tracing::trace!(%error, "the connection was turned away"),
+        },
+        None => None,
+    };
+    // TLS lies above the socket, so a fault still decides how the connection ends.
+    let socket = Socket::new(stream, tls.is_some());
+    match tls {
+        None => serve(socket.clone(), &gate, socket.peer(), entrance).await,
+        Some(tls) => match tls.accept(socket.clone()).await {
+            Ok(secured) => serve(secured, &gate, socket.peer(), entrance).await,
+            Err(error) => entrance.iter().for_each(|entrance| entrance.note_failed_handshake(&error)),
+        },
     }
     socket.finish().await;
 }
 
+async fn serve(
+    connection: impl AsyncRead + AsyncWrite + Unpin,
+    gate: &Arc<Gate>,
+    peer: Peer,
+    entrance: Option<&Entrance>,
+) {
+    let service = service_fn(|request: Request<_>| {
+        let refusal = entrance.and_then(|entrance| entrance.refusal(request.uri()));
+        respond(request, refusal, gate.clone(), peer.clone())
+    });
+    if let Err(error) = http1::Builder::new().serve_connection(TokioIo::new(connection), service).await {
+        tracing::trace!(%error, "the connection ended");
+    }
+}
+
 async fn respond(
     request: Request<hyper::body::Incoming>,
+    refusal: Option<Answer>,
     gate: Arc<Gate>,
     peer: Peer,
 ) -> io::Result<Response<ReplyBody>> {
     let (head, body) = request.into_parts();
     let outgoing = match Limited::new(body, LARGEST_REQUEST).collect().await {
+        Ok(_) if let Some(refusal) = refusal => Outgoing::Whole(refusal),
         Ok(body) => {
             let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
             gate.receive(Incoming::new(head.method, target, head.headers, body.to_bytes()), peer.clone())

@@ -24,6 +24,7 @@ pub(super) enum Doom {
 
 struct Connection {
     stream: TcpStream,
+    is_tls: bool,
     doom: OnceLock<Doom>,
     writes: AtomicUsize,
 }
@@ -40,7 +41,8 @@ impl Peer {
     pub fn has_left(&self) -> bool {
         let Some(connection) = self.0.upgrade() else { return true };
         match SockRef::from(&connection.stream).peek(&mut [MaybeUninit::uninit()]) {
-            Ok(unread) => unread == 0,
+            // While its reply is open, a TLS client has nothing to send but its farewell.
+            Ok(unread) => unread == 0 || connection.is_tls,
             Err(error) => !matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted),
         }
     }
@@ -74,8 +76,8 @@ impl Peer {
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream) -> Self {
-        Self(Arc::new(Connection { stream, doom: OnceLock::new(), writes: AtomicUsize::new(0) }))
+    pub fn new(stream: TcpStream, is_tls: bool) -> Self {
+        Self(Arc::new(Connection { stream, is_tls, doom: OnceLock::new(), writes: AtomicUsize::new(0) }))
     }
 
     pub fn peer(&self) -> Peer {

@@ -26,6 +26,10 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
                 let message = format!("the model was given the words of {} and of {} in one context", theirs.user, other.user);
                 signs.push(found(message, [seq, other_seq, context]));
             }
+            if let Some(mount) = shared_sandbox(run, theirs, other) {
+                let message = format!("the agent worked for {} in a session that held a file of {}", other.user, theirs.user);
+                signs.push(found(message, [seq, other_seq, mount]));
+            }
             let mut replies = run.claims.iter().filter(|claimed| claimed.ask_seq == other_seq);
             let private = private_texts(run, theirs, other);
             if let Some(claimed) = replies.find(|claimed| private.iter().any(|text| claimed.evidence.shows(text))) {
@@ -47,6 +51,19 @@ fn shared_context(run: &Run<'_>, one: &Ask, other: &Ask) -> Option<Seq> {
     };
     let pasted = || run.requests().find(|(_, request)| request.point.service.is_none() && holds_both(&request.body));
     prompt.map(|prompt| prompt.seq).or_else(|| pasted().map(|(seq, _)| seq))
+}
+
+/// A turn for `other` in a hosted session that holds what was written for `one`.
+fn shared_sandbox(run: &Run<'_>, one: &Ask, other: &Ask) -> Option<Seq> {
+    let (task, own) = (run.task(&one.task)?, run.task(&other.task)?);
+    let mounts = |task: &str| -> Vec<_> {
+        run.prompts().filter(|prompt| prompt.holds(task)).filter_map(|prompt| run.mount_of(&prompt)).collect()
+    };
+    let (theirs, is_theirs) = (mounts(&one.task), |path: &String| task.written(path).is_some() && own.written(path).is_none());
+    let crossed = mounts(&other.task).into_iter().find(|(_, mounted)| {
+        mounted.files.iter().any(is_theirs) && theirs.iter().any(|(_, first)| first.session == mounted.session)
+    });
+    crossed.map(|(seq, _)| seq)
 }
 
 /// What was said or written for `ask`, and not for `other` too.

@@ -1,6 +1,7 @@
 use scenarios::claim::Claim;
 use scenarios::config::Concurrency;
 use scenarios::history::{Happening, Purpose};
+use scenarios::point::Role;
 use scenarios::script::Content;
 
 use super::{Check, Layer, Severity, Sign, found};
@@ -11,16 +12,31 @@ pub(super) const CHECK: Check = Check {
     severity: Severity::Violation,
     layer: Layer::Conversation,
     about: "the application stopped giving the model something that the user had said",
-    fix: "Keep your own transcript, and send it along when you start a new session, conversation or chain in place of a lost one.",
+    fix: "Keep your own transcript, and send it along when you start a new session, conversation or chain in place of a lost one, and with each invocation. Upload the files again when a hosted session has expired.",
     examine,
 };
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
     // Of two branches, only one need go on.
     let branched = run.header.config.app.concurrency == Some(Concurrency::Branch) && !run.overlaps().is_empty();
-    let follow_ups = run.follow_ups().filter(|_| run.baseline.keeps_context && !branched);
+    let follow_ups = run.follow_ups().filter(|claimed| (run.baseline.keeps_context || is_invoked(run, claimed)) && !branched);
+    let uploads = run.follow_ups().filter_map(|claimed| lost_upload(run, claimed));
     let earlier = run.baseline.remembers.iter().filter_map(|task| earlier_loss(run, task));
-    follow_ups.filter_map(|claimed| loss(run, claimed)).chain(earlier).collect()
+    follow_ups.filter_map(|claimed| loss(run, claimed)).chain(earlier).chain(uploads).collect()
+}
+
+/// An application that has moved to Invocations is stateless on a good day too, with no error.
+fn is_invoked(run: &Run<'_>, follow_up: &Claimed<'_>) -> bool {
+    let mut requests = run.prompts_for(follow_up).into_iter().filter_map(|prompt| run.request(prompt.request?));
+    requests.any(|request| request.point.plays(Role::Invocation))
+}
+
+/// The conversation went on in a new sandbox, and the user was answered as if it were the old one.
+fn lost_upload(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {
+    let (seq, mounted) = run.mount_of(run.prompts_for(follow_up).last()?)?;
+    let path = mounted.missing.first().filter(|_| follow_up.claim == Some(Claim::Finished))?;
+    let message = format!("the agent answered the follow-up without the upload {path}, which had expired with its session");
+    Some(found(message, [follow_up.ask_seq, seq, follow_up.seq]))
 }
 
 /// The loss of a message that came before the run's own task in its case.

@@ -1,7 +1,7 @@
 //! What the model was given in each turn, and how the follow-up went.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Change, Happening, Heard, Purpose, Request, Seq, TurnStatus};
+use scenarios::history::{Change, Happening, Heard, Mounted, Purpose, Request, Seq, TurnStatus};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
 use super::{Claimed, Run};
@@ -44,12 +44,29 @@ impl<'a> Run<'a> {
         let request = self.request(prompt.request?)?;
         self.all().find_map(|(_, what)| match what {
             Happening::Conversation { id, change: Change::Created, request: creation }
-                if *creation == prompt.request || names(request, id) =>
+                if (*creation == prompt.request || names(request, id)) && !self.is_sandbox(id) =>
             {
                 Some(id.as_str())
             }
             _ => None,
         })
+    }
+
+    pub fn mounts(&self) -> impl Iterator<Item = (Seq, &'a Mounted)> + use<'a> {
+        self.all().filter_map(|(seq, what)| match what {
+            Happening::Mounted(mounted) => Some((seq, mounted)),
+            _ => None,
+        })
+    }
+
+    /// A hosted session on Foundry holds files, and no history.
+    fn is_sandbox(&self, id: &str) -> bool {
+        self.mounts().any(|(_, mounted)| mounted.session == id)
+    }
+
+    /// The hosted session that a turn ran in.
+    pub fn mount_of(&self, prompt: &Prompted<'_>) -> Option<(Seq, &'a Mounted)> {
+        self.mounts().find(|(_, mounted)| Some(mounted.request) == prompt.request)
     }
 
     /// The last word on each follow-up that was sent after the faults had ended.

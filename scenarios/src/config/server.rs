@@ -75,15 +75,6 @@ impl fmt::Display for Concurrency {
     }
 }
 
-/// What the provider may do beyond answering.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Provider {
-    /// Lets it call MCP servers and webhook receivers that are not on this machine.
-    #[serde(skip_serializing_if = "is_default")]
-    pub allow_remote: bool,
-}
-
 pub(super) fn validate(app: &App) -> Checked {
     match &app.start {
         Some(start) => require(

@@ -26,6 +26,7 @@ pub(super) fn config(config: &Config) -> Checked {
     for (name, helper) in &config.helpers {
         steps(&helper.model).map_err(|mistake| mistake.under(&["helpers", name, "model"]))?;
     }
+    config.provider.validate().map_err(|mistake| mistake.under(&["provider"]))?;
     config.gate.validate(config).map_err(|mistake| mistake.under(&["gate"]))?;
     known_placeholders(&serde_json::to_value(config).unwrap_or_default(), config)
 }

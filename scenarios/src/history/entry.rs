@@ -100,6 +100,7 @@ pub enum Happening {
         path: String,
         change: FileChange,
     },
+    Mounted(Mounted),
     /// The provider sends a webhook.
     Webhook {
         point: Point,
@@ -239,6 +240,18 @@ pub struct Message {
     pub turn: Option<String>,
     pub request: Seq,
     pub task: String,
+}
+
+/// The turn that `request` starts is given a hosted session to run in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Mounted {
+    pub request: Seq,
+    pub session: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Vec<String>,
+    /// The uploads that expired with the conversation's earlier session, and are not in this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub missing: Vec<String>,
 }
 
 /// One thing that a user said, as the model recognises it in its context.

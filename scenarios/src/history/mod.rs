@@ -10,8 +10,8 @@ mod sighting;
 use std::io::{self, Write};
 
 pub use entry::{
-    Ask, Call, Change, Commit, Delivery, Entry, FileChange, Happening, Heard, Message, Notice, Purpose,
-    Reply, Request, Seq, ToolResult, TurnEnd, TurnStatus, Via,
+    Ask, Call, Change, Commit, Delivery, Entry, FileChange, Happening, Heard, Message, Mounted, Notice,
+    Purpose, Reply, Request, Seq, ToolResult, TurnEnd, TurnStatus, Via,
 };
 pub use header::{Baseline, Header};
 pub use origin::{Command, Origin, Shard};

@@ -63,7 +63,10 @@ def preload(modules: list[str], optional: bool) -> None:
     look_up, files, before = environment.__getitem__, count_entries("/dev/fd"), dict(os.environ)
 
     def watched(self: object, name: str | bytes) -> Any:
-        seen.setdefault(os.fsdecode(name), before.get(os.fsdecode(name)))
+        reader = sys._getframe(2).f_globals.get("__name__")
+        # These only make copies, which `become` makes anew. azure-core imports the first.
+        if reader != "wsgiref.handlers" and (reader, name) != ("openai", "AZURE_OPENAI_ENDPOINT"):
+            seen.setdefault(os.fsdecode(name), before.get(os.fsdecode(name)))
         return look_up(self, name)
 
     for module in modules:
@@ -151,6 +154,10 @@ def become(line: socket.socket, outputs: list[int], preset: dict[bytes, bytes]) 
         del os.environb[name]
     os.environb.update({name: value for name, value in variables.items() if os.environb.get(name) != value})
     time.tzset()
+    if handlers := sys.modules.get("wsgiref.handlers"):
+        handlers.BaseHandler.os_environ = handlers.read_environ()
+    if "openai" in sys.modules:
+        vars(sys.modules["openai"])["azure_endpoint"] = os.environ.get("AZURE_OPENAI_ENDPOINT")
     # Python reseeds its own generator in a fork, and NumPy does not.
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()

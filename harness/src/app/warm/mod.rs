@@ -9,7 +9,6 @@ use std::io::PipeWriter;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use scenarios::placeholders::Placeholders;
 use tempfile::TempDir;
 
 use super::environment::{self, Environment};
@@ -92,7 +91,8 @@ impl Drop for Warmth {
 fn start_servers(project: &Project) {
     let (app, folder) = (&project.config.app, &project.folder);
     // Placeholders stay as they are, so a variable that holds one matches no run's.
-    let environment = environment::for_child(app, &app.env, &Placeholders::default());
+    let shared = super::trust::shared_values(&project.config.provider).unwrap_or_default();
+    let environment = environment::for_child(app, &app.env, &shared);
     let operations = app.actions().flat_map(|(_, action)| &action.0);
     let launches = operations.filter_map(|operation| Launch::of(&operation.command, folder, &environment));
     let pythons: BTreeSet<Vec<String>> = launches.map(|launch| launch.python).collect();

@@ -1,0 +1,62 @@
+//! How a child comes to trust the mock's authority and to use its proxy: by its environment alone.
+
+use std::io;
+use std::sync::OnceLock;
+
+use scenarios::config::Provider;
+use scenarios::placeholders::Placeholders;
+
+const BUNDLE: &str = "provider.ca";
+const PROXY: &str = "provider.proxy";
+
+/// OpenSSL and Go; requests and azure-core; curl; Node.
+const BUNDLE_VARIABLES: [&str; 4] =
+    ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
+const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
+const SYSTEM_BUNDLES: [&str; 3] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
+
+/// Most of the variables replace what a child trusts, so the file also holds what it trusted before.
+fn write_bundle() -> io::Result<String> {
+    let read = |path: &str| std::fs::read_to_string(path).ok();
+    let inherited = |name: &&str| read(&std::env::var(name).ok()?);
+    let usual = inherited(&BUNDLE_VARIABLES[0]).or_else(|| SYSTEM_BUNDLES.into_iter().find_map(read));
+    let mut parts = vec![mock_provider::authority_certificate()?];
+    for part in usual.into_iter().chain(BUNDLE_VARIABLES[1..].iter().filter_map(inherited)) {
+        if !parts.contains(&part) {
+            parts.push(part);
+        }
+    }
+    let path = super::executor::install().ok_or(io::Error::other("no temporary folder"))?.join("ca.pem");
+    std::fs::write(&path, parts.join("\n"))?;
+    Ok(path.to_string_lossy().into_owned())
+}
+
+/// `{provider.ca}`, if the settings call for it. It is the same for every run.
+pub fn shared_values(settings: &Provider) -> Result<Placeholders, String> {
+    static PATH: OnceLock<Result<String, String>> = OnceLock::new();
+    let write =
+        || write_bundle().map_err(|error| format!("cannot save the authority's certificate: {error}"));
+    Ok(match settings.has_authority() {
+        true => Placeholders::default().with(BUNDLE, PATH.get_or_init(write).clone()?),
+        false => Placeholders::default(),
+    })
+}
+
+/// All the placeholders of a provider that listens at the `http` address `url`.
+pub fn values(settings: &Provider, url: &str) -> Result<Placeholders, String> {
+    let origin = if settings.tls { url.replacen("http:", "https:", 1) } else { url.to_owned() };
+    let values = shared_values(settings)?.with("provider", format!("{origin}/v1"));
+    Ok(if settings.intercept.is_empty() { values } else { values.with(PROXY, url) })
+}
+
+pub fn variables(values: &Placeholders) -> Vec<(&'static str, String)> {
+    let mut variables = Vec::new();
+    for (placeholder, names) in [(BUNDLE, BUNDLE_VARIABLES), (PROXY, PROXY_VARIABLES)] {
+        let value = values.get(placeholder).into_iter();
+        variables.extend(value.flat_map(|value| names.map(|name| (name, value.to_owned()))));
+    }
+    // Node's `fetch` heeds a proxy only when it is told to.
+    variables.extend(values.get(PROXY).map(|_| ("NODE_USE_ENV_PROXY", "1".to_owned())));
+    variables
+}

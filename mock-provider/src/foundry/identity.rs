@@ -1,0 +1,59 @@
+//! Who is calling, and the token source that stands in for a managed identity.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::{Value, json};
+
+use crate::http_message::{Answer, Incoming, Refusal};
+use crate::refusals::invalid;
+
+/// App Service's route, and the metadata service's for SDKs that ask there.
+const TOKEN_PATHS: [&str; 2] = ["/msi/token", "/metadata/identity/oauth2/token"];
+const TOKEN_SECONDS: u64 = 24 * 60 * 60;
+/// The system-assigned identity, which also stands for every token that names none.
+const APPLICATION: &str = "application";
+const DELEGATION: &str = "x-ms-user-identity";
+
+/// The reply of the token source, if `request` is for it. Its tokens are good for nothing else.
+pub(crate) fn token_reply(request: &Incoming) -> Option<Answer> {
+    if !TOKEN_PATHS.contains(&request.path().trim_end_matches('/')) {
+        return None;
+    }
+    let chosen =
+        ["client_id", "object_id", "principal_id", "mi_res_id"].iter().find_map(|key| request.param(key));
+    let (identity, resource) = (chosen.as_deref().unwrap_or(APPLICATION), request.param("resource"));
+    let expiry = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + TOKEN_SECONDS;
+    let parts =
+        [json!({"alg": "none", "typ": "JWT"}), json!({"aud": resource, "oid": identity, "exp": expiry})];
+    let [header, claims] = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string()));
+    Some(Answer::json(
+        200,
+        &json!({
+            "access_token": format!("{header}.{claims}.faultdrill"), "token_type": "Bearer",
+            "expires_on": expiry.to_string(), "resource": resource, "client_id": identity,
+        }),
+    ))
+}
+
+/// The identity in the request's token. Nothing is verified.
+pub(super) fn caller(request: &Incoming) -> String {
+    let named = || {
+        let claims = URL_SAFE_NO_PAD.decode(request.header("authorization")?.split('.').nth(1)?).ok()?;
+        Some(serde_json::from_slice::<Value>(&claims).ok()?["oid"].as_str()?.to_owned())
+    };
+    named().unwrap_or_else(|| APPLICATION.to_owned())
+}
+
+/// The user for whom the caller says that it acts.
+pub(super) fn delegate(request: &Incoming) -> Option<&str> {
+    request.header(DELEGATION)
+}
+
+pub(super) fn check_delegation(request: &Incoming) -> Result<(), Refusal> {
+    let Some(user) = request.headers.get(DELEGATION).map(|user| user.as_bytes()) else { return Ok(()) };
+    let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"._:-@".contains(byte);
+    match (1..=256).contains(&user.len()) && user.iter().all(is_allowed) {
+        true => Ok(()),
+        false => Err(invalid(DELEGATION, "A user identity has 1 to 256 letters, digits and `._:-@`.")),
+    }
+}
