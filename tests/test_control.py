@@ -126,7 +126,7 @@ def test_the_node_helper_judges():
         import assert from "node:assert";
         import {{ serve }} from "{(ROOT / "packages/node/src/index.ts").as_uri()}";
         await assert.rejects(serve({{ config: "absent.toml" }}), /cannot read absent.toml/);
-        const server = await serve({{ config: "examples/test-suites" }});
+        const server = await serve({{ config: "examples/test-suites/tasks.toml" }});
         const ask = (drill) => drill.attempt(async () => {{
           const body = JSON.stringify({{ model: "gpt-5", input: drill.message }});
           const headers = {{ authorization: "Bearer any" }};

@@ -1,5 +1,6 @@
 """Follows docs/tutorial.md: applies each change, runs each command, and looks for the output shown."""
 
+import json
 import re
 import shlex
 import shutil
@@ -40,4 +41,5 @@ def test_each_command_shows_what_the_tutorial_says(desk):
         command, *shown = text.splitlines()
         done = faultdrill(*shlex.split(command)[2:], cwd=desk)
         assert all(line in done.stdout for line in shown), command + "\n" + done.stdout + done.stderr
-    assert done.returncode == 0
+    runs = json.loads((desk / "faultdrill-out/report.json").read_text())["runs"]
+    assert done.returncode == 0 and not any(run["findings"] for run in runs), "not even a warning"

@@ -9,7 +9,7 @@ async function answer(client: OpenAI, message: string): Promise<string> {
   return response.output_text;
 }
 
-const server = await serve({ config: `${import.meta.dirname}/faultdrill.toml` });
+const server = await serve({ config: `${import.meta.dirname}/tasks.toml` });
 afterAll(() => server.stop());
 
 test.for(server.scenarios)("the answer is whole or an error: %s", { timeout: 30_000 }, async (scenario, { skip }) => {

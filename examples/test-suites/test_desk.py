@@ -11,6 +11,6 @@ def answer(message: str) -> str:
     return response.output_text
 
 
-@pytest.mark.faultdrill(config="faultdrill.toml")
+@pytest.mark.faultdrill(config="tasks.toml")
 def test_the_answer_is_whole_or_an_error(drill: Drill) -> None:
     drill.attempt(lambda: answer(drill.message))
