@@ -1,10 +1,14 @@
 """`tls` and `intercept`. Every name here is under .test, and is only ever sent to the loopback proxy."""
 
 import json
+import ssl
+import subprocess
 from pathlib import Path
+from urllib.error import URLError
+from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
 import pytest
-from drilling import ROOT, drill, drill_text
+from drilling import BINARY, ROOT, drill, drill_text
 from servers import example_without
 
 APPS = ROOT / "tests/foundry_apps"
@@ -114,3 +118,17 @@ def test_a_self_hosted_executor_connects_under_tls(tmp_path):
         example_without("report-worker", edits)(tmp_path, ["plain"]), tmp_path / "out", "executor-dies"
     )
     assert (result.code, result.verdicts("baseline")) == (0, {"recovered"}), result.stdout
+
+
+def test_serve_prints_what_a_client_needs_in_order_to_trust_it(tmp_path):
+    (tmp_path / "faultdrill.toml").write_text(config(["true"], "tls = true"))
+    with subprocess.Popen([BINARY, "serve"], cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            printed = dict(server.stdout.readline().strip().split("=", 1) for _ in range(2))
+            request = Request(printed["OPENAI_BASE_URL"] + "/models", headers={"Authorization": "Bearer any"})
+            trusting = HTTPSHandler(context=ssl.create_default_context(cafile=printed["SSL_CERT_FILE"]))
+            assert build_opener(ProxyHandler({}), trusting).open(request).status == 200
+            with pytest.raises(URLError, match="CERTIFICATE_VERIFY_FAILED"):
+                build_opener(ProxyHandler({})).open(request)
+        finally:
+            server.terminate()

@@ -30,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         elif call["method"] == "tools/call":
             try:
                 text = refund(
-                    call["params"]["arguments"], self.headers["Authorization"].removeprefix("Bearer ")
+                    call["params"]["arguments"], self.headers.get("Authorization", "").removeprefix("Bearer ")
                 )
                 reply["result"] = {"content": [{"type": "text", "text": text.decode()}]}
             except OSError as problem:
