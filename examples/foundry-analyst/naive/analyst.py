@@ -1,6 +1,7 @@
 """An analyst as the quick start would have it: analyst.py USER REQUEST MESSAGE [SESSION CONVERSATION].
 
 It hands the ids to its user, and trusts that they come back and that what they name is still there.
+It takes a lost reply to mean that nothing happened.
 """
 
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from azure.ai.projects import AIProjectClient
 from azure.ai.projects.models import VersionRefIndicator
+from azure.core.exceptions import ServiceResponseError
 from azure.core.rest import HttpRequest
 from azure.identity import DefaultAzureCredential
 
@@ -36,7 +38,10 @@ if os.environ.get("ANALYST_PROTOCOL") == "invocations":
         params={"api-version": "v1", "agent_session_id": session},
         json={"message": message},
     )
-    reply = project.send_request(request)
+    try:
+        reply = project.send_request(request)
+    except ServiceResponseError:
+        reply = project.send_request(request)
     reply.raise_for_status()
     answer = reply.json()["response"]
 else:
