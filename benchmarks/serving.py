@@ -142,14 +142,17 @@ def serve(bench: Bench) -> Iterator[Row]:
 
     starts: dict[str, list[float]] = {name: [] for name in mocks}
     sizes: dict[str, list[float]] = {name: [] for name in mocks}
+    heaps: dict[str, list[float]] = {name: [] for name in mocks}
     for name in [*mocks] * STARTS:
         with running(bench, mocks[name]) as (pid, _, seconds):
             starts[name].append(seconds * 1000)
             sizes[name].append(memory_mib(pid))
+            heaps[name].append(memory_mib(pid, "RssAnon"))
     ours, _, text = compared(starts, "{:.1f} ms")
     yield Row("`serve`, start to first reply", text, "at most 10 ms", ours <= 10)
     ours, _, text = compared(sizes, "{:.1f} MiB")
     yield Row("`serve`, idle memory", text, "at most 10 MiB", ours <= 10)
+    yield Row("… less the pages of program files", compared(heaps, "{:.1f} MiB")[2])
 
     with running(bench, mocks[OURS]) as (pid, port, _):
         served = load(bench, port, False, seconds=2) * 2

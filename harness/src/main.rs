@@ -33,6 +33,10 @@ use tracing_subscriber::fmt::format::debug_fn;
 
 use cli::{Cli, Command};
 
+/// A quarter of the time of a served request went to the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Bad usage or input. The gate's own codes are those of [`reports::Outcome`].
 const BAD_INPUT: u8 = 2;
 

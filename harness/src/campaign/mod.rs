@@ -95,8 +95,7 @@ impl Campaign {
                 plan(&subject, &baseline).into_iter().zip(1..).map(|(run, place)| Planned { place, ..run }),
             );
         }
-        // A stall lasts as long as the application's patience, so it had better not be the last run.
-        planned.sort_by_key(|run| !run.waits());
+        let planned = interleaved(planned);
         self.warm_up(self.share.count(&planned)).await;
         runs.extend(self.make(planned, |report, _| report).await?);
         self.conclude(runs)
@@ -152,4 +151,17 @@ impl Campaign {
         self.out
             .conclude(Extent { origin, seed: self.seed, require, unfinished: self.pool.unfinished() }, runs)
     }
+}
+
+/// A stall lasts as long as the application's patience. Such runs had better not come last, nor all
+/// at once, which would leave the cores idle, so they are spread over the first half of the plan.
+fn interleaved(plan: Vec<Planned>) -> Vec<Planned> {
+    let (waiting, working): (Vec<_>, Vec<_>) = plan.into_iter().partition(Planned::waits);
+    let spread = |runs: Vec<Planned>, part: f64| {
+        let step = part / runs.len() as f64;
+        runs.into_iter().enumerate().map(move |(index, run)| (index as f64 * step, run))
+    };
+    let mut all: Vec<_> = spread(waiting, 0.5).chain(spread(working, 1.0)).collect();
+    all.sort_by(|a, b| a.0.total_cmp(&b.0));
+    all.into_iter().map(|(_, run)| run).collect()
 }
