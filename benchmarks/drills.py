@@ -63,10 +63,9 @@ def python(bench: Bench) -> Iterator[Row]:
         yield Row("… cores busy", f"{busy:.0%}", "at least 85%", busy >= 0.85)
     gain = cold.seconds / warm.seconds
     yield Row("warm against cold, on the shard", f"{gain:.1f} times as fast", "at least 4", gain >= 4)
-    same = sum(
-        (one["dir"], one["verdict"]) == (other["dir"], other["verdict"])
-        for one, other in zip(cold.runs, warm.runs, strict=False)
-    )
+    # By folder, since the order of a plan follows its baseline's timing.
+    verdicts = [{(run["dir"], run["verdict"]) for run in sweep.runs} for sweep in (cold, warm)]
+    same = len(verdicts[0] & verdicts[1])
     yield Row(
         "… equal verdicts", f"{same} of {len(cold.runs)}", "all", same == len(cold.runs) == len(warm.runs)
     )
