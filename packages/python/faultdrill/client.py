@@ -74,7 +74,7 @@ class Server:
     def _call(self, method: str, path: str, body: dict[str, Any] | None = None) -> str:
         connection = HTTPConnection(self._address)
         try:
-            connection.request(method, f"/_faultdrill/{path}", body and json.dumps(body))
+            connection.request(method, f"/_faultdrill/{path}", None if body is None else json.dumps(body))
             reply = connection.getresponse()
             text = reply.read().decode()
         finally:
