@@ -21,7 +21,9 @@ impl Flaky {
     pub(crate) fn among(runs: &[RunReport]) -> Vec<Self> {
         let mut repeated = BTreeMap::new();
         for run in runs.iter().filter(|run| run.repeat.is_some()) {
-            let same = repeated.entry((&run.task, run.place, &run.scenario)).or_insert_with(|| Self {
+            // By folder, less the repeat's number: shards need not agree on a run's place.
+            let name = run.dir.rsplit_once(".r").map_or(run.dir.as_str(), |(name, _)| name);
+            let same = repeated.entry(name).or_insert_with(|| Self {
                 task: run.task.clone(),
                 scenario: run.scenario.clone(),
                 point: run.point.clone(),
