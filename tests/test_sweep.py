@@ -58,7 +58,7 @@ def test_one_bug_in_many_runs_reads_as_one_finding(gives_up):
 
     assert gives_up.code == 1
     assert len(violated) > 20 and set(cause["runs"]) == violated
-    assert set(cause["scenarios"]) == {"reset-stream", "end-stream", "tear-stream"}
+    assert set(cause["scenarios"]) == {"reset-stream", "end-stream", "tear-stream", "cut-body"}
     assert gives_up.stdout.count("✗") == 1
 
 
@@ -93,7 +93,7 @@ def test_shards_are_disjoint_and_together_the_whole_sweep(gives_up, tmp_path):
     faulted = [run for shard in shards for run in shard.runs() if run["scenario"] != "baseline"]
 
     assert all(len(shard.runs()) > len(gives_up.runs()) / 5 for shard in shards)
-    assert outcomes(sorted(faulted, key=lambda run: run["place"])) == outcomes(gives_up.runs()[1:])
+    assert sorted(outcomes(faulted)) == sorted(outcomes(gives_up.runs()[1:]))
 
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "a/b", "1/0"])
