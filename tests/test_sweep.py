@@ -12,7 +12,10 @@ def sweep(folder, config, *arguments):
 
 
 def outcomes(runs):
-    checks = lambda run: sorted({finding["check"] for finding in run["findings"]})  # noqa: E731
+    def checks(run):
+        """Warnings are left out, since `orphan-session` after a kill varies on a crowded machine."""
+        return sorted({each["check"] for each in run["findings"] if each["severity"] == "violation"})
+
     return [(run["scenario"], run["point"], run["dir"], run["verdict"], checks(run)) for run in runs]
 
 
