@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use reports::{Outcome, RunReport, Verdict, printable};
 use scenarios::config::Config;
 use scenarios::history::{Happening, History};
+use scenarios::point::Role;
 use scenarios::script::LEARNING_TASK;
 use scenarios::source::{Source, suggest};
 use serde_json::{Map, Value};
@@ -117,7 +118,7 @@ impl Init {
             print(&format!("Its baseline does not pass yet:\n{}", diagnosis(&report)))?;
             return Ok(Outcome::Unproven.exit_code());
         }
-        print(&self.outlook(&subject, &history))?;
+        print(&self.outlook(&subject, &history, &draft.lesson))?;
         Ok(0)
     }
 
@@ -188,12 +189,20 @@ impl Init {
     }
 
     /// How much of the catalogue applies, and what would let more of it run.
-    fn outlook(&self, subject: &Subject, baseline: &History) -> String {
+    fn outlook(&self, subject: &Subject, baseline: &History, lesson: &Lesson) -> String {
         let plan = plan::catalogue(subject, baseline, &scenarios::catalogue::all());
         let mut hints: IndexMap<&str, Vec<&str>> = IndexMap::new();
+        // Advice on parts of the API that the application does not use would bury the rest.
+        let is_foreign = |role: &Role| match role {
+            Role::Write | Role::Download => !lesson.has_workspace,
+            Role::Call | Role::Result | Role::Effect => lesson.tools.is_empty(),
+            role => matches!(role, Role::Spawn | Role::Mcp | Role::Webhook),
+        };
         for run in &plan {
-            if let Some((_, advice)) = run.skipped.as_ref().and_then(|reason| reason.split_once("; ")) {
-                hints.entry(advice).or_default().push(&run.scenario.name);
+            let mut roles = run.scenario.faults.iter().flat_map(|fault| fault.at.role.iter());
+            let reason = run.skipped.as_ref().filter(|reason| reason.contains("; "));
+            if let Some(reason) = reason.filter(|_| !roles.all(is_foreign)) {
+                hints.entry(reason).or_default().push(&run.scenario.name);
             }
         }
         hints.sort_by_key(|_, names| std::cmp::Reverse(names.len()));
@@ -205,9 +214,9 @@ impl Init {
         if !hints.is_empty() {
             text += "\nTo unlock more scenarios:\n";
         }
-        for (advice, names) in hints.iter().take(HINTS_SHOWN) {
+        for (reason, names) in hints.iter().take(HINTS_SHOWN) {
             let more = if names.len() > 2 { format!(" and {} more", names.len() - 2) } else { String::new() };
-            text += &format!("  {advice}  ({}{more})\n", names[..names.len().min(2)].join(", "));
+            text += &format!("  {}{more}: {reason}\n", names[..names.len().min(2)].join(", "));
         }
         text
     }

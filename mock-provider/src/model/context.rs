@@ -1,6 +1,7 @@
 //! A model's context, in terms that belong to no protocol.
 
 use scenarios::history::Call;
+pub(crate) use scenarios::history::text_of;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -41,15 +42,4 @@ pub(crate) struct Prompt<'a> {
     pub schema: Option<&'a Value>,
     pub has_workspace: bool,
     pub has_subagents: bool,
-}
-
-/// The text of content that is a string or a list of parts.
-pub(crate) fn text_of(content: &Value) -> String {
-    match content {
-        Value::String(text) => text.clone(),
-        Value::Array(parts) => {
-            parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
-        }
-        _ => String::new(),
-    }
 }
