@@ -87,7 +87,6 @@ impl Rig {
             _ => (Via::Run, &app.run),
         };
         let again = app.resume.as_ref().map_or(first, |resume| (Via::Resume, resume));
-        let _running = self.running();
         let mut claim = self.attempt(asking, first).await?;
         for _ in 1..if asking.injected { 1 } else { app.attempts() } {
             let unsure = claim == Some(Claim::Pending) && app.poll.is_none();
@@ -105,6 +104,7 @@ impl Rig {
     /// One action and the polls that follow it, under one deadline.
     async fn attempt(&self, asking: &Asking, action: (Via, &Action)) -> Result<Option<Claim>, String> {
         self.ensure_server().await?;
+        let _running = self.running();
         let (deadline, families) = (Deadline::new(self.app().deadline(), &self.drill), self.families());
         let mut claim = self.claim(asking, action, &deadline).await?;
         let mut pause = FIRST_POLL_PAUSE;

@@ -29,6 +29,8 @@ impl Rig {
         if self.app().start.is_none() {
             let counted = self.count_effects().await;
             self.application.kill().await;
+            // The turn runs on, and a second kill must not race the next attempt's start.
+            self.drill.with(|provider| provider.set_app_running(false));
             return counted;
         }
         let counted = tokio::time::timeout(LAST_COUNT, self.count_effects()).await;
