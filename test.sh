@@ -24,4 +24,5 @@ find . -name tsconfig.json -not -path '*/node_modules/*' -not -path './target/*'
   while read -r project; do tsc --noEmit --project "$project"; done
 cargo test --workspace --locked
 cargo build --workspace --locked
-pytest "$@"
+# Tests mostly wait. Each file stays on one worker, since its tests share their drills.
+pytest --numprocesses 3 --dist loadfile "$@"
