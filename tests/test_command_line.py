@@ -23,7 +23,8 @@ def test_help_has_examples_whose_flags_exist(command):
 
 def test_bash_completes_the_public_commands():
     program = faultdrill("completions", "bash").stdout + (
-        'COMP_WORDS=(faultdrill ""); COMP_CWORD=1; _faultdrill faultdrill "" faultdrill; echo "${COMPREPLY[@]}"'
+        'COMP_WORDS=(faultdrill ""); COMP_CWORD=1\n'
+        '_faultdrill faultdrill "" faultdrill; echo "${COMPREPLY[@]}"'
     )
     offered = subprocess.run(["bash", "-c", program], capture_output=True, text=True).stdout.split()
     assert set(COMMANDS) <= set(offered) and not any(word.startswith("__") for word in offered)
