@@ -78,9 +78,9 @@ from_npm() {
   (
     cd npm
     npm install --silent --no-audit --no-fund ../tarballs/*.tgz
-    show npx --no faultdrill
-    npx --no tsc --noEmit --strict --skipLibCheck --module nodenext --types node desk.test.ts
-    npx --no vitest run
+    show node_modules/.bin/faultdrill
+    node_modules/.bin/tsc --noEmit --strict --skipLibCheck --module nodenext --types node desk.test.ts
+    node_modules/.bin/vitest run
   )
 }
 
