@@ -39,11 +39,14 @@ pub fn is_behind() -> bool {
 fn start_measuring() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        tokio::spawn(async {
+        // Set here, since the wait for the task's first turn is lag too.
+        let mut due = Instant::now() + TICK;
+        tokio::spawn(async move {
             loop {
-                let due = Instant::now() + TICK;
                 sleep_until(due).await;
-                let late = due.elapsed().saturating_sub(USUAL_LATENESS);
+                let now = Instant::now();
+                let late = now.duration_since(due).saturating_sub(USUAL_LATENESS);
+                due = now + TICK;
                 LATE_MICROS.fetch_add(late.as_micros() as u64, Ordering::Relaxed);
                 let streak = if late < TICK { PROMPT_IN_A_ROW.load(Ordering::Relaxed) + 1 } else { 0 };
                 PROMPT_IN_A_ROW.store(streak, Ordering::Relaxed);
