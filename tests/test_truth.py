@@ -81,7 +81,7 @@ def test_a_broken_count_proves_nothing(count, words, tmp_path):
 def test_an_effect_that_must_not_happen(tmp_path):
     forbidden = f"{THROUGH_A_SERVICE}, exactly = 0"
     refusing = drill_text(
-        plain_config("remembers", effect=forbidden, UNAPPROVED="A-1"), tmp_path, "rate-limited"
+        plain_config("remembers", effect=forbidden, UNAPPROVED="A-1"), tmp_path, "turn-outruns-subscriber"
     )
     assert (refusing.code, refusing.verdicts()) == (0, {"recovered"}), refusing.stdout
     obliging = drill_text(plain_config("remembers", effect=forbidden), tmp_path)
