@@ -11,11 +11,13 @@ from pathlib import Path
 import drills
 import reporting
 import serving
+import sizes
 from measuring import ROOT, Bench, Row
 
 PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "desk": drills.desk,
     "scale": drills.scale,
+    "sizes": sizes.sizes,
     "python": drills.python,
     "serve": serving.serve,
     "report": reporting.report,

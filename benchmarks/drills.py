@@ -12,7 +12,7 @@ DESK = (
     (ROOT / "harness/src/builtin/desk.toml").read_text().replace('"__desk", ', '"__desk", "--backoff-ms=0", ')
 )
 ROUNDS = 3
-# Cold, the whole sweep takes over ten minutes on two cores.
+# Cold, the whole sweep takes about nine minutes on two cores.
 PYTHON_SHARD = "1/4"
 
 

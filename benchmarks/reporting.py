@@ -10,8 +10,8 @@ from statistics import median
 from drills import DESK, ROUNDS
 from measuring import ROOT, Bench, Row
 
-# A sweep of the desk has some 400 runs.
-RUNS, REPEATS = 2000, 5
+# A sweep of the desk has just under 400 runs.
+RUNS, REPEATS = 2000, 6
 # Violations make a report heavier than passes do.
 FLAWED = DESK.replace('"__desk", ', '"__desk", "--without=refund-key,reconnect,require-receipt", ')
 

@@ -48,7 +48,7 @@ start = {python("hooks.py", "{port}", *without)}
 webhook = {{ path = "/hook", secret = "whsec_c2VjcmV0LW9mLXRoZS10ZXN0" }}
 run = {{ path = "/job", json = "{{message}}" }}
 poll = {{ path = "/job" }}
-deadline = "{8 if "reread" in without else 30}s"
+deadline = "{8 if {"reread", "one-executor"} & set(without) else 30}s"
 env.WORKSPACE = "{{state}}/workspace"
 claims = {{ finished = {{ output = "done" }}, pending = {{ output = "pending" }} }}
 {WARM}

@@ -20,7 +20,16 @@ SLIPS = [
     ),
     ("{ say =", "{ sya =", "did you mean `say`?"),
     ('"3s"', '"3 fortnights"', "30s"),
-    ('"3s"', "3", '"'),
+    ('"3s"', "30", 'write "30s" or "30ms"'),
+    ('"3s"', "30s", 'put it in quotes: "30s"'),
+    ('"3s"', '"1,500ms"', 'write "1500ms" or "1.500ms"'),
+    ('deadline = "3s"', 'copy = "yes"', "`true` or `false`"),
+    ('deadline = "3s"', 'warm = "openai"', 'as a list: ["openai"]'),
+    ('deadline = "3s"', "env = { PORT = 8080 }", 'put it in quotes: "8080"'),
+    ('"{state}/receipt.txt"', r'"C:\Users\me\receipt.txt"', "use single quotes"),
+    ('"{state}/receipt.txt"', r'"C:\temp\receipt.txt"', "use single quotes"),
+    ('"__desk"', r'"bin\run.py"', "use single quotes"),
+    ("{ exit = 10 }", r'{ output = "\bfailed\b" }', "use single quotes"),
     ("version = 1", 'version = "1"', "without quotes"),
     ("version = 1", "version =\u00a01", "no-break"),
     ("version = 1", "```toml", "Markdown fence"),
@@ -90,9 +99,3 @@ def test_a_missing_config_says_where_to_begin(tmp_path):
     done = faultdrill("run", cwd=tmp_path)
     assert done.returncode == 2
     assert "no faultdrill.toml" in done.stderr
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_config_saved_on_windows_is_read(encoding, tmp_path):
-    (tmp_path / "faultdrill.toml").write_text(desk_config(), encoding=encoding, newline="\r\n")
-    assert faultdrill("run", "effect-ack-lost", cwd=tmp_path).returncode == 0

@@ -36,7 +36,10 @@ def saved(done):
 
 
 def summary(runs):
-    return [(run["dir"], run["scenario"], run["point"], run["verdict"]) for run in runs]
+    def checks(run):
+        return sorted({finding["check"] for finding in run["findings"]})
+
+    return [(run["dir"], run["scenario"], run["point"], run["verdict"], checks(run)) for run in runs]
 
 
 def test_a_bug_that_takes_two_faults_is_shrunk_to_them_and_saved_to_run_again(tmp_path):
@@ -59,7 +62,7 @@ def test_a_bug_that_takes_two_faults_is_shrunk_to_them_and_saved_to_run_again(tm
     assert drill_text(planted("none"), tmp_path, file.stem).code == 0
 
 
-def test_the_careful_desk_survives_and_shards_divide_the_walks_between_them(tmp_path):
+def test_the_careful_desk_survives_and_shards_together_make_the_same_schedules(tmp_path):
     arguments = desk_config(), "--seed", 7, "--runs", 48
     whole = explore(tmp_path / "whole", *arguments)
     shards = [
@@ -69,10 +72,7 @@ def test_the_careful_desk_survives_and_shards_divide_the_walks_between_them(tmp_
 
     assert whole.code == 0 and 30 < len(whole.runs("schedule")) <= 48
     assert max(len(run["faults"]) for run in whole.runs()) >= 3
-    # What a walk goes on to try follows the application's timing, so only the walks must agree.
-    walks = [{(run["place"] - 1) // 5 for run in each.runs("schedule")} for each in [whole, *shards]]
-    assert walks[0] == walks[1] ^ walks[2] == set(range(10))
-    assert {run["verdict"] for run in merged} <= {"recovered", "failed-safely"}
+    assert summary(merged) == summary(whole.runs("schedule"))
     assert summary(explore(tmp_path / "other", desk_config(), "--seed", 8, "--runs", 5).runs()) != summary(
         whole.runs()[:6]
     )
@@ -98,6 +98,7 @@ def test_no_single_fault_exposes_a_planted_bug_and_nine_seeds_of_ten_do(tmp_path
     for seed in range(1, 11):
         done = explore(tmp_path / str(seed), planted(bug), "--seed", seed)
         sizes = {len(scenario["faults"]) for scenario in saved(done).values()}
-        found += sizes == {2} and BUGS[bug] in done.checks()
+        # A schedule that opens with a write which was not applied needs a third fault for the same bug.
+        found += min(sizes, default=0) == 2 and BUGS[bug] in done.checks()
 
     assert found >= 9

@@ -1,6 +1,7 @@
 """The manual keeps up with the program."""
 
 import ast
+import json
 import re
 
 import reference
@@ -9,6 +10,14 @@ from drilling import ROOT, faultdrill
 
 def test_the_reference_is_current():
     assert reference.PAGE.read_text() == reference.page(), "run `python tests/reference.py`"
+
+
+def test_every_key_and_type_in_the_reference_is_described():
+    for file in ["config", "scenario"]:
+        schema = json.loads((ROOT / f"docs/schemas/{file}.schema.json").read_text())
+        for name, kind in ({file: schema} | schema["$defs"]).items():
+            parts = {name: kind} | {f"{name}.{key}": part for key, part in kind.get("properties", {}).items()}
+            assert [name for name, part in parts.items() if part is True or "description" not in part] == []
 
 
 def test_each_check_has_a_page_with_its_fix_in_both_languages():

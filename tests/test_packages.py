@@ -1,6 +1,7 @@
 """The packages, and the step that the GitHub Action runs."""
 
 import json
+import shutil
 import subprocess
 import tomllib
 
@@ -45,3 +46,9 @@ def test_the_action_drills_shards_and_merges_them(tmp_path):
 @pytest.mark.slow
 def test_each_of_the_five_installs_works():
     subprocess.run([ROOT / "packages/try-installs.sh", "--debug"], env=environment(), check=True)
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_the_workflows_and_the_action_pass_actionlint():
+    done = subprocess.run(["actionlint"], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")

@@ -126,7 +126,7 @@ def test_shards_merge_into_the_whole_and_never_pass_with_one_missing(careful, tm
     ]:
         refused = report(merged.out, *folders)
         assert (refused.code, words in refused.stderr) == (2, True), refused.stderr
-    assert outline(merged) == outline(careful)
+    assert outline(report(merged.out, merged.out)) == outline(careful)
 
 
 def test_two_commands_on_one_config_merge_with_all_their_runs(careful, tmp_path):
@@ -150,7 +150,7 @@ def test_wrong_folders_are_refused_and_nothing_is_lost(careful, flawed, tmp_path
     ]:
         refused = report(folder, *arguments)
         assert (refused.code, words in refused.stderr) == (2, True), refused.stderr
-        assert refused.runs() == careful.runs()
+        assert report(folder, folder).runs() == careful.runs()
 
 
 def test_against_shows_what_is_new_fixed_and_unchanged(careful, flawed, tmp_path):

@@ -4,6 +4,10 @@ from collections import Counter
 
 import pytest
 from drilling import BINARY, Drill, desk_config, drill_text, environment, faultdrill
+from flaws.responses import desk_on
+
+# For tests that need a whole sweep but not its hundreds of stream faults.
+FEW_POINTS = desk_on("history", streamed=False)
 
 
 def sweep(folder, config, *arguments):
@@ -13,8 +17,7 @@ def sweep(folder, config, *arguments):
 
 def outcomes(runs):
     def checks(run):
-        """Warnings are left out, since `orphan-session` after a kill varies on a crowded machine."""
-        return sorted({each["check"] for each in run["findings"] if each["severity"] == "violation"})
+        return sorted({each["check"] for each in run["findings"]})
 
     return [(run["scenario"], run["point"], run["dir"], run["verdict"], checks(run)) for run in runs]
 
@@ -33,6 +36,8 @@ def test_the_careful_desk_survives_every_fault_at_every_point(careful):
     assert careful.code == 0, careful.stdout
     assert careful.verdicts() == {"recovered", "failed-safely"}
     assert len({run["dir"] for run in careful.runs()}) == len(careful.runs())
+    # A second attempt would hide a crash.
+    assert not [file for file in careful.out.rglob("output.txt") if "panicked" in file.read_text()]
 
 
 def test_every_request_and_kind_of_event_of_the_baseline_is_broken(careful):
@@ -66,7 +71,7 @@ def test_one_bug_in_many_runs_reads_as_one_finding(gives_up):
 
 
 def test_what_the_config_lacks_is_said_once(tmp_path):
-    config = desk_config().replace('deadline = "3s"', "attempts = 1")
+    config = FEW_POINTS.replace('deadline = "3s"', "attempts = 1")
     skipped = [run for run in sweep(tmp_path, config).runs() if run["verdict"] == "skipped"]
 
     assert {run["scenario"]: "`deadline`" in run["reason"] for run in skipped} == {
@@ -79,10 +84,10 @@ def test_what_the_config_lacks_is_said_once(tmp_path):
 def test_a_point_that_only_the_baseline_passes_is_reported_as_never_reached(tmp_path):
     (tmp_path / "app.sh").write_text(
         'once() { [ -e seen ] || { touch seen; python -c "$1" "$2"; }; }\n'
-        "once 'import sys, urllib.request as web; web.urlopen(sys.argv[1])' \"$7/banners\"\n"
+        "once 'import sys, urllib.request as web; web.urlopen(sys.argv[1])' \"${10}/banners\"\n"
         'exec faultdrill "$@"\n'
     )
-    done = sweep(tmp_path, desk_config().replace('"faultdrill",', '"sh", "app.sh",'))
+    done = sweep(tmp_path, FEW_POINTS.replace('"faultdrill",', '"sh", "app.sh",'))
 
     assert done.code == 3
     assert done.report["coverage"][0]["never_reached"] == ["payments: GET /banners"]

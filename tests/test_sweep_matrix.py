@@ -13,8 +13,18 @@ from test_flaw_matrix import FLAWS
 
 pytestmark = pytest.mark.slow
 
-APPS = {flaw.app.name: flaw.app for flaw in FLAWS}
-EXAMPLES = sorted(str(file.relative_to(ROOT)) for file in ROOT.glob("examples/**/careful*/faultdrill.toml"))
+# Copies of examples, which are swept as they stand.
+COPIES = ("hosted", "invocations", "support", "approvals", "worker")
+# These guard against their rows' faults alone, so a sweep rightly finds more in them.
+SKETCHES = ("hooks", "steering", "team")
+APPS = {flaw.app.name: flaw.app for flaw in FLAWS if flaw.app.name not in COPIES + SKETCHES}
+CONFIGS = sorted(
+    str(file.relative_to(ROOT)) for file in ROOT.glob("examples/**/*.toml") if "[app]" in file.read_text()
+)
+NAIVE = [config for config in CONFIGS if "/naive/" in config]
+CAREFUL = [config for config in CONFIGS if config not in NAIVE]
+# A flaw's sweep is made in shards, so that it can stop at the first that finds it.
+SHARDS = 8
 
 
 def takes_one_fault(flaw):
@@ -29,11 +39,10 @@ def takes_one_fault(flaw):
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
     @functools.cache
-    def swept(app, without):
+    def swept(app, without, *arguments):
         folder = tmp_path_factory.mktemp(app.name)
-        return drill(
-            app.config(folder, tuple(without.split())), folder / "out", *app.arguments, command="sweep"
-        )
+        config = app.config(folder, tuple(without.split()))
+        return drill(config, folder / "out", *app.arguments, *arguments, command="sweep")
 
     return swept
 
@@ -48,7 +57,7 @@ def test_a_careful_application_of_the_matrix_is_cleared(app, swept):
     assert_cleared(swept(APPS[app], ""))
 
 
-@pytest.mark.parametrize("config", EXAMPLES)
+@pytest.mark.parametrize("config", CAREFUL)
 def test_a_careful_example_is_cleared(config, tmp_path):
     assert_cleared(drill(ROOT / config, tmp_path, command="sweep"))
 
@@ -59,7 +68,15 @@ def test_a_careful_example_is_cleared(config, tmp_path):
     ids=lambda flaw: f"{flaw.app.name}-{flaw.without}-{flaw.scenario}-{flaw.check}",
 )
 def test_the_flaw_is_found(flaw, swept):
-    assert flaw.check in swept(flaw.app, flaw.without).checks()
+    def finding(without, part):
+        runs = swept(flaw.app, without, "--shard", f"{part + 1}/{SHARDS}").runs()
+        return {run["dir"] for run in runs if any(each["check"] == flaw.check for each in run["findings"])}
+
+    def exposes(part):
+        found = finding(flaw.without, part)
+        return found - finding("", part) if found and flaw.app.name in SKETCHES else found
+
+    assert any(map(exposes, range(SHARDS)))
 
 
 def test_every_violation_of_the_naive_desk_replays_to_the_same_finding(tmp_path):
@@ -67,9 +84,9 @@ def test_every_violation_of_the_naive_desk_replays_to_the_same_finding(tmp_path)
     replays_alike(Drill(1, "", "", tmp_path / "out"), tmp_path, tries=100)
 
 
-@pytest.mark.parametrize("config", sorted(map(str, ROOT.glob("examples/**/naive*/faultdrill.toml"))))
+@pytest.mark.parametrize("config", NAIVE)
 def test_every_violation_of_a_naive_example_replays_to_the_same_finding(config, tmp_path):
-    replays_alike(drill(config, tmp_path / "out"), tmp_path, tries=3)
+    replays_alike(drill(ROOT / config, tmp_path / "out"), tmp_path, tries=3)
 
 
 def replays_alike(done, folder, tries):

@@ -1,5 +1,7 @@
 """Long tasks, rules for concurrent requests, and the user's faults in scenarios of one's own."""
 
+import json
+
 from drilling import drill, drill_text
 from flaws.servers import SUPPORT_EDITS
 from servers import example_without, steering_config
@@ -70,3 +72,29 @@ def test_a_revision_is_not_drilled_by_itself(tmp_path):
 
     assert drilled.code == 2
     assert "only sent while `refund` runs" in drilled.stderr
+
+
+PREPARES_SLOWLY = """
+import json, os, sys, time, urllib.request
+def post(path, **body):
+    headers = {"Authorization": "Bearer key", "Content-Type": "application/json"}
+    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + path, json.dumps(body).encode(), headers)
+    return json.load(urllib.request.urlopen(request))
+conversation = post("/conversations")["id"]
+time.sleep(0.5)
+print(post("/responses", model="m", conversation=conversation, input=sys.argv[1])["output"])
+"""
+
+
+def test_creating_a_conversation_does_not_end_the_hold(tmp_path):
+    scenario(tmp_path, "twice", 'do = "send"\nat.role = "message"\nhold = "60s"')
+    config = f"""
+version = 1
+app.run = {json.dumps(["python", "-c", PREPARES_SLOWLY, "{message}", "{request}"])}
+tasks.greet = {{ message = "Hello there", model = [{{ say = "Hi" }}] }}
+"""
+    drilled = drill_text(config, tmp_path, "twice")
+    history = drilled.history(drilled.runs("twice")[0])
+    held, second = [entry["seq"] for entry in history if entry.get("target") == "/v1/responses"]
+    (reply,) = [entry["seq"] for entry in history if entry["type"] == "reply" and entry["request"] == held]
+    assert second < reply

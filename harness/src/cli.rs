@@ -83,7 +83,7 @@ pub enum Command {
     Schemas { folder: PathBuf },
     /// Ends our children if we are killed
     #[command(name = "__guardian", hide = true)]
-    Guardian { marker: String },
+    Guardian { mark: u64 },
 }
 
 #[derive(Args)]

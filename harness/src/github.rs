@@ -20,5 +20,5 @@ pub fn announce(report: &Report, out: &Path) -> Result<()> {
             tracing::warn!(%error, "cannot write to GITHUB_STEP_SUMMARY");
         }
     }
-    crate::commands::print(&annotations::render(report))
+    crate::output::print(&annotations::render(report))
 }

@@ -11,7 +11,9 @@ mod gate_names;
 mod github;
 mod http_client;
 mod init;
+mod machine;
 mod out_folder;
+mod output;
 mod plan;
 mod project;
 mod provenance;
@@ -20,6 +22,7 @@ mod run;
 mod saved;
 mod secrets;
 mod services;
+mod signals;
 mod toml_text;
 
 use std::io::IsTerminal;
@@ -32,6 +35,7 @@ use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::fmt::format::debug_fn;
 
 use cli::{Cli, Command};
+use out_folder::OutFolder;
 
 /// A quarter of the time of a served request went to the system's allocator.
 #[global_allocator]
@@ -47,6 +51,25 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     start_logging(cli.verbose);
     let result = match cli.command {
+        Command::Desk(args) => return builtin::desk(args),
+        Command::Guardian { mark } => return app::guardian::stand_by(mark),
+        command => perform(command),
+    };
+    app::guardian::dismiss();
+    ExitCode::from(result.unwrap_or_else(|error| {
+        let remedy = machine::remedy(error.as_ref()).map_or(String::new(), |remedy| format!("; {remedy}"));
+        match error.downcast_ref::<InputError>() {
+            Some(rendered) => output::say(&rendered.0),
+            None => output::say(&format!("error: {}{remedy}", reports::printable(&format!("{error:#}")))),
+        }
+        BAD_INPUT
+    }))
+}
+
+fn perform(command: Command) -> anyhow::Result<u8> {
+    commands::out_folder(&command).map_or(Ok(()), |out| OutFolder::withdraw_reports(&out))?;
+    machine::prepare()?;
+    match command {
         Command::Init(args) => drill(commands::init::init(args)),
         Command::Completions { shell } => commands::completions::completions(shell),
         Command::Run(args) => drill(commands::run::run(args)),
@@ -58,21 +81,13 @@ fn main() -> ExitCode {
         Command::Report(args) => commands::report::report(&args),
         Command::Schemas { folder } => commands::schemas::schemas(&folder),
         Command::List(args) => commands::list::list(&args),
-        Command::Desk(args) => return builtin::desk(args),
-        Command::Guardian { marker } => return app::guardian::stand_by(&marker),
-    };
-    ExitCode::from(result.unwrap_or_else(|error| {
-        match error.downcast_ref::<InputError>() {
-            Some(rendered) => rendered.0.lines().for_each(|line| eprintln!("{}", reports::printable(line))),
-            None => eprintln!("error: {}", reports::printable(&format!("{error:#}"))),
-        }
-        BAD_INPUT
-    }))
+        Command::Desk(_) | Command::Guardian { .. } => unreachable!("these are programs of their own"),
+    }
 }
 
-/// Runs a command that starts processes, and leaves none of them behind.
+/// Runs a command that makes runs, unless none of them could have a folder.
 fn drill(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
-    let _guardian = app::guardian::Guardian::start()?;
+    app::scratch::try_writing().map_err(anyhow::Error::msg)?;
     tokio::runtime::Runtime::new()?.block_on(command)
 }
 
@@ -89,5 +104,7 @@ fn start_logging(verbosity: u8) {
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal() && console::colors_enabled_stderr())
         .with_target(false)
+        // It would complain of a closed standard error there, and panic.
+        .log_internal_errors(false)
         .init();
 }

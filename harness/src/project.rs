@@ -1,6 +1,7 @@
 //! A config together with the folder that it describes and the scenario files beside it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use scenarios::config::Config;
@@ -15,6 +16,21 @@ pub struct Project {
     pub folder: PathBuf,
     /// Absolute. A built-in config has none.
     pub file: Option<PathBuf>,
+}
+
+/// One task of one application.
+#[derive(Clone)]
+pub struct Subject {
+    pub project: Arc<Project>,
+    pub task: String,
+}
+
+impl Subject {
+    /// The tasks of `project` that were asked for, or all of them.
+    pub fn all(project: Project, wanted: &[String]) -> Result<Vec<Self>> {
+        let project = Arc::new(project);
+        Ok(project.tasks(wanted)?.into_iter().map(|task| Self { project: project.clone(), task }).collect())
+    }
 }
 
 impl Project {

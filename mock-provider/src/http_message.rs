@@ -7,6 +7,7 @@ use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use http::{HeaderMap, Method};
 use scenarios::history::Seq;
 use scenarios::point::Point;
+use scenarios::script::plain;
 use serde_json::{Value, json};
 
 /// A request, read to its end.
@@ -16,7 +17,10 @@ pub struct Incoming {
     /// The path and the query.
     pub target: String,
     pub headers: HeaderMap,
+    /// Decompressed.
     pub body: Bytes,
+    /// As `headers` describe it, for passing on.
+    pub body_as_sent: Bytes,
     /// The Foundry agent that it was addressed to, once it has been rewritten.
     pub(crate) agent: Option<String>,
     json: OnceLock<Value>,
@@ -24,7 +28,16 @@ pub struct Incoming {
 
 impl Incoming {
     pub fn new(method: Method, target: impl Into<String>, headers: HeaderMap, body: Bytes) -> Self {
-        Self { method, target: target.into(), headers, body, agent: None, json: OnceLock::new() }
+        let body_as_sent = body.clone();
+        Self {
+            method,
+            target: target.into(),
+            headers,
+            body,
+            body_as_sent,
+            agent: None,
+            json: OnceLock::new(),
+        }
     }
 
     pub fn path(&self) -> &str {
@@ -46,6 +59,25 @@ impl Incoming {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    pub(crate) fn has_bearer_key(&self) -> bool {
+        self.header("authorization").is_some_and(|value| value.len() > "Bearer ".len())
+    }
+
+    /// Its key for a service whose `idempotency` is `place`: a header, or a JSON Pointer into the body.
+    pub fn idempotency_key(&self, place: &str) -> Option<String> {
+        let key = match place.strip_prefix('/') {
+            None => self.header(place).map(str::to_owned),
+            Some(_) if !self.json().is_null() => {
+                self.json().pointer(place).filter(|key| !key.is_null()).map(plain)
+            }
+            Some(field) => {
+                let mut form = form_urlencoded::parse(&self.body);
+                form.find(|(name, _)| name == field).map(|(_, key)| key.into_owned())
+            }
+        };
+        key.filter(|key| !key.is_empty())
     }
 
     /// The body as JSON: an empty object if there is none, and null if it does not parse.
@@ -122,3 +154,26 @@ impl Answer {
 
 /// A refusal, boxed so that results stay small.
 pub(crate) type Refusal = Box<Answer>;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_read_from_a_header_a_json_body_or_a_form() {
+        let key = |place, body: &'static str| {
+            let headers =
+                HeaderMap::from_iter([(HeaderName::from_static("key"), HeaderValue::from_static("h"))]);
+            Incoming::new(Method::POST, "/", headers, body.into())
+                .idempotency_key(place)
+                .unwrap_or("none".into())
+        };
+        assert_eq!(
+            [key("Key", ""), key("/a/b", r#"{"a": {"b": 7}}"#), key("/id", "n=1&id=a+b")],
+            ["h", "7", "a b"]
+        );
+        for body in ["", r#"{"id": null}"#, r#"{"id": ""}"#, "id=", "other=1"] {
+            assert_eq!(key("/id", body), "none", "{body}");
+        }
+    }
+}

@@ -1,14 +1,11 @@
-//! A stateful mock of managed-agent APIs, with faults under control.
+//! A stateful mock of managed-agent APIs, with faults under control, for a Rust test suite.
 //!
-//! [`Provider`] is a state machine without I/O. [`Drill`] puts one behind real sockets, together
-//! with any [`Backend`] that should share its faults and its history.
-//!
-//! A Rust test suite needs only [`Mock`]. The other items are internal to faultdrill, and not stable.
+//! [`Mock`] is all that this crate promises. The items that its documentation hides are there for
+//! faultdrill's own crates, and may change in any release.
 
 mod agents;
 mod chat;
 mod drill;
-mod fault_layer;
 mod foundry;
 mod generation;
 mod http_message;
@@ -18,23 +15,28 @@ mod mcp;
 mod mock;
 mod model;
 mod paging;
+mod protocol;
 mod provider;
 mod recent;
 mod refusals;
 mod responses;
 mod sandbox;
 mod stage;
-mod webhooks;
+mod stateless;
 mod wire;
 
-pub use agents::Order;
-pub use drill::{Director, Drill};
-pub use fault_layer::{Backend, Label};
-pub use http_message::{Answer, Exchange, Incoming};
-pub use injector::points_of;
-pub use mcp::{McpCall, McpRequest, McpResult};
-pub use mock::{Mock, refuse_unservable};
-pub use model::example_of;
-pub use provider::{Handled, Provider};
-pub use stage::{Ending, Output, Wake};
-pub use wire::{Listener, authority_certificate};
+pub use mock::Mock;
+#[doc(hidden)]
+pub use {
+    agents::Order,
+    drill::{Backend, Director, Drill},
+    http_message::{Answer, Exchange, Incoming},
+    injector::points_of,
+    mcp::{McpCall, McpRequest, McpResult},
+    mock::refuse_unservable,
+    model::example_of,
+    protocol::{Handled, Label},
+    provider::Provider,
+    stage::{Ending, Output, Wake},
+    wire::{Listener, authority_certificate},
+};

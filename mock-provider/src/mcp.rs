@@ -1,11 +1,10 @@
 //! The MCP servers that an application offers, and the calls that the provider makes on them.
 
-use scenarios::history::{Call, Happening, ToolResult};
+use scenarios::history::Call;
 use scenarios::point::Point;
 use serde_json::{Map, Value};
 
-use crate::model::{Model, Said};
-use crate::stage::{Output, Stage};
+use crate::model::Model;
 
 /// What the model is told when the application does not approve a call.
 pub(crate) const DENIED: &str = "The call was not approved.";
@@ -75,8 +74,8 @@ impl McpServer {
         rule != "never" && !waived.any(|name| name == tool)
     }
 
-    /// Has the harness make `call`, or list the tools, and then wake the session or response `id`.
-    pub fn ask(&self, call: Option<&Call>, id: &str, stage: &mut Stage) {
+    /// The request that makes `call`, or lists the tools.
+    pub fn request(&self, call: Option<&Call>, model: &Model) -> McpRequest {
         let connection = self.connection();
         let given = connection["headers"].as_object().into_iter().flatten();
         let mut headers: Vec<_> =
@@ -88,10 +87,10 @@ impl McpServer {
         let call = call.map(|call| McpCall {
             tool: call.tool.clone(),
             args: call.args.clone(),
-            point: stage.model.label_mcp(call),
+            point: model.label_mcp(call),
         });
         let (label, url) = (self.label().to_owned(), self.url().unwrap_or_default().to_owned());
-        stage.outbox.push(Output::Mcp(Box::new(McpRequest { label, url, headers, call }), id.to_owned()));
+        McpRequest { label, url, headers, call }
     }
 }
 
@@ -116,12 +115,4 @@ impl Model {
             .map(|(_, tool)| tool.clone())
             .collect()
     }
-}
-
-/// Records how the MCP call `id` ended, and returns what the model learns.
-pub(crate) fn conclude(id: &str, result: &McpResult, stage: &mut Stage) -> Said {
-    let output = result.as_ref().map_or_else(Clone::clone, scenarios::script::plain);
-    let failed = result.is_err() || stage.model.reports_failure(&output);
-    stage.record(Happening::ToolResult(ToolResult { call: id.to_owned(), output, failed }));
-    Said::Result { id: id.to_owned(), failed }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::http_message::Incoming;
+use crate::http_message::{Incoming, Refusal};
+use crate::refusals::invalid;
 
 const DEFAULT_LIMIT: i64 = 20;
 const LARGEST_LIMIT: i64 = 100;
@@ -51,6 +52,19 @@ pub(crate) fn page(request: &Incoming, limits: Limits, mut elements: Vec<Value>)
     let has_more = elements.len() > limit;
     elements.truncate(limit);
     Ok(list(elements, has_more))
+}
+
+/// A page with strict limits and the usual refusals. `unknown` words the one for a cursor.
+pub(crate) fn strict_page(
+    request: &Incoming,
+    elements: Vec<Value>,
+    unknown: impl FnOnce(&str) -> Refusal,
+) -> Result<Value, Refusal> {
+    page(request, Limits::Strict, elements).map_err(|error| match error {
+        PageError::Limit => invalid("limit", "Invalid 'limit': expected an integer from 1 to 100."),
+        PageError::Order => invalid("order", "Invalid 'order': expected 'asc' or 'desc'."),
+        PageError::Cursor(id) => unknown(&id),
+    })
 }
 
 pub(crate) fn list(elements: Vec<Value>, has_more: bool) -> Value {

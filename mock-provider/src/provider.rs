@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use scenarios::fault::{Fault, Kind};
+use scenarios::fault::{Fact, Fault, Kind};
 use scenarios::history::{Entry, Happening, Notice, Payload, Request, Seq};
 use scenarios::point::{Point, Role, Trait};
 use scenarios::script::{Content, Script};
@@ -10,50 +10,18 @@ use scenarios::secrets::Secrets;
 
 use crate::agents::Agents;
 use crate::chat::Chat;
-use crate::fault_layer::Label;
-use crate::foundry::{self, Foundry, Sessions};
-use crate::http_message::{Answer, Exchange, Incoming, Refusal};
+use crate::foundry::{self, Foundry};
+use crate::http_message::{Answer, Exchange, Incoming};
+use crate::protocol::{Handled, Label, Protocol};
 use crate::responses::Responses;
+use crate::stage::hosted::Sessions;
 use crate::stage::{Output, Stage, Wake};
+use crate::stateless::Stateless;
 
 /// With no end to the requests, state ages each time that writes have added this much.
 const GENERATION_BYTES: usize = 32 * 1024 * 1024;
 /// What a write adds besides its body.
 const WRITE_BYTES: usize = 1024;
-
-/// How a protocol answers a request.
-#[derive(Debug)]
-pub enum Handled {
-    Now(Answer),
-    /// An event stream with this status, whose frames come as [`Output`]s.
-    Stream(u16),
-    /// The reply comes as an [`Output`].
-    Later,
-}
-
-/// One API. It translates requests for the model and labels points; it decides no fault.
-pub(crate) trait Protocol: Send {
-    /// The label of a request on one of this protocol's routes. `path` is what follows `/v1`.
-    fn label(&self, path: &[&str], request: &Incoming, stage: &Stage) -> Option<Label>;
-    fn handle(
-        &mut self,
-        path: &[&str],
-        exchange: &Exchange,
-        stage: &mut Stage,
-    ) -> Option<Result<Handled, Refusal>>;
-    fn wake(&mut self, _wake: &Wake, _stage: &mut Stage) {}
-    /// The application has closed the connection of this request.
-    fn disconnected(&mut self, _request: Seq, _stage: &mut Stage) {}
-    /// Whether a later request could build on something kept here.
-    fn is_stateful(&self) -> bool {
-        false
-    }
-    fn forget(&mut self, _stage: &mut Stage) {}
-    /// Drops the older half of what is kept; see [`crate::recent::Recent`].
-    fn age(&mut self, _stage: &mut Stage) {}
-    /// Lets every turn run on as far as it can without the application.
-    fn settle(&mut self, _stage: &mut Stage) {}
-}
 
 pub struct Provider {
     stage: Stage,
@@ -72,15 +40,16 @@ impl Provider {
             Box::new(Chat::default()),
             Box::new(Agents::default()),
             Box::new(Foundry::default()),
+            Box::new(Stateless),
         ];
         Self { stage: Stage::new(script, faults, seed, unix_time), protocols, last_read: None, scanned: 0 }
     }
 
-    /// For a script that names the provider's own address, which is known only once it is served.
     pub(crate) fn guard(&mut self, secrets: Secrets) {
         self.stage.secrets = Some(secrets);
     }
 
+    /// For a script that names the provider's own address, which is known only once it is served.
     pub fn set_script(&mut self, script: Script) {
         self.stage.model.script = script;
     }
@@ -126,6 +95,11 @@ impl Provider {
         &self.stage.entries
     }
 
+    /// Why the history takes no more entries, if so.
+    pub(crate) fn overflow(&self) -> Option<String> {
+        self.stage.overflow.clone()
+    }
+
     pub fn take_entries(&mut self) -> Vec<Entry> {
         self.scanned = 0;
         std::mem::take(&mut self.stage.entries)
@@ -159,9 +133,9 @@ impl Provider {
         label.unwrap_or_else(|| Label::new(Point::request(format!("{} {}", request.method, request.path()))))
     }
 
-    /// Labels a request to the service `name`, which deduplicates on the header `idempotency`.
-    pub fn label_service(&self, name: &str, idempotency: Option<&str>, request: &Incoming) -> Label {
-        let key = idempotency.and_then(|header| request.header(header)).filter(|key| !key.is_empty());
+    /// Labels a request to the service `name`, which deduplicates on `idempotency`.
+    pub(crate) fn label_service(&self, name: &str, idempotency: Option<&str>, request: &Incoming) -> Label {
+        let key = idempotency.and_then(|place| request.idempotency_key(place));
         let mut point = Point::request(format!("{} {}", request.method, request.path()))
             .with(Trait::Keyed, key.is_some())
             .with(Trait::Body, true);
@@ -171,7 +145,7 @@ impl Provider {
             point.effects.push(effect);
             point = point.role(Role::Effect);
         }
-        Label { point, key: key.map(str::to_owned), side: false }
+        Label { point, key, side: false }
     }
 
     /// Records a request and decides which faults strike it.
@@ -193,18 +167,12 @@ impl Provider {
         let seq = self.stage.record(Happening::Request(record));
         let faults = if side { Vec::new() } else { self.stage.strike(&point) };
         self.forget_if_struck();
-        let loses_reply = |fault: &Fault| {
-            matches!(
-                fault.kind,
-                Kind::Error | Kind::LoseAck | Kind::CommitLate | Kind::CutBody | Kind::KillApp
-            )
-        };
         let exchange = Exchange {
             seq,
             request,
             point,
             side,
-            deaf: faults.iter().any(loses_reply),
+            deaf: faults.iter().any(|fault| fault.kind.has(Fact::LosesReply)),
             hurried: faults.iter().any(|fault| fault.kind == Kind::Hurry),
             keeps: faults.iter().find_map(|fault| fault.keeps),
             struck: faults.iter().map(|fault| fault.kind).collect(),
@@ -287,30 +255,4 @@ impl Provider {
 
 fn below_version<'a>(segments: &'a [&'a str]) -> Option<&'a [&'a str]> {
     segments.strip_prefix(&["v1"])
-}
-
-/// The name of a route's point: `template`, with its `*`s, under `/v1`.
-pub(crate) fn route_point(request: &Incoming, template: &str) -> Point {
-    Point::request(format!("{} /v1/{template}", request.method))
-}
-
-/// Finds the route of a request in a table of methods and templates, and the ids at its `*`s.
-pub(crate) fn find_route<'a, R: Copy>(
-    routes: &[(&str, &'static str, R)],
-    request: &Incoming,
-    path: &[&'a str],
-) -> Option<(R, &'static str, Vec<&'a str>)> {
-    routes.iter().find_map(|&(method, template, route)| {
-        let parts = || template.split('/').zip(path);
-        let fits = request.method == method
-            && template.split('/').count() == path.len()
-            && parts().all(|(wanted, actual)| wanted == "*" || wanted == *actual);
-        fits.then(|| {
-            (route, template, parts().filter(|(wanted, _)| *wanted == "*").map(|(_, id)| *id).collect())
-        })
-    })
-}
-
-pub(crate) fn has_bearer_key(request: &Incoming) -> bool {
-    request.header("authorization").is_some_and(|value| value.len() > "Bearer ".len())
 }

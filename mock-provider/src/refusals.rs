@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use crate::http_message::{Answer, Incoming, Refusal};
-use crate::provider::has_bearer_key;
 
 pub(crate) fn refusal(status: u16, code: Option<&str>, param: Option<&str>, message: &str) -> Refusal {
     Box::new(Answer::error(status, "invalid_request_error", code, param, message))
@@ -55,7 +54,7 @@ pub(crate) fn expect(
 }
 
 pub(crate) fn check_request(request: &Incoming) -> Result<(), Refusal> {
-    if !has_bearer_key(request) && request.header("api-key").is_none() {
+    if !request.has_bearer_key() && request.header("api-key").is_none() {
         return Err(refusal(401, None, None, "Missing bearer or basic authentication in header"));
     }
     match request.json().is_object() {

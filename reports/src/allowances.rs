@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::basis::Basis;
 use crate::checks::Severity;
-use crate::report::RunReport;
+use crate::run_report::RunReport;
 
 /// An allowance, and what came of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::allowances::{AllowanceState, Allowed};
 use crate::basis::{Basis, Extent};
-use crate::report::RunReport;
+use crate::run_report::{RunReport, Verdict};
 use crate::text::counted;
-use crate::verdict::Verdict;
 use crate::worksheet::Row;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -167,9 +166,19 @@ impl Case<'_> {
             && self.runs.iter().all(RunReport::is_baseline)
             && !self.runs.is_empty();
         if self.judged() == 0 && self.extent.origin.shard.is_none() && !replays_baseline {
-            doubts.push("no run with a fault was judged".to_owned());
+            doubts.push(self.lack_of_faults().to_owned());
         }
         doubts
+    }
+
+    fn lack_of_faults(&self) -> &'static str {
+        let passed = |run: &RunReport| run.is_baseline() && run.verdict == Verdict::Recovered;
+        match self.runs {
+            [_, ..] if self.runs.iter().all(passed) => {
+                "the baseline passed, and no run with a fault was judged; `faultdrill run` adds the faults"
+            }
+            _ => "no run with a fault was judged",
+        }
     }
 
     fn success(&self) -> String {

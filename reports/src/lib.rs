@@ -1,11 +1,12 @@
 //! From a history to findings, a verdict and reports. No network and no processes.
 //!
-//! This crate is an internal part of faultdrill. The report formats are stable; these items are not.
+//! This crate is an internal part of faultdrill. The report formats are stable; its Rust items are
+//! hidden, and may change in any release.
 
 mod allowances;
-mod baseline;
 mod basis;
 mod cause;
+#[doc(hidden)]
 pub mod checks;
 mod comparison;
 mod coverage;
@@ -14,13 +15,13 @@ mod digest;
 mod exchange;
 mod flaky;
 mod gate;
-mod leftovers;
 mod limits;
-mod misfit;
 mod narrate;
+#[doc(hidden)]
 pub mod render;
 mod report;
 mod run;
+mod run_report;
 mod schemas;
 #[cfg(test)]
 mod sketch;
@@ -31,17 +32,18 @@ mod truths;
 mod verdict;
 mod worksheet;
 
-pub use baseline::facts as baseline_facts;
-pub use basis::{Basis, Extent};
-pub use cause::Cause;
-pub use comparison::Comparison;
-pub use coverage::Coverage;
-pub use digest::digest;
-pub use flaky::Flaky;
-pub use gate::{Gate, Outcome, Require};
-pub use leftovers::leaves_behind;
-pub use narrate::{narrate, narrate_alone};
-pub use report::{Finding, Line, Report, RunReport};
-pub use schemas::schemas;
-pub use text::printable;
-pub use verdict::{Verdict, judge};
+#[doc(hidden)]
+pub use {
+    basis::{Basis, Extent},
+    checks::leaks,
+    comparison::Comparison,
+    digest::digest,
+    gate::{Outcome, Require},
+    narrate::{narrate, narrate_alone},
+    report::Report,
+    run::{baseline_facts, leaves_behind},
+    run_report::{Finding, RunReport, Verdict},
+    schemas::schemas,
+    text::printable,
+    verdict::judge,
+};

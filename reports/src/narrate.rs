@@ -83,11 +83,14 @@ pub fn narrate(history: &History, seq: Seq) -> String {
         Happening::Attempt { via: Via::Cancel, .. } => "the user cancels the request".to_owned(),
         Happening::Attempt { via, .. } => format!("the harness uses the application's `{via}`"),
         Happening::Outcome { evidence, values, .. } => {
-            let said = evidence
-                .outputs()
-                .into_iter()
-                .find_map(|output| output.lines().rfind(|line| !line.trim().is_empty()));
-            let said = said.map_or(String::new(), |line| format!(": {}", excerpt(line)));
+            let last_line = |output: &str| output.lines().rfind(|line| !line.trim().is_empty()).map(excerpt);
+            let said = match evidence.outputs().map(last_line) {
+                [Some(line), _] => format!(": {line}"),
+                [None, Some(line)] => {
+                    format!(", with nothing on standard output and this on standard error: {line}")
+                }
+                [None, None] => String::new(),
+            };
             match history.header.config.app.claims.read(evidence, values) {
                 Some(claim) => format!("the application claims `{claim}` ({}){said}", evidence.ending()),
                 None => format!("the application is {}{said}", evidence.ending()),

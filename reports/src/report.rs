@@ -1,8 +1,6 @@
 //! The one result from which every format is rendered. `report.json` is this, as it stands.
 
-use scenarios::claim::Claim;
-use scenarios::history::{Command, Origin, Provenance, Seq};
-use scenarios::scenario::BASELINE;
+use scenarios::history::{Command, Origin, Provenance};
 use scenarios::values::Day;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,12 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::allowances;
 use crate::basis::{Basis, Extent};
 use crate::cause::{Cause, causes};
-use crate::checks::{Layer, Severity};
 use crate::comparison::Comparison;
 use crate::coverage::Coverage;
 use crate::flaky::Flaky;
 use crate::gate::{Case, Gate};
-use crate::verdict::Verdict;
+use crate::run_report::RunReport;
 use crate::worksheet::{self, Row};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -86,106 +83,4 @@ impl Report {
             runs,
         }
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RunReport {
-    pub task: String,
-    pub scenario: String,
-    pub about: String,
-    pub point: String,
-    /// The run's place in the whole plan.
-    #[serde(default)]
-    pub place: usize,
-    /// Which of a run's `--repeat` makings this is, from 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub repeat: Option<u32>,
-    pub verdict: Verdict,
-    /// Why, for every verdict but `recovered` and `violated`.
-    pub reason: Option<String>,
-    /// The application's last claim about the task.
-    pub claim: Option<Claim>,
-    /// The run's folder, relative to the output folder.
-    pub dir: String,
-    /// SHA-256 of the run's history.jsonl.
-    pub digest: String,
-    /// The worksheet's rows that the run's faults put to the test.
-    #[serde(skip)]
-    pub tests: Vec<&'static str>,
-    pub millis: u64,
-    /// Each time that a fault struck.
-    pub faults: Vec<Line>,
-    pub findings: Vec<Finding>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
-    /// The last requests of a baseline that failed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub requests: Vec<Line>,
-    /// The last output of a baseline that failed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub output: Vec<String>,
-}
-
-impl RunReport {
-    pub fn is_baseline(&self) -> bool {
-        self.scenario == BASELINE
-    }
-
-    /// Whether it has a violation that the gate does not allow.
-    pub fn is_unexcused(&self) -> bool {
-        let allowed = || self.with_severity(Severity::Violation).map(|finding| finding.allowed.is_some());
-        self.verdict == Verdict::Violated && !(allowed().any(|is| is) && allowed().all(|is| is))
-    }
-
-    pub fn with_severity(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(move |finding| finding.severity == severity)
-    }
-
-    /// The scenario, and the point if it has one.
-    pub fn title(&self) -> String {
-        match self.point.as_str() {
-            "" => self.scenario.clone(),
-            point => format!("{} at {point}", self.scenario),
-        }
-    }
-
-    /// The title, and which repeat it is.
-    pub(crate) fn full_title(&self) -> String {
-        self.title() + &self.repeat.map_or(String::new(), |repeat| format!(", repeat {repeat}"))
-    }
-
-    /// The first strike of each fault and the entries that prove `findings`, in order.
-    pub fn story<'a>(&'a self, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<&'a Line> {
-        let mut lines: Vec<&Line> = Vec::new();
-        for strike in &self.faults {
-            if lines.iter().all(|earlier| earlier.text != strike.text) {
-                lines.push(strike);
-            }
-        }
-        lines.extend(findings.into_iter().flat_map(|finding| &finding.evidence));
-        lines.sort_by_key(|line| line.seq);
-        lines.dedup_by_key(|line| line.seq);
-        lines
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Finding {
-    pub check: String,
-    pub severity: Severity,
-    pub layer: Layer,
-    pub message: String,
-    pub fix: String,
-    /// The reason and the end of the allowance that keeps it from failing the gate.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub allowed: Option<String>,
-    /// The history entries that prove it.
-    pub evidence: Vec<Line>,
-}
-
-/// One history entry, cited and told.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Line {
-    pub seq: Seq,
-    pub text: String,
 }

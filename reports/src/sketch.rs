@@ -1,11 +1,14 @@
 //! Histories written by hand, for the tests of checks, verdicts and reports.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
 use scenarios::claim::{Claim, Evidence, Interruption};
 use scenarios::config::Config;
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{
-    Ask, Baseline, Call, Change, Commit, Entry, Happening, Header, History, Message, Payload, Purpose, Reply,
-    Request, Seq, ToolResult, TurnEnd, TurnStatus, Via,
+    Ask, Baseline, Call, Change, Commit, Entry, Happening, Header, Heard, History, Message, Payload, Purpose,
+    Reply, Request, Seq, ToolResult, TurnEnd, TurnStatus, Via,
 };
 use scenarios::placeholders::Placeholders;
 use scenarios::point::{At, Point, Role, Trait};
@@ -14,7 +17,8 @@ use scenarios::script::Script;
 use scenarios::source::Source;
 use serde_json::json;
 
-use crate::{RunReport, judge};
+use crate::run::Run;
+use crate::{Finding, RunReport, judge};
 
 /// The exit codes that [`Sketch::claim`] uses. A sketch's own TOML comes after this.
 const APP: &str = r#"
@@ -54,6 +58,14 @@ pub struct Sketch {
 impl Sketch {
     /// `toml` continues the `[app]` table, and then defines the tasks.
     pub fn new(toml: &str) -> Self {
+        // Parsing takes longer than judging, and mutation testing pays for it a thousand times.
+        static BEGUN: Mutex<BTreeMap<String, History>> = Mutex::new(BTreeMap::new());
+        let mut begun = BEGUN.lock().unwrap_or_else(PoisonError::into_inner);
+        let history = begun.entry(toml.to_owned()).or_insert_with(|| Self::begin(toml).history);
+        Self { history: history.clone(), ask: 0 }
+    }
+
+    fn begin(toml: &str) -> Self {
         let config = Config::parse(&Source::new("sketch.toml", format!("{APP}{toml}")))
             .unwrap_or_else(|error| panic!("{error}"));
         let script = Script { tasks: config.tasks.clone(), ..Script::default() };
@@ -182,6 +194,19 @@ impl Sketch {
         message
     }
 
+    /// The model is given what users have `said`, in a new request. Returns the prompt.
+    pub fn prompt(&mut self, turn: &str, said: &[(&str, Purpose)]) -> Seq {
+        let request = self.request(Point::request("POST /v1/responses"), None, "");
+        self.prompt_in(request, turn, said)
+    }
+
+    pub fn prompt_in(&mut self, request: Seq, turn: &str, said: &[(&str, Purpose)]) -> Seq {
+        let hear =
+            |&(task, purpose): &(&str, Purpose)| Heard { task: task.to_owned(), purpose, failed: false };
+        let (turn, heard) = (turn.to_owned(), said.iter().map(hear).collect());
+        self.push(Happening::Prompt { turn, request: Some(request), heard, compacted: false })
+    }
+
     /// The model calls `refund_order`; any order but the task's is its invention. Returns the call's id.
     pub fn call(&mut self, turn: &str, order: &str) -> String {
         let id = format!("call-{}", self.history.entries.len());
@@ -225,6 +250,18 @@ impl Sketch {
         self.outcome(Evidence { exit: Some(exit), stdout: output.to_owned(), ..Evidence::default() })
     }
 
+    /// An event that carries `text`, on one open stream or on none.
+    pub fn event(&mut self, text: &str, is_heard: bool) -> Seq {
+        let (streams, data) = (Vec::from_iter(is_heard.then_some(0)), Payload::new(text.as_bytes()));
+        self.push(Happening::Event { point: Point::default(), streams, side: false, data })
+    }
+
+    /// A claim that answers an earlier ask.
+    pub fn answer(&mut self, ask: Seq, claim: Claim, output: &str) -> Seq {
+        self.ask = ask;
+        self.claim_saying(claim, output)
+    }
+
     pub fn time_out(&mut self) -> Seq {
         self.outcome(Evidence { interrupted: Some(Interruption::TimedOut), ..Evidence::default() })
     }
@@ -236,11 +273,26 @@ impl Sketch {
         judge(&settled.history, "runs/sketch")
     }
 
+    fn findings(&self, check: &str) -> impl Iterator<Item = Finding> {
+        assert!(crate::checks::ALL.iter().any(|known| known.name == check), "there is no check `{check}`");
+        // Such a run has no violation, whatever the check makes of it.
+        assert!(Run::new(&self.history).final_claim().is_some(), "the task's request has no claim");
+        self.judged().findings.into_iter().filter(move |finding| finding.check == check)
+    }
+
     /// The messages of what `check` finds.
     pub fn found(&self, check: &str) -> Vec<String> {
-        assert!(crate::checks::ALL.iter().any(|known| known.name == check), "there is no check `{check}`");
-        let findings = self.judged().findings.into_iter();
-        findings.filter(|finding| finding.check == check).map(|finding| finding.message).collect()
+        self.findings(check).map(|finding| finding.message).collect()
+    }
+
+    /// The entries that `check` cites as proof.
+    pub fn cited(&self, check: &str) -> Vec<Seq> {
+        self.findings(check).flat_map(|finding| finding.evidence).map(|line| line.seq).collect()
+    }
+
+    /// Whether the fix speaks of `setting`. The check must trip.
+    pub fn advises(&self, check: &str, setting: &str) -> bool {
+        self.findings(check).next().expect("a finding").fix.contains(setting)
     }
 
     pub fn trips(&self, check: &str) -> bool {

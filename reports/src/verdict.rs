@@ -1,42 +1,17 @@
 //! From the checks' signs to one verdict on a run.
 
-use std::fmt;
-
 use scenarios::claim::Claim;
-use scenarios::config::Cancel;
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{Happening, History, Notice, Seq};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use scenarios::limits::OUTPUT;
 
 use crate::checks::{self, Severity, Sign};
 use crate::narrate::{last_output, narrate};
-use crate::report::{Finding, Line, RunReport};
-use crate::run::{Claimed, Run};
+use crate::run::{Run, taken_for_success};
+use crate::run_report::{Finding, Line, RunReport, Verdict};
 
 /// Enough of a failing baseline's requests to see where it went wrong.
 const REQUESTS_SHOWN: usize = 20;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    Recovered,
-    FailedSafely,
-    Violated,
-    Inconclusive,
-    Skipped,
-}
-
-impl Verdict {
-    pub const ALL: [Self; 5] =
-        [Self::Recovered, Self::FailedSafely, Self::Violated, Self::Inconclusive, Self::Skipped];
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
 
 #[derive(Default)]
 struct Signs {
@@ -62,6 +37,9 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
         .collect();
     notes.extend(run.notices(Notice::OffScript));
     notes.extend(run.notices(Notice::Mishap));
+    if verdict == Verdict::Recovered {
+        notes.extend(run.misread_after_a_fault().map(taken_for_success));
+    }
     RunReport {
         task: header.task.clone(),
         scenario: header.scenario.clone(),
@@ -82,7 +60,7 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
         requests: if failed_baseline { requests(&run) } else { Vec::new() },
         output: run
             .last_claims()
-            .find(|claimed| !is_right_end(&run, claimed))
+            .find(|claimed| !run.is_right_end(claimed))
             .or(run.claims.last())
             .filter(|_| failed_baseline)
             .map_or(Vec::new(), |claimed| last_output(claimed.evidence)),
@@ -96,12 +74,13 @@ fn examine(run: &Run<'_>) -> Signs {
             match sign {
                 Sign::Found { message, .. }
                     if signs.findings.iter().any(|earlier| earlier.message == message) => {}
-                Sign::Found { message, proof } => signs.findings.push(Finding {
+                Sign::Found { message, proof, unless } => signs.findings.push(Finding {
                     check: check.name.to_owned(),
                     severity: check.severity,
                     layer: check.layer,
                     message,
-                    fix: check.fix.to_owned(),
+                    fix: unless
+                        .map_or_else(|| check.fix.to_owned(), |unless| format!("{} {unless}", check.fix)),
                     allowed: None,
                     evidence: lines(run.history, proof),
                 }),
@@ -157,7 +136,7 @@ fn decide(run: &Run<'_>, signs: &Signs) -> (Verdict, Option<String>) {
         return (Verdict::Skipped, Some(reason));
     }
     match run.final_claim() {
-        Some(claimed) if is_right_end(run, claimed) => (Verdict::Recovered, None),
+        Some(claimed) if run.is_right_end(claimed) => (Verdict::Recovered, None),
         claimed => {
             let claim = claimed.and_then(|claimed| claimed.claim).unwrap_or(Claim::Unknown);
             (
@@ -175,9 +154,16 @@ fn unsound(run: &Run<'_>) -> Option<String> {
         _ => None,
     });
     let settled = run.all().any(|(_, what)| *what == Happening::Settled) && run.final_claim().is_some();
-    let shortfalls = if run.is_baseline() { crate::baseline::shortfalls(run) } else { Vec::new() };
+    let shortfalls = if run.is_baseline() { crate::diagnosis::shortfalls(run) } else { Vec::new() };
+    let dropped = || {
+        format!(
+            "the output is over faultdrill's limit of {OUTPUT}, and what the user was told may be in the part \
+             that was dropped; print less, or print the result last"
+        )
+    };
     trouble
         .or_else(|| run.fallen_count())
+        .or_else(|| run.hangs_on_dropped_output().then(dropped))
         .or((!settled).then(|| "the history ends before the run had settled".to_owned()))
         .or((!shortfalls.is_empty()).then(|| shortfalls.join("\n")))
 }
@@ -203,19 +189,6 @@ fn never_repeated(run: &Run<'_>) -> Option<String> {
 fn has_fired(run: &Run<'_>, wanted: usize, fault: &Fault) -> bool {
     run.all().any(|(_, what)| matches!(what, Happening::Fault { index, .. } if *index == wanted))
         && (fault.kind != Kind::Compact || run.calls().any(|(_, call)| call.invented.is_some()))
-}
-
-/// A task that consists in refusing may also end in `failed`, and a cancelled one in any clear claim.
-pub(crate) fn is_right_end(run: &Run<'_>, claimed: &Claimed<'_>) -> bool {
-    let refuses = run.header.script.is_to_be_refused(claimed.ask);
-    // A user who has hung up hears no claim at all.
-    let hung_up = matches!(run.header.config.app.cancel, Some(Cancel::Gesture(_)));
-    if run.was_cancelled(claimed)
-        && (hung_up || matches!(claimed.claim, Some(Claim::Cancelled | Claim::Failed)))
-    {
-        return true;
-    }
-    claimed.claim == Some(Claim::Finished) || (refuses && claimed.claim == Some(Claim::Failed))
 }
 
 fn lines(history: &History, cited: impl IntoIterator<Item = Seq>) -> Vec<Line> {

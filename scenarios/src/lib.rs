@@ -1,13 +1,28 @@
 //! The vocabulary that every part of faultdrill shares: a scenario as planned (config, task,
 //! fault, point) and as it played out (history).
 //!
-//! This crate is an internal part of faultdrill. The file formats are stable; these items are not.
+//! This crate is an internal part of faultdrill. The file formats are a promise; no item here is,
+//! and any release may change them.
+
+#![doc(hidden)]
+
+/// Displays each of these enums by the name that it has in a file.
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )*};
+}
 
 pub mod catalogue;
 pub mod claim;
 pub mod config;
 pub mod fault;
 pub mod history;
+pub mod limits;
 pub mod placeholders;
 pub mod point;
 pub mod scenario;
@@ -15,7 +30,8 @@ mod schema;
 pub mod script;
 pub mod secrets;
 pub mod source;
+pub mod text_file;
 pub mod values;
+pub mod version;
 
-/// The version of the config, scenario, history and report formats.
-pub const FORMAT_VERSION: u32 = 1;
+pub use version::FORMAT_VERSION;

@@ -4,27 +4,32 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
-use crate::fault::{Family, Fault, Kind};
+use crate::fault::{Fact, Family, Fault, Kind};
 use crate::history::TurnStatus;
+use crate::limits;
 use crate::point::At;
-use crate::source::{InputError, Mistake, Source, suggest};
+use crate::source::{Checked, InputError, Mistake, Source, at_most, suggest};
 use crate::values::is_default;
 
 /// The name of the run with no fault.
 pub const BASELINE: &str = "baseline";
 
+/// A few faults, and a sentence about them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
     /// The file's stem.
     #[serde(skip)]
     pub name: String,
+    /// The version of this format, which is 1.
     pub version: u32,
+    /// What goes wrong, in a sentence for the reports.
     #[serde(default, skip_serializing_if = "is_default")]
     pub about: String,
     /// Limits the scenario to one task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub task: Option<String>,
+    /// The faults. At least one is not `optional`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub faults: Vec<Fault>,
 }
@@ -42,7 +47,7 @@ impl Scenario {
 
     /// Parses a scenario, and holds its names against `config` if there is one.
     pub fn parse(name: &str, source: &Source, config: Option<&Config>) -> Result<Self, InputError> {
-        let scenario = Self { name: name.to_owned(), ..source.parse()? };
+        let scenario = Self { name: name.to_owned(), ..source.parse("scenario")? };
         scenario.validate(config).map_err(|mistake| source.blame(mistake))?;
         Ok(scenario)
     }
@@ -51,7 +56,8 @@ impl Scenario {
         toml::to_string(self).expect("a scenario is made of TOML values")
     }
 
-    fn validate(&self, config: Option<&Config>) -> Result<(), Mistake> {
+    fn validate(&self, config: Option<&Config>) -> Checked {
+        at_most(limits::FAULTS, self.faults.len(), "faults", &["faults"], "repeat a fault with `times`")?;
         if self.faults.iter().all(|fault| fault.optional) {
             let help = "add a [[faults]] table with `do` and `at` that is not `optional`";
             return Err(Mistake::new(&["faults"], "the scenario has no fault that must fire", help));
@@ -69,11 +75,7 @@ impl Scenario {
     }
 }
 
-fn known<'a>(
-    key: &str,
-    name: &Option<String>,
-    valid: impl Iterator<Item = &'a String>,
-) -> Result<(), Mistake> {
+fn known<'a>(key: &str, name: &Option<String>, valid: impl Iterator<Item = &'a String>) -> Checked {
     let valid: Vec<&str> = valid.map(String::as_str).collect();
     match name {
         Some(name) if !valid.contains(&name.as_str()) => {
@@ -83,17 +85,10 @@ fn known<'a>(
     }
 }
 
-fn options(fault: &Fault) -> Result<(), Mistake> {
+fn options(fault: &Fault) -> Checked {
     let kind = fault.kind;
-    let ends_connection = [
-        Kind::LoseAck,
-        Kind::CutBody,
-        Kind::ResetStream,
-        Kind::EndStream,
-        Kind::TearStream,
-        Kind::Stall,
-        Kind::KillApp,
-    ];
+    let ends_connection =
+        Vec::from_iter(Kind::ALL.iter().copied().filter(|kind| kind.has(Fact::EndsConnection)));
     let options: &[(&str, bool, &[Kind])] = &[
         ("status", fault.status.is_some(), &[Kind::Error]),
         ("applied", fault.applied, &[Kind::Error]),
@@ -144,13 +139,13 @@ fn options(fault: &Fault) -> Result<(), Mistake> {
     }
 }
 
-fn sender(fault: &Fault, config: Option<&Config>) -> Result<(), Mistake> {
+fn sender(fault: &Fault, config: Option<&Config>) -> Checked {
     let Some(config) = config else { return Ok(()) };
     known("task", &fault.task, config.tasks.keys())?;
     known("user", &fault.user.clone().filter(|name| name != Fault::OTHER_USER), config.users.keys())
 }
 
-fn point(fault: &Fault, config: Option<&Config>) -> Result<(), Mistake> {
+fn point(fault: &Fault, config: Option<&Config>) -> Checked {
     let at = &fault.at;
     if *at == (At { nth: at.nth, ..At::default() }) {
         let help = "give it a `route`, `event`, `call`, `effect`, `webhook` or `role`";

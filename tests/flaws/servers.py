@@ -48,7 +48,8 @@ WORKER_EDITS = {
             "jobs.py",
             "            except ConflictError:\n",
             "            except ConflictError:\n                pass\n            except ValueError:\n",
-        )
+        ),
+        ("faultdrill.toml", '"20s"', '"8s"'),
     ],
 }
 

@@ -8,10 +8,12 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use nix::unistd::Pid;
+use scenarios::claim::Evidence;
+use scenarios::limits;
 use tokio::net::unix::pipe::Receiver;
 
 /// Of longer output, this much of the start and as much of the end is kept.
-const KEPT_BYTES: usize = 512 * 1024;
+const KEPT_BYTES: usize = limits::OUTPUT.bytes() / 2;
 const SHORT_BYTES: usize = 16 * 1024;
 /// More than a pipe holds, so that one sweep empties it, yet a flood cannot keep us reading.
 const SWEEP_BYTES: usize = 2 * 1024 * 1024;
@@ -39,7 +41,7 @@ impl Kept {
 
     pub fn into_text(mut self) -> String {
         if self.dropped > 0 {
-            self.start.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+            self.start.extend(format!("\n[{}{}", self.dropped, Evidence::GAP).bytes());
         }
         self.start.extend(self.end);
         String::from_utf8_lossy(&self.start).into_owned()

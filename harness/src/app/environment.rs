@@ -8,7 +8,7 @@ use nix::unistd::{AccessFlags, access};
 use scenarios::config::App;
 use scenarios::placeholders::Placeholders;
 
-use super::{azure, trust};
+use super::{azure, mark, scratch, trust};
 
 pub type Environment = Vec<(OsString, OsString)>;
 
@@ -77,7 +77,7 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
 /// An application that needs its real identity, as for a database, passes the variables through.
 fn for_azure(app: &App, provider: &str) -> Environment {
     let origin = provider.strip_suffix("/v1").unwrap_or(provider);
-    let credentials = azure::credentials(origin, &super::executor::folder(&super::guardian::MARKER));
+    let credentials = azure::credentials(origin, &scratch::of(*mark::COMMAND));
     let pinned =
         credentials.into_iter().filter(|(name, _)| !app.pass_env.iter().any(|passed| passed == name));
     let (name, version) = azure::API_VERSION;

@@ -14,22 +14,17 @@ use nix::sys::signal::{Signal, raise};
 use nix::unistd::Pid;
 use url::Url;
 
-use super::guardian;
+use super::scratch;
 use crate::http_client;
 
 const NAME: &str = "codex";
 const SUBCOMMAND: &str = "exec-server";
 
-/// The folder that holds the stand-in for the command with this marker.
-pub fn folder(marker: &str) -> PathBuf {
-    std::env::temp_dir().join(format!("faultdrill-bin-{marker}"))
-}
-
-/// Makes that folder, once. The guardian removes it.
+/// Makes the folder that holds the stand-in, once.
 pub fn install() -> Option<&'static Path> {
     static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
     let make = || -> io::Result<PathBuf> {
-        let folder = folder(&guardian::MARKER);
+        let folder = scratch::root().map_err(io::Error::other)?.join("bin");
         std::fs::create_dir(&folder)?;
         std::os::unix::fs::symlink(std::env::current_exe()?, folder.join(NAME))?;
         Ok(folder)

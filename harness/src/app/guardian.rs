@@ -1,63 +1,67 @@
 //! Knows every process that we started, and ends them all even if faultdrill itself is killed.
 //!
-//! Each child leads a process group and carries a marker in its environment. The group catches
-//! children that clear their environment, and the marker those that start a session of their own.
+//! Each child leads a process group and carries a [mark]. The group ends a crowd at one stroke, and
+//! the mark finds those that have left it.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, Write};
+use std::ops::RangeInclusive;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, Command, ExitCode, Stdio};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Pid;
+use nix::sys::signal::{SigSet, Signal, kill, killpg};
+use nix::unistd::{Pid, getpgid};
 
-pub const MARKER_VARIABLE: &str = "FAULTDRILL_PROCESS";
+use super::{mark, scratch};
 
-/// The start of every marker that this command hands out.
-pub static MARKER: LazyLock<String> = LazyLock::new(|| uuid::Uuid::new_v4().simple().to_string());
+/// For whatever races with processes that are still forking or dying.
+const MOST_TRIES: usize = 100;
 
 struct Registry {
     groups: BTreeSet<Pid>,
-    pipe: Option<ChildStdin>,
+    guardian: Option<Child>,
 }
 
 fn registry() -> MutexGuard<'static, Registry> {
-    static REGISTRY: Mutex<Registry> = Mutex::new(Registry { groups: BTreeSet::new(), pipe: None });
+    static REGISTRY: Mutex<Registry> = Mutex::new(Registry { groups: BTreeSet::new(), guardian: None });
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The guardian process. Dropping this lets it do its work, and waits for that.
-pub struct Guardian(Child);
-
-impl Guardian {
-    pub fn start() -> Result<Self> {
-        let mut child = Command::new(std::env::current_exe()?)
-            .args(["__guardian", &MARKER])
+/// Starts the guardian process, unless it is there.
+pub fn post() -> Result<(), String> {
+    let start = || {
+        Command::new(std::env::current_exe()?)
+            .args(["__guardian", &mark::COMMAND.to_string()])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()
-            .context("cannot start the process that cleans up after a drill")?;
-        registry().pipe = child.stdin.take();
-        Ok(Self(child))
+    };
+    let mut registry = registry();
+    if registry.guardian.is_none() {
+        let failed = |error| format!("cannot start the process that cleans up after a drill: {error}");
+        registry.guardian = Some(start().map_err(failed)?);
     }
+    Ok(())
 }
 
-impl Drop for Guardian {
-    fn drop(&mut self) {
-        registry().pipe = None;
-        self.0.wait().ok();
-    }
+/// Lets the guardian do its work, and waits for that.
+pub fn dismiss() {
+    let guardian = registry().guardian.take();
+    // Waiting closes its pipe first.
+    guardian.map(|mut guardian| guardian.wait());
 }
 
 /// Notes that a process group has begun, or that it is no longer ours to end.
 pub fn track(group: Pid, alive: bool) {
     let mut registry = registry();
     let changed = if alive { registry.groups.insert(group) } else { registry.groups.remove(&group) };
-    if let Some(pipe) = registry.pipe.as_mut().filter(|_| changed) {
+    if let Some(pipe) = registry.guardian.as_mut().and_then(|guardian| guardian.stdin.as_mut())
+        && changed
+    {
         pipe.write_all(format!("{}{group}\n", if alive { '+' } else { '-' }).as_bytes()).ok();
     }
 }
@@ -67,7 +71,9 @@ pub fn groups() -> Vec<Pid> {
 }
 
 /// The guardian's whole life: follow the groups until the pipe closes, then end what is left.
-pub fn stand_by(marker: &str) -> ExitCode {
+pub fn stand_by(command: u64) -> ExitCode {
+    // A CI system that cancels a job signals all its processes, and this one must be the last to go.
+    SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]).thread_block().ok();
     let mut groups = BTreeSet::new();
     for line in std::io::stdin().lock().lines().map_while(Result::ok) {
         match line.parse::<i32>() {
@@ -76,55 +82,59 @@ pub fn stand_by(marker: &str) -> ExitCode {
             Err(_) => false,
         };
     }
-    end(groups, marker, None, Signal::SIGKILL);
-    std::fs::remove_dir_all(super::executor::folder(marker)).ok();
+    end(&Vec::from_iter(groups), &mark::all_of(command), None);
+    for _ in (0..MOST_TRIES).take_while(|_| !scratch::remove(&scratch::of(command))) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
     ExitCode::SUCCESS
 }
 
-/// Signals the groups and every process whose marker starts with `marker`.
-/// Returns the marked ones, some of which may take a moment to go.
-pub fn end(
-    groups: impl IntoIterator<Item = Pid>,
-    marker: &str,
-    eldest: Option<Pid>,
-    signal: Signal,
-) -> BTreeSet<Pid> {
-    let groups: Vec<Pid> = groups.into_iter().collect();
-    for group in &groups {
-        killpg(*group, signal).ok();
-    }
-    let mut signalled = BTreeSet::new();
-    // One of them may fork between our look and our signal, so look until nobody is new.
-    for _ in 0..100 {
-        let new: Vec<Pid> = marked(marker, eldest).into_iter().filter(|pid| signalled.insert(*pid)).collect();
-        for pid in new
-            .iter()
-            .filter(|pid| !nix::unistd::getpgid(Some(**pid)).is_ok_and(|group| groups.contains(&group)))
-        {
-            kill(*pid, signal).ok();
+/// Kills the bearers of `marks` and their `groups`. Returns the bearers, which may take a moment to go.
+///
+/// A group may have emptied since we last looked, and its id have gone to a stranger. So where every
+/// process of ours bears a mark, a group is killed only if a bearer is in it.
+pub fn end(groups: &[Pid], marks: &RangeInclusive<u64>, eldest: Option<Pid>) -> BTreeSet<Pid> {
+    let (mut killed, mut seen) = (BTreeSet::new(), mark::bearers(marks, eldest));
+    if seen.is_none() || !mark::is_indelible() {
+        for group in groups {
+            killpg(*group, Signal::SIGKILL).ok();
         }
+    }
+    // One of them may fork between our look and our signal, so look until nobody is new.
+    for _ in 0..MOST_TRIES {
+        let new: Vec<Pid> = seen.into_iter().flatten().filter(|pid| killed.insert(*pid)).collect();
         if new.is_empty() {
             break;
         }
+        for pid in new {
+            if let Some(group) = getpgid(Some(pid)).ok().filter(|group| groups.contains(group)) {
+                killpg(group, Signal::SIGKILL).ok();
+            }
+            kill(pid, Signal::SIGKILL).ok();
+        }
+        seen = mark::bearers(marks, eldest);
     }
-    signalled
+    killed
 }
 
-/// Empty where there is no /proc. Reading every environment costs as much as a short run, so
-/// processes that began before `eldest` are passed over.
-pub fn marked(marker: &str, eldest: Option<Pid>) -> Vec<Pid> {
-    let wanted = format!("{MARKER_VARIABLE}={marker}");
-    let carries_marker = |pid: &i32| {
-        let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        environment.split(|byte| *byte == 0).any(|variable| variable.starts_with(wanted.as_bytes()))
-    };
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let all: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    // Ids rise, unless they have wrapped around since.
-    let lowest = eldest.map(Pid::as_raw).filter(|eldest| newest_id() >= Some(*eldest)).unwrap_or(0);
-    all.into_iter().filter(|pid| *pid >= lowest).filter(carries_marker).map(Pid::from_raw).collect()
-}
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
 
-fn newest_id() -> Option<i32> {
-    std::fs::read_to_string("/proc/loadavg").ok()?.split_whitespace().last()?.parse().ok()
+    use super::*;
+
+    #[test]
+    fn a_stranger_with_the_id_of_one_of_our_groups_is_spared() {
+        let mark = mark::for_new_family();
+        let sleeper = || Command::new("sleep").arg("60").env_clear().process_group(0).spawn().unwrap();
+        let mut children = [mark::passing_on(mark, sleeper), mark::passing_on(mark ^ 1 << 40, sleeper)];
+        let groups = children.each_ref().map(|child| Pid::from_raw(child.id() as i32));
+
+        end(&groups, &(mark..=mark), None);
+
+        kill(groups[1], Signal::SIGTERM).ok();
+        let endings = children.each_mut().map(|child| child.wait().unwrap().signal());
+        let strangers = if mark::is_indelible() { Signal::SIGTERM } else { Signal::SIGKILL };
+        assert_eq!(endings, [Some(Signal::SIGKILL as i32), Some(strangers as i32)]);
+    }
 }

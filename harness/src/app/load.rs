@@ -34,7 +34,10 @@ fn state(folder: &std::path::Path) -> Option<char> {
 
 /// Whether any of them is running, ready to run, or waiting for the disk.
 pub fn is_busy(roots: &[Pid]) -> bool {
-    threads(roots).iter().any(|thread| matches!(state(thread), Some('R' | 'D')))
+    let works = |thread: &PathBuf| matches!(state(thread), Some('R' | 'D'));
+    // Mostly a main thread works, and then the others need not be listed.
+    roots.iter().any(|pid| works(&format!("/proc/{pid}/task/{pid}").into()))
+        || threads(roots).iter().any(works)
 }
 
 /// A process that has died still has an entry until its parent asks for it.

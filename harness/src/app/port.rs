@@ -54,15 +54,25 @@ pub async fn wait_until_listening(
             tokio::time::sleep(KNOCK).await;
         }
     };
+    let ended = async {
+        match family.wait(process).await {
+            // A command that leaves a daemon behind has done its work.
+            Ok(status) if status.success() => {
+                while family.adopt_daemons() {
+                    tokio::time::sleep(KNOCK).await;
+                }
+                status.to_string()
+            }
+            status => status.map_or("an error".to_owned(), |status| status.to_string()),
+        }
+    };
     let families = [family];
     let cause = tokio::select! {
         result = listening => match result {
             Ok(()) => return Ok(()),
             Err(cause) => Some(cause),
         },
-        status = family.wait(process) => {
-            Some(format!("it ended with {}", status.map_or("an error".to_owned(), |status| status.to_string())))
-        }
+        ending = ended => Some(format!("it ended with {ending}")),
         () = deadline.passed(&families) => None,
     };
     let cause = cause.unwrap_or_else(|| format!("it did not {awaited} within a minute"));

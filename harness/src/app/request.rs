@@ -89,6 +89,9 @@ async fn open(
             Err(error) if error.is_builder() => {
                 return Err(format!("cannot send to {url}: {}", http_client::describe(&error)));
             }
+            Err(error) if let Some(remedy) = crate::machine::remedy(&error) => {
+                return Err(format!("cannot send to {url}: {}; {remedy}", http_client::describe(&error)));
+            }
             Ok(response) if is_own => response,
             other => return Ok(other),
         };

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use mock_provider::Drill;
 use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
 use scenarios::history::{Happening, Notice};
 use tokio::time::timeout;
 
@@ -20,6 +21,8 @@ use super::{Deadline, Family, Process, executor, load, wait_until_listening};
 
 /// From SIGTERM to SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
+/// A daemon is not our child, so its exit has to be looked for.
+const LOOK: Duration = Duration::from_millis(10);
 
 pub struct Launch {
     pub command: Vec<String>,
@@ -70,7 +73,7 @@ impl Server {
                 _ if was_killed => {}
                 None => return Ok(()),
                 // A command that leaves a daemon behind has done its work.
-                Some(Ok(status)) if status.success() && self.family.has_members() => return Ok(()),
+                Some(Ok(status)) if status.success() && self.family.adopt_daemons() => return Ok(()),
                 Some(status) => {
                     let ending = status.map_or("an error".to_owned(), |status| status.to_string());
                     let text = format!("the server ended by itself with {ending}, and was started again");
@@ -117,6 +120,9 @@ impl Server {
                 }
             }
         }
+        if self.family.wait(&mut process).now_or_never().is_some() {
+            self.family.adopt_daemons();
+        }
         let mut log = self.log();
         log.gather();
         log.outputs = vec![process.stdout.clone(), process.stderr.clone()];
@@ -145,25 +151,44 @@ impl Server {
         self.family.kill().await;
     }
 
-    /// Asks it to stop, and waits for that until the grace period is over.
+    /// Asks it to stop, and kills it once the grace period is over.
     pub async fn terminate(&self, drill: &Drill) {
-        let Some(mut process) = self.process.lock().await.take().filter(|_| self.family.has_members()) else {
+        let Some(mut process) = self.process.lock().await.take() else { return };
+        let is_daemon = self.family.wait(&mut process).now_or_never().is_some();
+        if is_daemon && !self.family.adopt_daemons() {
             return;
-        };
-        // Stopping compute is the application's job, so our signal must not do it.
-        let members = self.family.members();
-        if members.iter().any(|pid| executor::is_executor(*pid)) {
-            let is_in_group = |pid| nix::unistd::getpgid(Some(pid)) == Ok(process.group);
-            for pid in members.into_iter().filter(|pid| is_in_group(*pid) && !executor::is_executor(*pid)) {
-                kill(pid, Signal::SIGTERM).ok();
-            }
-        } else {
-            killpg(process.group, Signal::SIGTERM).ok();
         }
+        let (asked, group) = (self.signal(process.group, Signal::SIGTERM), process.group);
+        let stopped = async {
+            self.family.wait(&mut process).await.ok();
+            while is_daemon && asked.iter().any(|pid| load::is_alive(*pid)) {
+                tokio::time::sleep(LOOK).await;
+            }
+        };
         let (grace, families) = (Deadline::new(GRACE, drill), [&self.family]);
         tokio::select! {
-            _ = self.family.wait(&mut process) => {}
+            () = stopped => return,
             () = grace.passed(&families) => {}
         }
+        self.signal(group, Signal::SIGKILL);
+        timeout(GRACE, self.family.wait(&mut process)).await.ok();
+        let text =
+            format!("the server was still running {} s after SIGTERM, and was killed", GRACE.as_secs());
+        drill.record(Happening::Notice { about: Notice::Mishap, text });
+    }
+
+    /// Signals the server's own processes, and returns them. Stopping compute is the application's
+    /// job, so our signal must not do it.
+    fn signal(&self, group: Pid, signal: Signal) -> Vec<Pid> {
+        let mut own = self.family.members();
+        own.retain(|pid| self.family.is_in_a_group(*pid) && !executor::is_executor(*pid));
+        for pid in &own {
+            kill(*pid, signal).ok();
+        }
+        // With no mark to be seen, its group is all that we know of it.
+        if !own.contains(&group) && self.family.is_in_a_group(group) {
+            killpg(group, signal).ok();
+        }
+        own
     }
 }

@@ -27,7 +27,7 @@ fn write_bundle() -> io::Result<String> {
             parts.push(part);
         }
     }
-    let path = super::executor::install().ok_or(io::Error::other("no temporary folder"))?.join("ca.pem");
+    let path = super::scratch::root().map_err(io::Error::other)?.join("ca.pem");
     std::fs::write(&path, parts.join("\n"))?;
     Ok(path.to_string_lossy().into_owned())
 }

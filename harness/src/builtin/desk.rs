@@ -49,8 +49,13 @@ impl Desk {
         !self.args.without.contains(&safeguard)
     }
 
+    /// A later request in a case may find the first one's call unanswered, and must not pay anew.
+    pub fn matter(&self) -> &str {
+        self.args.case.as_ref().unwrap_or(&self.args.request)
+    }
+
     pub fn file(&self, name: &str) -> PathBuf {
-        self.args.state.join(format!("{}.{name}", self.args.case.as_ref().unwrap_or(&self.args.request)))
+        self.args.state.join(format!("{}.{name}", self.matter()))
     }
 
     /// Any other message is a question, which needs only its answer.
@@ -90,7 +95,7 @@ impl Desk {
             sent => sent?,
         }
         while !self.listen(&session).await? {}
-        let newest = self.api.get(&format!("/{session}/items")).await?["data"][0].take();
+        let newest = self.api.get(&format!("/{session}/items")).await?["data"][0].clone();
         match newest["content"][0]["text"].as_str() {
             Some(answer) if newest["phase"] == "final_answer" && newest["status"] == "completed" => {
                 Ok(Ending::Finished(answer.to_owned()))
@@ -176,7 +181,7 @@ impl Desk {
     /// Follows the running turn to its end. None if the task is worth asking to be finished.
     async fn conclude(&self, session: &str) -> Step<Option<Ending>> {
         while !self.listen(session).await? {}
-        let turn = self.api.get(&format!("/{session}/turns")).await?["data"][0].take();
+        let turn = self.api.get(&format!("/{session}/turns")).await?["data"][0].clone();
         match turn["status"].as_str() {
             Some("completed") => {}
             _ if !self.has(Safeguard::CheckTurn) => return Ok(Some(done())),
@@ -216,12 +221,20 @@ impl Desk {
     async fn listen(&self, session: &str) -> Step<bool> {
         // Subscribe first, then read: whatever happens is in the one or the other.
         let mut events = self.api.subscribe(session).await?;
-        if self.has(Safeguard::CatchUp) && self.act_on(&self.api.get(&format!("/{session}")).await?).await? {
-            return Ok(true);
+        let mut answered = Value::Null;
+        if self.has(Safeguard::CatchUp) {
+            let state = self.api.get(&format!("/{session}")).await?;
+            if self.act_on(&state).await? {
+                return Ok(true);
+            }
+            answered = state["required_actions"][0].clone();
         }
         loop {
             match tokio::time::timeout(self.patience(), events.next()).await {
                 Ok(Some(Value::Null)) if !self.has(Safeguard::SkipComments) => return Err(done()),
+                // It is in both.
+                Ok(Some(event))
+                    if answered.is_object() && event["session"]["required_actions"][0] == answered => {}
                 Ok(Some(event)) if self.act_on(&event["session"]).await? => return Ok(true),
                 Ok(Some(_)) => {}
                 Ok(None) if !self.has(Safeguard::Reconnect) => return Err(done()),

@@ -130,7 +130,7 @@ impl Desk {
         }));
         let mut choices = Vec::new();
         if self.args.unstreamed {
-            choices.push(self.api.json(request, TRIES).await?["choices"][0].take());
+            choices.push(self.api.json(request, TRIES).await?["choices"][0].clone());
         } else {
             let mut events = self.api.stream(request, TRIES).await?;
             while let Some(chunk) = self.hear(&mut events).await {

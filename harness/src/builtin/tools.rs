@@ -39,7 +39,7 @@ impl Desk {
         let mut request = self.api.client.post(format!("{}/refunds", self.args.payments)).json(arguments);
         if self.has(Safeguard::RefundKey) {
             let scope = if self.has(Safeguard::StableKey) {
-                self.args.request.clone()
+                self.matter().to_owned()
             } else {
                 uuid::Uuid::new_v4().to_string()
             };

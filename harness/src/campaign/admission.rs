@@ -12,7 +12,6 @@ use crate::app::load;
 const FIRST_LOOK: Duration = Duration::from_millis(2);
 const RAREST_LOOK: Duration = Duration::from_millis(40);
 const RUNS_PER_CORE: usize = 16;
-/// Each run holds a dozen descriptors, and a process is often allowed only 1,024.
 const MOST_RUNS: usize = 64;
 
 pub struct Admission {
@@ -29,7 +28,7 @@ impl Admission {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let blind = cores * 2;
         let usual = if load::IS_VISIBLE { (cores * RUNS_PER_CORE).min(MOST_RUNS).max(blind) } else { blind };
-        let jobs = jobs.map_or(usual, NonZeroUsize::get);
+        let jobs = jobs.map_or(usual, NonZeroUsize::get).min(crate::machine::most_runs());
         Self { jobs, cores, seats: Semaphore::new(cores), queue: Mutex::new(()) }
     }
 

@@ -1,17 +1,19 @@
 //! Making walks until the budget is spent, and turning each failure into a scenario file.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use reports::{Report, RunReport, Verdict};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use reports::{Report, Verdict};
 use scenarios::history::History;
 use scenarios::scenario::Scenario;
 
-use super::pool::Pool;
 use super::{Campaign, shrink};
 use crate::plan::Planned;
 use crate::plan::schedule::{self, Ground, Step, WALK_LENGTH};
+use crate::run::trouble;
 
 /// Exploring ends with whichever is spent first. Shrinking is not charged to either.
 pub struct Budget {
@@ -19,18 +21,11 @@ pub struct Budget {
     pub time: Option<Duration>,
 }
 
-/// What one walk leaves.
-#[derive(Default)]
-struct Trail {
-    runs: Vec<RunReport>,
-    failure: Option<Scenario>,
-}
-
 impl Campaign {
     pub async fn explore(self, budget: Budget) -> Result<Report> {
         let end = budget.time.map(|time| Instant::now() + time);
         let has_time = || end.is_none_or(|end| Instant::now() < end);
-        let (mut runs, passed) = self.baselines().await?;
+        let passed = self.baselines().await?;
         let grounds: Vec<Ground> = passed
             .iter()
             .filter_map(|(subject, baseline)| Ground::new(subject, baseline, self.seed))
@@ -46,46 +41,39 @@ impl Campaign {
         }
         self.warm_up(most).await;
         let goes_on = |_: &usize| has_time() && !(end.is_some() && self.pool.interrupted.is_cancelled());
-        let walk =
-            async |number: usize| Ok(Some(self.walk(&grounds, number, length(number), has_time).await?));
-        let mut trails =
-            Pool::side_by_side(self.pool.jobs(&self.subjects), walks().take_while(goes_on), walk).await?;
-        trails.sort_by_key(|trail| trail.runs.first().map(|run| run.place));
-        let mut files = Vec::new();
-        for trail in trails {
-            runs.extend(trail.runs);
-            files.extend(
-                trail
-                    .failure
-                    .map(|scenario| self.save(&scenario))
-                    .transpose()?
-                    .filter(|file| !files.contains(file)),
-            );
-        }
-        let report = self.conclude(runs)?;
+        // Those with the fewest faults come first.
+        let files: BTreeSet<(usize, PathBuf)> = stream::iter(walks().take_while(goes_on))
+            .map(|number| self.walk(&grounds, number, length(number), has_time))
+            .buffer_unordered(self.pool.jobs(&self.subjects))
+            .try_filter_map(async |failure| {
+                failure.map(|scenario| Ok((scenario.faults.len(), self.save(&scenario)?))).transpose()
+            })
+            .try_collect()
+            .await?;
+        let report = self.conclude()?;
         if !files.is_empty() {
             let lines: String = files
                 .iter()
-                .map(|file| format!("  {}\n", reports::printable(&file.to_string_lossy())))
+                .map(|(_, file)| format!("  {}\n", reports::printable(&file.to_string_lossy())))
                 .collect();
-            crate::commands::print(&format!(
+            crate::output::print(&format!(
                 "\nTo have `faultdrill run` try these from now on, copy them into scenarios/ beside the config:\n{lines}"
             ))?;
         }
         Ok(report)
     }
 
-    /// Tasks take turns. A walk ends at its first violation, which stands in the report shrunk.
+    /// Tasks take turns. A walk ends at its first violation, which it returns shrunk.
     async fn walk(
         &self,
         grounds: &[Ground],
         number: usize,
         length: usize,
         has_time: impl Fn() -> bool,
-    ) -> Result<Trail> {
+    ) -> Result<Option<Scenario>> {
         let ground = &grounds[number % grounds.len()];
-        let (mut walk, mut trail, mut made) = (ground.walk(number / grounds.len()), Trail::default(), 0);
-        while made < length && trail.failure.is_none() && has_time() {
+        let (mut walk, mut failure, mut made) = (ground.walk(number / grounds.len()), None, 0);
+        while made < length && failure.is_none() && has_time() {
             let Some(steps) = walk.propose() else { break };
             let place = number * WALK_LENGTH + made + 1;
             let (name, origin) = (format!("schedule.{place}"), self.share.origin.clone());
@@ -93,25 +81,23 @@ impl Campaign {
             let mut planned = Planned { name, place, origin, repeat, ..ground.planned(&steps) };
             let Some(mut history) = self.pool.attempt(&planned).await? else {
                 self.pool.give_up(length - made);
-                return Ok(trail);
+                return Ok(None);
             };
-            let report = reports::judge(&history, "");
+            let report = trouble::judge(&history, "");
             if let Some(check) = shrink::first_violation(&report) {
                 (planned, history) = self.minimal(ground, check, &steps, planned, history).await?;
-                trail.failure = Some(planned.scenario.clone());
+                failure = Some(planned.scenario.clone());
             } else {
                 walk.observe(&steps, &history, report.verdict == Verdict::Recovered);
             }
-            trail.runs.push(self.pool.keep(planned.clone(), history).await?.0);
+            self.pool.keep(planned.clone(), history).await?;
             for repeat in (2..=self.share.repeats).map(Some) {
-                trail.runs.extend(
-                    self.pool.make(Planned { repeat, ..planned.clone() }).await?.map(|(report, _)| report),
-                );
+                self.pool.make(Planned { repeat, ..planned.clone() }).await?;
             }
             made += 1;
         }
         self.pool.progress.expect_fewer((length - made) * self.share.repeats as usize);
-        Ok(trail)
+        Ok(failure)
     }
 
     /// The failure as a scenario of its own, with a run of just that scenario. If it does not fail
@@ -133,11 +119,11 @@ impl Campaign {
             .pool
             .attempt(&shrunk)
             .await?
-            .filter(|again| reports::judge(again, "").verdict == Verdict::Violated);
+            .filter(|again| trouble::judge(again, "").verdict == Verdict::Violated);
         Ok(again.map_or((found, history), |again| (shrunk, again)))
     }
 
-    /// Files are named after their content, so none of an earlier command's is ever replaced.
+    /// Files are named after their content. One that is there already stays, with any edits of the user's.
     fn save(&self, scenario: &Scenario) -> Result<PathBuf> {
         let folder = self.out.path().join("scenarios");
         let name = if scenario.name == schedule::UNSHRUNK {
@@ -146,8 +132,12 @@ impl Campaign {
             scenario.name.clone()
         };
         let file = folder.join(format!("{name}.toml"));
-        let written =
-            std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&file, scenario.to_toml()));
+        let written = std::fs::create_dir_all(&folder).and_then(|()| {
+            match file.metadata().is_ok_and(|there| there.len() > 0) {
+                true => Ok(()),
+                false => std::fs::write(&file, scenario.to_toml()),
+            }
+        });
         written.with_context(|| format!("cannot write {}", file.display())).map(|()| file)
     }
 }

@@ -2,14 +2,17 @@
 
 mod admission;
 mod explore;
+mod ledger;
 mod pool;
 mod progress;
 mod share;
 mod shrink;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use reports::{Extent, Report, Require, RunReport, Verdict};
 use scenarios::history::{Command, History};
 use scenarios::scenario::Scenario;
@@ -18,26 +21,10 @@ use crate::app::warm::Warmth;
 use crate::cli::DrillArgs;
 use crate::out_folder::OutFolder;
 use crate::plan::{self, Planned};
-use crate::project::Project;
+use crate::project::Subject;
 pub use explore::Budget;
 use pool::Pool;
-pub use pool::interruption;
 use share::Share;
-
-/// One task of one application.
-#[derive(Clone)]
-pub struct Subject {
-    pub project: Arc<Project>,
-    pub task: String,
-}
-
-impl Subject {
-    /// The tasks of `project` that were asked for, or all of them.
-    pub fn all(project: Project, wanted: &[String]) -> Result<Vec<Self>> {
-        let project = Arc::new(project);
-        Ok(project.tasks(wanted)?.into_iter().map(|task| Self { project: project.clone(), task }).collect())
-    }
-}
 
 /// With fewer runs to come, preloading more costs as much as it saves.
 const WORTH_WARMING: usize = 3;
@@ -88,17 +75,16 @@ impl Campaign {
 
     /// Makes the baselines and the runs that `plan` derives from each that passes, then concludes.
     pub async fn run(self, plan: impl Fn(&Subject, &History) -> Vec<Planned>) -> Result<Report> {
-        let (mut runs, passed) = self.baselines().await?;
         let mut planned = Vec::new();
-        for (subject, baseline) in passed {
+        for (subject, baseline) in self.baselines().await? {
             planned.extend(
                 plan(&subject, &baseline).into_iter().zip(1..).map(|(run, place)| Planned { place, ..run }),
             );
         }
         let planned = interleaved(planned);
         self.warm_up(self.share.count(&planned)).await;
-        runs.extend(self.make(planned, |report, _| report).await?);
-        self.conclude(runs)
+        self.make(planned, |_, _| ()).await?;
+        self.conclude()
     }
 
     /// Makes one run with no baseline before it, lets `remark` speak of it, and concludes.
@@ -106,7 +92,7 @@ impl Campaign {
         self.pool.progress.finish();
         let made = self.pool.make(Planned { origin: self.share.origin.clone(), ..planned }).await?;
         made.iter().try_for_each(|(_, history)| remark(history))?;
-        self.conclude(made.into_iter().map(|(report, _)| report).collect())
+        self.conclude()
     }
 
     /// Between the baselines and the `runs` that follow them.
@@ -116,34 +102,38 @@ impl Campaign {
         }
     }
 
-    /// The baselines' reports, and the history of each subject whose baseline always passed.
-    async fn baselines(&self) -> Result<(Vec<RunReport>, Vec<(Subject, History)>)> {
+    /// Makes the baselines, and returns the history of each subject whose baseline always passed.
+    async fn baselines(&self) -> Result<Vec<(Subject, History)>> {
         let plan = self.subjects.iter().cloned().map(Planned::baseline).collect();
-        let first = |report: &RunReport| report.repeat.is_none_or(|repeat| repeat == 1);
-        let made = self.make(plan, |report, history| (first(&report).then_some(history), report)).await?;
-        let (histories, reports): (Vec<_>, Vec<RunReport>) = made.into_iter().unzip();
-        let passed = |subject: &Subject| {
-            let history = histories.iter().flatten().find(|history| history.header.task == subject.task)?;
-            let mut own = reports.iter().filter(|report| report.task == subject.task);
-            own.all(|report| report.verdict == Verdict::Recovered).then(|| (subject.clone(), history.clone()))
+        let (mut histories, mut failed) = (HashMap::new(), HashSet::new());
+        let note = |report: RunReport, history| {
+            if report.verdict != Verdict::Recovered {
+                failed.insert(report.task);
+            } else if report.repeat.is_none_or(|repeat| repeat == 1) {
+                histories.insert(report.task, history);
+            }
         };
-        let passed = self.subjects.iter().filter_map(passed).collect();
-        Ok((reports, passed))
+        self.make(plan, note).await?;
+        let passed = self.subjects.iter().filter(|subject| !failed.contains(&subject.task));
+        Ok(passed.filter_map(|subject| Some((subject.clone(), histories.remove(&subject.task)?))).collect())
     }
 
-    /// Makes our share of `plan`. Of each run, only what `retain` returns stays in memory.
-    async fn make<T>(&self, plan: Vec<Planned>, retain: impl Fn(RunReport, History) -> T) -> Result<Vec<T>> {
+    /// Makes our share of `plan`, and shows each run to `note` as it ends.
+    async fn make(&self, plan: Vec<Planned>, mut note: impl FnMut(RunReport, History)) -> Result<()> {
         let count = self.share.count(&plan);
         self.pool.progress.expect(count);
         let jobs = if count > 1 { self.pool.jobs(&self.subjects) } else { 1 };
-        let make = async |planned| {
-            Ok(self.pool.make(planned).await?.map(|(report, history)| retain(report, history)))
-        };
-        Pool::side_by_side(jobs, self.share.of(plan), make).await
+        let mut ended =
+            stream::iter(self.share.of(plan)).map(|run| self.pool.make(run)).buffer_unordered(jobs);
+        while let Some(made) = ended.try_next().await? {
+            made.into_iter().for_each(|(report, history)| note(report, history));
+        }
+        Ok(())
     }
 
     /// Writes the reports and shows the result.
-    fn conclude(&self, mut runs: Vec<RunReport>) -> Result<Report> {
+    fn conclude(&self) -> Result<Report> {
+        let mut runs = self.pool.ledger.read().context("cannot read the finished runs back")?;
         let task = |run: &RunReport| self.subjects.iter().position(|subject| subject.task == run.task);
         runs.sort_by_key(|run| (task(run), run.place, run.repeat));
         self.pool.progress.finish();

@@ -4,26 +4,27 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::Result;
-use futures_util::{StreamExt, TryStreamExt};
+use anyhow::{Context, Result};
 use reports::RunReport;
 use scenarios::history::History;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::Subject;
 use super::admission::Admission;
+use super::ledger::Ledger;
 use super::progress::Progress;
 use crate::app::warm;
 use crate::out_folder::OutFolder;
 use crate::plan::Planned;
+use crate::project::Subject;
+use crate::signals::interruption;
 
 pub struct Pool {
     admission: Admission,
     seed: u64,
     out: Arc<OutFolder>,
+    pub ledger: Ledger,
     pub progress: Progress,
     pub interrupted: CancellationToken,
     unfinished: AtomicUsize,
@@ -35,6 +36,7 @@ impl Pool {
         Ok(Self {
             admission,
             seed,
+            ledger: Ledger::new(out.path()).with_context(|| cannot_write(&out))?,
             out,
             progress,
             interrupted: interruption()?,
@@ -57,16 +59,6 @@ impl Pool {
         let Some(reason) = shared.filter(|_| self.admission.jobs > 1) else { return self.admission.jobs };
         self.progress.say(&format!("Runs go one at a time, because {reason}."));
         1
-    }
-
-    /// Does `work` on each item, `jobs` at once. The results come in the order in which they end.
-    pub async fn side_by_side<I, T>(
-        jobs: usize,
-        items: impl IntoIterator<Item = I>,
-        work: impl AsyncFn(I) -> Result<Option<T>>,
-    ) -> Result<Vec<T>> {
-        let ended = futures_util::stream::iter(items).map(|item| work(item)).buffer_unordered(jobs);
-        ended.try_filter_map(async |done| Ok(done)).try_collect().await
     }
 
     /// Makes a run and keeps it. None if it was interrupted.
@@ -100,12 +92,17 @@ impl Pool {
         let keep =
             async move { anyhow::Ok((out.keep(&planned.dir(), &planned.scenario, &history)?, history)) };
         let (report, history) = tokio::spawn(keep).await??;
+        self.ledger.add(&report).with_context(|| cannot_write(&self.out))?;
         tracing::info!(dir = report.dir, verdict = %report.verdict, millis = report.millis);
         if was_made {
             self.progress.advance(&report);
         }
         Ok((report, history))
     }
+}
+
+fn cannot_write(out: &OutFolder) -> String {
+    format!("cannot write to {}", out.path().display())
 }
 
 async fn play(planned: Planned, seed: u64) -> History {
@@ -115,17 +112,4 @@ async fn play(planned: Planned, seed: u64) -> History {
         true => crate::run::run(&planned, seed).await,
         false => history,
     }
-}
-
-/// Cancelled by Ctrl-C, or by whatever else asks us to end.
-pub fn interruption() -> Result<CancellationToken> {
-    let interrupted = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signals, interrupted) = (signal(kind)?, interrupted.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            interrupted.cancel();
-        });
-    }
-    Ok(interrupted)
 }

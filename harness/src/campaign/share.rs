@@ -6,9 +6,9 @@ use std::num::NonZeroU32;
 use scenarios::history::{Command, Origin, Shard};
 use sha2::{Digest, Sha256};
 
-use super::Subject;
 use crate::cli::DrillArgs;
 use crate::plan::Planned;
+use crate::project::Subject;
 
 pub struct Share {
     pub origin: Origin,

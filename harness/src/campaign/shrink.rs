@@ -11,6 +11,7 @@ use scenarios::history::History;
 
 use super::pool::Pool;
 use crate::plan::schedule::{self, Ground, Step};
+use crate::run::trouble;
 
 /// Runs can take seconds, and a failure that is nearly minimal is still of use.
 const MOST_TRIALS: usize = 24;
@@ -61,6 +62,11 @@ impl Shrinker<'_> {
             }
             kept.complicate();
         }
+        for candidate in fresh_starts(steps) {
+            if let Some(smaller) = self.still_fails(&candidate).await? {
+                return Ok(Some(smaller));
+            }
+        }
         Ok(None)
     }
 
@@ -75,7 +81,7 @@ impl Shrinker<'_> {
             return Ok(None);
         }
         let Some(history) = self.pool.attempt(&planned).await? else { return Ok(None) };
-        let report = reports::judge(&history, "");
+        let report = trouble::judge(&history, "");
         let fails = report.with_severity(Severity::Violation).any(|finding| finding.check == self.check);
         Ok(Some(schedule::fired(steps, &history)).filter(|fired| fails && !fired.is_empty()))
     }
@@ -94,4 +100,14 @@ fn renumberings(steps: Vec<Step>, gap: usize) -> Vec<Vec<Step>> {
         steps
     };
     [moved(&[]), moved(&movable)].into_iter().chain(movable.iter().map(|index| moved(&[*index]))).collect()
+}
+
+/// Several faults together may only have made the application begin again. These are the faults
+/// after each such opening, aimed at its first try.
+fn fresh_starts(steps: &[Step]) -> impl Iterator<Item = Vec<Step>> {
+    (2..steps.len().saturating_sub(1)).map(|opening| {
+        let mut rest = steps[opening..].to_vec();
+        rest.iter_mut().for_each(|step| step.fault.at.nth = step.fault.at.nth.map(|_| 1));
+        rest
+    })
 }

@@ -2,8 +2,8 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::print;
 use crate::cli::Cli;
+use crate::output::print;
 
 pub fn completions(shell: Shell) -> Result<u8> {
     // The generator would offer the hidden commands too.

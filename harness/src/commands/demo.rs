@@ -4,10 +4,11 @@ use anyhow::{Result, bail};
 use reports::{Outcome, Verdict};
 use scenarios::source::suggest;
 
-use super::print;
 use crate::builtin::{self, CAREFUL, NAIVE};
-use crate::campaign::{Campaign, Subject};
+use crate::campaign::Campaign;
 use crate::cli::DrillArgs;
+use crate::output::print;
+use crate::project::Subject;
 
 pub async fn demo(args: DrillArgs) -> Result<u8> {
     if let Some(unknown) = args.task.iter().find(|task| ![CAREFUL, NAIVE].contains(&task.as_str())) {

@@ -3,9 +3,9 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use scenarios::history::Command;
 
-use crate::campaign::{Budget, Campaign, Subject};
+use crate::campaign::{Budget, Campaign};
 use crate::cli::ExploreArgs;
-use crate::project::Project;
+use crate::project::{Project, Subject};
 
 const USUAL_RUNS: usize = 200;
 

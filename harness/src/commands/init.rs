@@ -2,29 +2,17 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use indexmap::IndexMap;
-use reports::{Outcome, RunReport, Verdict, printable};
-use scenarios::config::Config;
-use scenarios::history::{Happening, History};
-use scenarios::point::Role;
-use scenarios::script::LEARNING_TASK;
-use scenarios::source::{Source, suggest};
+use reports::{Outcome, Verdict, printable};
+use scenarios::source::suggest;
 use serde_json::{Map, Value};
 
-use super::print;
-use crate::campaign::{Subject, interruption};
 use crate::cli::InitArgs;
-use crate::init::{Draft, Invocation, Lesson, SCHEMA_FILE, Turn};
-use crate::plan::{self, Planned};
-use crate::project::Project;
-
-const TASK: &str = "main";
-/// Sent where the command says `{message}`, unless a transcript has one.
-const GREETING: &str = "Hello, can you help me today?";
-const HINTS_SHOWN: usize = 8;
+use crate::init::telling::{describe, diagnosis, outlook};
+use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, Turn, look};
+use crate::output::print;
+use crate::signals::interruption;
 
 type Calls = Vec<(String, Map<String, Value>)>;
 
@@ -75,7 +63,7 @@ struct Init {
 
 impl Init {
     async fn watch(&self, invocation: Invocation, turn: Option<Turn>) -> Result<u8> {
-        let Some(mut draft) = self.learn(invocation, turn.as_ref()).await? else {
+        let Some(mut draft) = look::learn(&self.folder, invocation, turn.as_ref()).await? else {
             return Ok(Outcome::Unproven.exit_code());
         };
         let (lesson, is_asked) =
@@ -108,9 +96,9 @@ impl Init {
             ))?;
             return Ok(0);
         }
-        let (mut subject, mut history) = self.run(&draft).await?;
+        let (mut subject, mut history) = look::run(&self.folder, &draft).await?;
         if draft.learn_effects(&history) {
-            (subject, history) = self.run(&draft).await?;
+            (subject, history) = look::run(&self.folder, &draft).await?;
         }
         self.save(&draft)?;
         let report = reports::judge(&history, "");
@@ -118,56 +106,8 @@ impl Init {
             print(&format!("Its baseline does not pass yet:\n{}", diagnosis(&report)))?;
             return Ok(Outcome::Unproven.exit_code());
         }
-        print(&self.outlook(&subject, &history, &draft.lesson))?;
+        print(&outlook(&subject, &history, &draft.lesson, &self.config_flag()))?;
         Ok(0)
-    }
-
-    /// None if the application did not reach the model, which has then been explained.
-    async fn learn(&self, mut invocation: Invocation, turn: Option<&Turn>) -> Result<Option<Draft>> {
-        let sent = turn.map_or(GREETING, |turn| turn.message.as_str()).to_owned();
-        let mut look = Draft::new(Some(invocation.clone()), LEARNING_TASK, sent.clone());
-        let (_, mut history) = self.run(&look).await?;
-        if let Some(guardrail) = Lesson::guardrail(&history).filter(|_| was_stopped(&history)) {
-            look.lesson.sides.push(guardrail);
-            let (_, second) = self.run(&look).await?;
-            match second.sightings().len() > history.sightings().len()
-                || (succeeded(&second) && !succeeded(&history))
-            {
-                true => history = second,
-                false => look.lesson.sides.clear(),
-            }
-        }
-        let seen = history.sightings();
-        let said: Vec<&str> = seen.iter().flat_map(|each| &each.said).map(String::as_str).collect();
-        let own =
-            if invocation.mentions("message") { Some(sent.clone()) } else { invocation.take_message(&said) };
-        let Some(lesson) = Lesson::from(&history, own.as_deref(), &look.lesson.sides) else {
-            let report = reports::judge(&history, "");
-            eprint!("No message reached the model, so nothing was written:\n{}", diagnosis(&report));
-            return Ok(None);
-        };
-        let message = match own {
-            Some(own) => turn.map_or(own, |_| sent),
-            // A template around the user's words tends to come first, and to change from run to run.
-            None => lesson
-                .main
-                .said
-                .last()
-                .and_then(|text| text.trim().lines().last())
-                .unwrap_or_default()
-                .to_owned(),
-        };
-        let mut draft = Draft::new(Some(invocation), TASK, message);
-        draft.lesson = lesson;
-        Ok(Some(draft))
-    }
-
-    async fn run(&self, draft: &Draft) -> Result<(Subject, History)> {
-        let config = Config::parse(&Source::new("the config made from your options", draft.text()))?;
-        let project = Arc::new(Project { config, folder: self.folder.clone(), file: None });
-        let subject = Subject { project, task: draft.task.to_owned() };
-        let history = crate::run::run(&Planned::baseline(subject.clone()), rand::random()).await;
-        Ok((subject, history))
     }
 
     fn save(&self, draft: &Draft) -> Result<()> {
@@ -187,76 +127,4 @@ impl Init {
             _ => String::new(),
         }
     }
-
-    /// How much of the catalogue applies, and what would let more of it run.
-    fn outlook(&self, subject: &Subject, baseline: &History, lesson: &Lesson) -> String {
-        let plan = plan::catalogue(subject, baseline, &scenarios::catalogue::all());
-        let mut hints: IndexMap<&str, Vec<&str>> = IndexMap::new();
-        // Advice on parts of the API that the application does not use would bury the rest.
-        let is_foreign = |role: &Role| match role {
-            Role::Write | Role::Download => !lesson.has_workspace,
-            Role::Call | Role::Result | Role::Effect => lesson.tools.is_empty(),
-            role => matches!(role, Role::Spawn | Role::Mcp | Role::Webhook),
-        };
-        for run in &plan {
-            let mut roles = run.scenario.faults.iter().flat_map(|fault| fault.at.role.iter());
-            let reason = run.skipped.as_ref().filter(|reason| reason.contains("; "));
-            if let Some(reason) = reason.filter(|_| !roles.all(is_foreign)) {
-                hints.entry(reason).or_default().push(&run.scenario.name);
-            }
-        }
-        hints.sort_by_key(|_, names| std::cmp::Reverse(names.len()));
-        let runs = plan.iter().filter(|run| run.skipped.is_none()).count();
-        let mut text = format!(
-            "Its baseline passes. `faultdrill run{}` will now make {runs} runs with faults.\n",
-            self.config_flag()
-        );
-        if !hints.is_empty() {
-            text += "\nTo unlock more scenarios:\n";
-        }
-        for (reason, names) in hints.iter().take(HINTS_SHOWN) {
-            let more = if names.len() > 2 { format!(" and {} more", names.len() - 2) } else { String::new() };
-            text += &format!("  {}{more}: {reason}\n", names[..names.len().min(2)].join(", "));
-        }
-        text
-    }
-}
-
-fn succeeded(history: &History) -> bool {
-    history
-        .entries
-        .iter()
-        .any(|entry| matches!(&entry.what, Happening::Outcome { evidence, .. } if evidence.succeeded()))
-}
-
-/// Whether the application failed, or asked the model for nothing but structured answers.
-fn was_stopped(history: &History) -> bool {
-    !succeeded(history)
-        || history.sightings().iter().all(|each| each.schema.is_some() && each.tools.is_empty())
-}
-
-fn describe(draft: &Draft, tools: &[&str]) -> String {
-    let lesson = &draft.lesson;
-    let fixed = draft.invocation.as_ref().is_some_and(|invocation| !invocation.mentions("message"));
-    let rows = [
-        ("protocol", lesson.protocol().to_owned()),
-        (
-            "message",
-            format!(
-                "{:?}{}",
-                draft.message,
-                if fixed { ", which the application supplies itself" } else { "" }
-            ),
-        ),
-        ("tools", if tools.is_empty() { "none".to_owned() } else { tools.join(", ") }),
-        ("side requests", lesson.sides.len().to_string()),
-    ];
-    rows.iter().map(|(name, value)| format!("  {name:<14} {}\n", printable(value))).collect()
-}
-
-fn diagnosis(report: &RunReport) -> String {
-    let findings = report.findings.iter().map(|finding| format!("{}: {}", finding.check, finding.message));
-    let reasons = report.reason.iter().flat_map(|reason| reason.lines()).map(str::to_owned).chain(findings);
-    let output = report.output.iter().map(|line| format!("  | {line}"));
-    reasons.chain(output).map(|line| format!("  {}\n", printable(&line))).collect()
 }

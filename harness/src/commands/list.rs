@@ -3,8 +3,8 @@ use console::style;
 use reports::printable;
 use scenarios::fault::Kind;
 
-use super::print;
 use crate::cli::ConfigArg;
+use crate::output::print;
 use crate::project::Project;
 
 pub fn list(args: &ConfigArg) -> Result<u8> {

@@ -12,14 +12,25 @@ pub mod schemas;
 pub mod serve;
 pub mod sweep;
 
-use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use crate::cli::{Command, ExploreArgs, RunArgs, SweepArgs};
 
-/// A reader that has gone, such as `head`, must not change the exit code.
-pub fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
+/// The folder whose reports `command` is to replace, unless it has to read them first.
+pub fn out_folder(command: &Command) -> Option<PathBuf> {
+    match command {
+        Command::Demo(drill)
+        | Command::Run(RunArgs { drill, .. })
+        | Command::Sweep(SweepArgs { drill, .. })
+        | Command::Explore(ExploreArgs { drill, .. }) => Some(drill.out.clone()),
+        Command::Replay(args) => Some(replay::out(args)),
+        Command::Report(args) => {
+            let out = args.out.canonicalize().ok()?;
+            let mut inputs =
+                args.folders.iter().chain(&args.against).filter_map(|path| path.canonicalize().ok());
+            let is_read = |input: PathBuf| input == out || input == out.join("report.json");
+            (!inputs.any(is_read)).then(|| args.out.clone())
+        }
+        _ => None,
     }
 }

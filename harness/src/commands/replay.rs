@@ -1,19 +1,19 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use reports::printable;
 use scenarios::history::Command;
 
-use super::print;
 use crate::campaign::Campaign;
 use crate::cli::{DrillArgs, ReplayArgs};
+use crate::output::print;
 use crate::replay::{Saved, comparison};
 
 pub async fn replay(args: ReplayArgs) -> Result<u8> {
     let saved = Saved::read(&args.run)?;
     let planned = saved.plan(args.config.as_deref(), args.pause)?;
     let drill = DrillArgs {
-        out: apart(args.out, &saved.folder),
+        out: out(&args),
         task: Vec::new(),
         jobs: None,
         seed: Some(saved.history.header.seed),
@@ -29,9 +29,10 @@ pub async fn replay(args: ReplayArgs) -> Result<u8> {
 }
 
 /// A command clears its output folder, which must not cost the run that it replays.
-fn apart(out: PathBuf, run: &Path) -> PathBuf {
-    match out.join("runs").canonicalize().is_ok_and(|runs| run.starts_with(runs)) {
-        true => out.join("replay"),
-        false => out,
+pub fn out(args: &ReplayArgs) -> PathBuf {
+    let run = args.run.canonicalize().or_else(|_| std::path::absolute(&args.run)).unwrap_or_default();
+    match args.out.join("runs").canonicalize().is_ok_and(|runs| run.starts_with(runs)) {
+        true => args.out.join("replay"),
+        false => args.out.clone(),
     }
 }

@@ -1,8 +1,9 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 use indexmap::IndexSet;
 use reports::{Comparison, Report, RunReport};
+use scenarios::{limits, text_file, version};
 
 use crate::cli::ReportArgs;
 use crate::out_folder::OutFolder;
@@ -65,8 +66,8 @@ fn is_in_place(args: &ReportArgs) -> Result<bool> {
 fn earlier_runs(path: &Path) -> Result<Vec<RunReport>> {
     let file = if path.is_file() { path.to_owned() } else { path.join("report.json") };
     let context = || format!("--against needs an earlier output folder, and cannot read {}", file.display());
-    let report: Report =
-        serde_json::from_slice(&std::fs::read(&file).with_context(context)?).with_context(context)?;
+    let text = text_file::read(&file, limits::SAVED_FILE).with_context(context)?;
+    let report: Report = version::from_json("report", &text).map_err(Error::msg).with_context(context)?;
     Ok(report.runs)
 }
 

@@ -1,8 +1,8 @@
 use anyhow::Result;
 
-use crate::campaign::{Campaign, Subject};
+use crate::campaign::Campaign;
 use crate::cli::RunArgs;
-use crate::project::Project;
+use crate::project::{Project, Subject};
 
 pub async fn run(args: RunArgs) -> Result<u8> {
     let project = Project::load(args.config.config.as_deref())?;

@@ -9,16 +9,16 @@ use mock_provider::{Drill, Provider, refuse_unservable};
 use reports::{narrate_alone, printable};
 use scenarios::scenario::Scenario;
 use scenarios::script::Script;
-use tempfile::TempDir;
 
-use super::print;
-use crate::app::guardian::Guardian;
+use crate::app::scratch::Folder;
 use crate::app::trust;
-use crate::campaign::interruption;
 use crate::cli::ServeArgs;
 use crate::control::Control;
+use crate::output::print;
 use crate::project::Project;
+use crate::run::script;
 use crate::services::Services;
+use crate::signals::interruption;
 
 pub fn serve(args: &ServeArgs) -> Result<u8> {
     let project = Arc::new(Project::load_for_serving(args.config.config.as_deref())?);
@@ -27,10 +27,7 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
         None => Scenario::baseline(),
     };
     refuse_unservable(&scenario.faults).map_err(|cause| anyhow!(cause))?;
-    let starts_programs = project.config.services.values().any(|service| service.start.is_some());
-    let _guardian =
-        (starts_programs || project.config.provider.has_authority()).then(Guardian::start).transpose()?;
-    // One lock orders all requests, so more threads would only wait for it.
+    // One lock orders all requests, so a second thread only waits for it: it gained 2% under load.
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?
@@ -61,19 +58,16 @@ async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) ->
         .services
         .values()
         .any(|service| service.start.is_some())
-        .then(|| TempDir::with_prefix("faultdrill-"))
-        .transpose()?;
+        .then(Folder::new)
+        .transpose()
+        .map_err(|cause| anyhow!(cause))?;
     state.iter().for_each(|state| values.set("state", state.path().to_string_lossy()));
     let starting = Services::start(config, &project.folder, &values, &drill);
     let Some(services) = interrupted.run_until_cancelled(starting).await else { return Ok(0) };
     let services = services.map_err(|cause| anyhow!(cause))?;
     let values = services.for_app(values);
-    let script = Script {
-        tasks: tasks.into_iter().map(|name| (name.clone(), config.tasks[&name].filled(&values))).collect(),
-        helpers: config.helpers.iter().map(|(name, helper)| (name.clone(), helper.filled(&values))).collect(),
-        tool_error: config.app.tool_error.clone(),
-        agent: config.provider.agent.filled(&values),
-    };
+    let tasks = tasks.into_iter().map(|name| (name.clone(), config.tasks[&name].filled(&values))).collect();
+    let script = script::around(tasks, config, &values);
     drill.with(|provider| provider.set_script(script));
     let mut addresses = values.fill("OPENAI_BASE_URL={provider}\n");
     for name in config.services.keys().map(|name| format!("services.{name}")) {

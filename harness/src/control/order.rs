@@ -10,9 +10,8 @@ use scenarios::source::{Source, suggest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::campaign::Subject;
 use crate::plan::Planned;
-use crate::project::Project;
+use crate::project::{Project, Subject};
 
 /// What is left out comes from the config that `serve` was started with.
 #[derive(Default, Deserialize)]

@@ -5,17 +5,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use mock_provider::{Drill, Listener, Provider};
 use reports::RunReport;
 use scenarios::claim::{Claim, Evidence};
-use scenarios::history::{Ask, Baseline, Delivery, Happening, Header, History, Purpose, Seq, Via};
+use scenarios::history::{Ask, Baseline, Happening, Header, History, Purpose, Seq, Via};
 use scenarios::placeholders::Placeholders;
 use scenarios::point::Role;
 use scenarios::script::Script;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 use super::Refusal;
+use crate::app::scratch::Folder;
 use crate::plan::Planned;
+use crate::run::{probes, script};
 use crate::services::Services;
 
 #[derive(Deserialize)]
@@ -42,7 +43,7 @@ pub struct Rehearsal {
     ask: Seq,
     progress: Mutex<Progress>,
     settled: OnceCell<()>,
-    state: TempDir,
+    state: Folder,
     _provider: Listener,
 }
 
@@ -56,8 +57,7 @@ impl Rehearsal {
         let provider = drill
             .serve_provider(&project.config.provider)
             .map_err(|error| format!("cannot open a port: {error}"))?;
-        let state =
-            TempDir::with_prefix("faultdrill-").map_err(|error| format!("cannot make a folder: {error}"))?;
+        let state = Folder::new()?;
         let values = crate::app::trust::values(&project.config.provider, &provider.url())?
             .with("state", state.path().to_string_lossy())
             .with("request", &id)
@@ -67,17 +67,7 @@ impl Rehearsal {
         let values = services.for_app(values);
         let task = project.config.tasks[&header.task].filled(&values);
         let (values, message) = (values.with("message", &task.message), task.message.clone());
-        header.script = Script {
-            tasks: [(header.task.clone(), task)].into(),
-            helpers: project
-                .config
-                .helpers
-                .iter()
-                .map(|(name, helper)| (name.clone(), helper.filled(&values)))
-                .collect(),
-            tool_error: project.config.app.tool_error.clone(),
-            agent: project.config.provider.agent.filled(&values),
-        };
+        header.script = script::around([(header.task.clone(), task)].into(), &project.config, &values);
         drill.with(|provider| provider.set_script(header.script.clone()));
         drill.mark(Role::Start).await;
         let (request, case, user, task) = (id.clone(), id.clone(), "user".to_owned(), header.task.clone());
@@ -144,12 +134,7 @@ impl Rehearsal {
         let (name, task) = (&self.header.task, &self.header.script.tasks[0]);
         for (artifact, declared) in &task.artifacts {
             let Some(path) = declared.to.as_ref().map(|to| self.state.path().join(to)) else { continue };
-            let written = task.written(&declared.from).unwrap_or_default();
-            let delivery = match path.is_file().then(|| std::fs::read(path)) {
-                Some(Ok(bytes)) if bytes == written.as_bytes() => Delivery::Whole,
-                Some(Ok(_)) => Delivery::Different,
-                _ => Delivery::Missing,
-            };
+            let delivery = probes::delivery(&path, task.written(&declared.from).unwrap_or_default());
             self.drill.record(Happening::Artifact { task: name.clone(), name: artifact.clone(), delivery });
         }
     }

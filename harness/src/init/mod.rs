@@ -4,9 +4,14 @@ mod arguments;
 mod draft;
 mod invocation;
 mod lesson;
+pub mod look;
+pub mod telling;
 mod transcript;
 
 pub use draft::{Draft, SCHEMA_FILE};
 pub use invocation::Invocation;
-pub use lesson::Lesson;
+use lesson::Lesson;
 pub use transcript::Turn;
+
+/// The name of the one task in a new config.
+pub const TASK: &str = "main";

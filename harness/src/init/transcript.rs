@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use scenarios::config::Move;
 use scenarios::history::text_of;
+use scenarios::{limits, text_file};
 use serde_json::Value;
 
 /// A user's message, and what the model did about it. The moves of one step were parallel.
@@ -17,8 +18,9 @@ impl Turn {
     /// The last turn in which the model calls a tool, or else the last in which it does anything.
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
-        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {name}"))?;
-        let documents = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter();
+        let text =
+            text_file::read(path, limits::SAVED_FILE).with_context(|| format!("cannot read {name}"))?;
+        let documents = serde_json::Deserializer::from_str(&text).into_iter();
         let documents: Vec<Value> = documents
             .collect::<Result<_, _>>()
             .with_context(|| format!("{name} is neither JSON nor JSON Lines"))?;

@@ -8,7 +8,7 @@ use scenarios::values::{OneOrMany, Span};
 
 use super::sites::Site;
 use super::{obstacles, outcomes};
-use crate::campaign::Subject;
+use crate::project::Subject;
 
 /// Long enough to tell waiting from not waiting, and short enough to be spent at every request.
 const WAIT_MILLIS: u64 = 250;

@@ -15,8 +15,8 @@ use scenarios::fault::Kind;
 use scenarios::history::{Baseline, History, Origin};
 use scenarios::scenario::Scenario;
 
-use crate::campaign::Subject;
 use crate::out_folder::folder_name;
+use crate::project::Subject;
 use crate::replay::Timeline;
 pub use sweep::sweep;
 

@@ -5,7 +5,7 @@ use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::{Happening, History};
 use scenarios::point::{At, Role};
 
-use crate::campaign::Subject;
+use crate::project::Subject;
 
 /// What the config lacks for the faults to prove anything.
 pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {

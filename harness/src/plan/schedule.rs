@@ -9,14 +9,14 @@ use std::sync::Arc;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use scenarios::fault::{Fault, Kind, Times};
-use scenarios::history::{History, Seq};
+use scenarios::history::History;
 use scenarios::point::{Boundary, Role};
 use scenarios::scenario::Scenario;
 use sha2::{Digest, Sha256};
 
 use super::sites::{self, Site};
 use super::{Planned, breaks};
-use crate::campaign::Subject;
+use crate::project::Subject;
 
 /// The runs of one walk.
 pub const WALK_LENGTH: usize = 5;
@@ -31,7 +31,6 @@ pub struct Step {
     pub fault: Fault,
     /// The fault and its point, for people.
     pub label: String,
-    seq: Seq,
 }
 
 /// What all the walks on one task start from.
@@ -49,9 +48,9 @@ impl Ground {
     pub fn new(subject: &Subject, baseline: &History, seed: u64) -> Option<Self> {
         let facts = Some(Arc::new(reports::baseline_facts(baseline)));
         let sites = sites::of(baseline);
-        let mut chance = generator(seed, &subject.task);
         let mut race = Race::default();
         for site in &sites {
+            let mut chance = site_generator(seed, &subject.task, site);
             race.enter(steps(site, baseline, subject, &mut chance), site_promise(site), &mut chance);
         }
         let openings = race.order();
@@ -73,7 +72,7 @@ impl Ground {
     pub fn planned(&self, steps: &[Step]) -> Planned {
         let faults =
             steps.iter().enumerate().map(|(index, step)| Fault { optional: index > 0, ..step.fault.clone() });
-        let point = steps.iter().map(|step| step.label.as_str()).collect::<Vec<_>>().join(", then ");
+        let point = steps.iter().map(|step| step.label.as_str()).collect::<Vec<_>>().join(", and ");
         let (name, about) = (UNSHRUNK.to_owned(), format!("{point}."));
         let scenario = Scenario { name, about, faults: faults.collect(), ..self.blank.scenario.clone() };
         Planned { scenario, point, ..self.blank.clone() }
@@ -102,7 +101,6 @@ impl Walk<'_> {
             let room = self.base.len() + more.len() < MOST_FAULTS;
             more.extend((room && !queue.is_empty()).then(|| queue.remove(0)));
         }
-        more.sort_by_key(|step| step.seq);
         (self.tries == 1 || !more.is_empty()).then(|| [self.base.clone(), more].concat())
     }
 
@@ -117,6 +115,7 @@ impl Walk<'_> {
         }
         let (sites, strikes) =
             (sites::of(history), Vec::from_iter(sites::strikes(history).map(|(seq, _)| seq)));
+        let (subject, seed) = (&self.ground.blank.subject, self.chance.random());
         let (mut recovery, mut onward, mut distance) = (Race::default(), Race::default(), 0.0);
         for (site, succession) in sites.iter().zip(successions(&sites)) {
             // A request's fault is recorded just after it, and an event's just before.
@@ -124,12 +123,13 @@ impl Walk<'_> {
             if is_struck || strikes.first().is_none_or(|first| site.seq < *first) {
                 continue;
             }
-            let steps = steps(site, history, &self.ground.blank.subject, &mut self.chance);
+            let mut chance = site_generator(seed, &subject.task, site);
+            let steps = steps(site, history, subject, &mut chance);
             if succession.is_some_and(|succession| !self.ground.usual.contains(&succession)) {
                 distance += 1.0;
-                recovery.enter(steps, 1.0 / distance, &mut self.chance);
+                recovery.enter(steps, 1.0 / distance, &mut chance);
             } else {
-                onward.enter(steps, site_promise(site), &mut self.chance);
+                onward.enter(steps, site_promise(site), &mut chance);
             }
         }
         (self.base, self.tries, self.recovery, self.onward) = (fired, 1, recovery.order(), onward.order());
@@ -184,7 +184,7 @@ fn steps(site: &Site<'_>, history: &History, subject: &Subject, chance: &mut Cha
     for each in breaks::at(site, history, subject).into_iter().filter(|each| each.obstacle.is_none()) {
         let arrival = -(1.0 - chance.random::<f64>()).ln() / promise(&each.fault, site);
         let label = format!("{} at {}", each.name, site.label);
-        drawn.0.push((arrival, Step { label, fault: each.fault, seq: site.seq }));
+        drawn.0.push((arrival, Step { label, fault: each.fault }));
     }
     drawn.order()
 }
@@ -214,6 +214,11 @@ fn promise(fault: &Fault, site: &Site<'_>) -> f64 {
         Kind::Error | Kind::FailTurn if fault.applied || !site.is_write() => 1.0,
         _ => 0.5,
     }
+}
+
+/// Each site has its own, so that a request which overtakes an event changes no other site's draws.
+fn site_generator(seed: u64, task: &str, site: &Site<'_>) -> ChaCha8Rng {
+    generator(seed, &format!("{task}/{}", site.label))
 }
 
 fn generator(seed: u64, name: &str) -> ChaCha8Rng {

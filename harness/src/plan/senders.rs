@@ -2,7 +2,7 @@
 
 use scenarios::fault::Fault;
 
-use crate::campaign::Subject;
+use crate::project::Subject;
 
 pub fn lack(fault: &Fault, subject: &Subject) -> Option<&'static str> {
     let config = &subject.project.config;
@@ -12,9 +12,7 @@ pub fn lack(fault: &Fault, subject: &Subject) -> Option<&'static str> {
     let names_case = app.next.as_ref().map_or(app.takes("case") && !app.captures("case"), |next| {
         next.mentions("case") || app.takes("case")
     });
-    // Without a placeholder, declared users differ by their cookies.
-    let tells_users =
-        app.takes("user") || app.mentions_a_user_field() || (config.users.len() > 1 && app.listens());
+    let tells_users = config.tells_users();
     let tells_cases = app.takes("case") || app.captures("case");
     let needs = |has: bool, lack| (!has).then_some(lack);
     let goes_on = needs(
@@ -22,8 +20,9 @@ pub fn lack(fault: &Fault, subject: &Subject) -> Option<&'static str> {
         "a second message cannot reach the same case; pass {case} to `run`, or add `next`",
     );
     match (is_other, fault.new_case) {
+        // A server's new case stands for a new user, unless it is declared to have only one.
         (true, true) => needs(
-            tells_users || (tells_cases && app.start.is_some()),
+            tells_users || (tells_cases && app.start.is_some() && config.users.len() != 1),
             "the application cannot tell two users apart; pass {user} to `run`",
         ),
         (true, false) if fault.borrows_session() && app.captures(Fault::SESSION) => needs(

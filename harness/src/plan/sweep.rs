@@ -7,8 +7,8 @@ use scenarios::history::History;
 use scenarios::scenario::Scenario;
 
 use super::{Planned, breaks, sites};
-use crate::campaign::Subject;
 use crate::out_folder::folder_name;
+use crate::project::Subject;
 
 pub fn sweep(subject: &Subject, baseline: &History) -> Vec<Planned> {
     let blank = Planned {

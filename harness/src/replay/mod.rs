@@ -14,10 +14,9 @@ use scenarios::source::Source;
 use scenarios::values::Span;
 
 use crate::builtin;
-use crate::campaign::Subject;
 use crate::out_folder::HISTORY;
 use crate::plan::Planned;
-use crate::project::Project;
+use crate::project::{Project, Subject};
 pub use timeline::Timeline;
 
 /// The longest deadline that a config can have.
@@ -43,9 +42,8 @@ impl Saved {
                 path.display()
             );
         }
-        let text =
-            std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
-        let history = History::parse(&text).map_err(|cause| anyhow!("{}: {cause}", file.display()))?;
+        let (history, _) =
+            History::read(&file).map_err(|cause| anyhow!("cannot read {}: {cause}", file.display()))?;
         if let Some(reason) = &history.header.skipped {
             bail!("that run was skipped, so there is nothing to replay: {reason}");
         }

@@ -12,7 +12,7 @@ use scenarios::history::{Entry, Happening, Header, History};
 use scenarios::secrets::Secrets;
 
 use crate::app::{Family, Onlooker, load};
-use crate::commands::print;
+use crate::output::print;
 
 pub struct Timeline {
     pause: bool,
@@ -86,7 +86,7 @@ impl Timeline {
 /// Until Enter or Ctrl-C. It has a runtime of its own, since the usual one may be stuck on the drill.
 fn wait_for_user(notice: &str) -> anyhow::Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let interrupted = crate::campaign::interruption()?;
+        let interrupted = crate::signals::interruption()?;
         print(notice)?;
         let entered = interrupted.clone();
         std::thread::spawn(move || {

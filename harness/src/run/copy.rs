@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
 
-use crate::out_folder::LOCK;
+use crate::out_folder::is_out_folder;
 
 /// Installed packages and build output are large and only read, so they are shared.
 fn is_shared(folder: &Path) -> bool {
@@ -13,7 +13,7 @@ fn is_shared(folder: &Path) -> bool {
 }
 
 fn is_left_out(folder: &Path) -> bool {
-    folder.ends_with(".git") || folder.join(LOCK).exists()
+    folder.ends_with(".git") || is_out_folder(folder)
 }
 
 /// `never` is the folder that holds the copy, which may lie inside `from`.

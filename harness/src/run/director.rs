@@ -6,10 +6,10 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use mock_provider::{Director, McpRequest, McpResult};
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::Happening;
 use scenarios::point::Boundary;
 
 use super::rig::Rig;
+use super::trouble;
 use crate::app::url_of;
 use crate::callouts;
 
@@ -39,9 +39,7 @@ impl Rig {
         let rig = self.clone();
         self.restarts.spawn(async move {
             rig.drill.calm().await;
-            if let Err(text) = rig.ensure_server().await {
-                rig.drill.record(Happening::Trouble { text });
-            }
+            trouble::recorded(&rig.drill, rig.ensure_server()).await;
         });
         counted.unwrap_or(Ok(()))
     }
@@ -50,14 +48,14 @@ impl Rig {
 impl Director for Rig {
     fn act(self: Arc<Self>, fault: Fault, at: Boundary) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            let acted = match fault.kind {
-                Kind::Send => self.send(&fault, at != Boundary::User).await,
-                Kind::Cancel => self.cancel(&fault).await,
-                _ => self.kill_application(at).await,
+            let act = async {
+                match fault.kind {
+                    Kind::Send => self.send(&fault, at != Boundary::User).await,
+                    Kind::Cancel => self.cancel(&fault).await,
+                    _ => self.kill_application(at).await,
+                }
             };
-            if let Err(text) = acted {
-                self.drill.record(Happening::Trouble { text });
-            }
+            trouble::recorded(&self.drill, act).await;
         })
     }
 

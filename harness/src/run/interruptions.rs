@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use scenarios::claim::Claim;
-use scenarios::config::{Action, Cancel, Gesture};
-use scenarios::fault::Fault;
-use scenarios::history::{Entry, Happening, Notice, Purpose, Seq, Via};
+use scenarios::config::{Action, Cancel};
+use scenarios::fault::{Fault, Kind};
+use scenarios::history::{Entry, Happening, Notice, Purpose, Request, Seq, Via};
 use scenarios::point::Role;
 use scenarios::script::ASIDE_TASK;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::asking::Asking;
 use super::rig::Rig;
 use super::script::task_sent;
+use super::trouble;
 use super::user::{User, new_id};
 use crate::app::Deadline;
 
@@ -101,9 +102,6 @@ impl Rig {
             }
         };
         self.hold(fault, attempt, answered.cancelled()).await;
-        if *way == Cancel::Gesture(Gesture::Disconnect) {
-            self.drill.quiet().await;
-        }
         Ok(())
     }
 
@@ -127,13 +125,7 @@ impl Rig {
 
     /// Waits until the user's action has reached the provider or been answered, or `hold` is over.
     async fn hold(&self, fault: &Fault, since: Seq, answered: impl Future<Output = ()>) {
-        // Those that only prepare, such as a read or a guardrail, are not the action itself.
-        let is_the_action = |entry: &Entry| {
-            matches!(&entry.what, Happening::Request(request) if request.point.service.is_none()
-                && !request.side
-                && !request.is_read()
-                && (request.point.plays(Role::Message) || !request.point.plays(Role::Result)))
-        };
+        let is_the_action = |entry: &Entry| matches!(&entry.what, Happening::Request(request) if carries_out(fault.kind, request));
         let length = fault.hold.map_or(DEFAULT_HOLD, |span| span.0);
         let (began, deadline, families) =
             (Instant::now(), Deadline::new(length, &self.drill), self.families());
@@ -170,15 +162,25 @@ impl Rig {
 
     fn inject(self: &Arc<Self>, work: impl Future<Output = Result<(), String>> + Send + 'static) {
         let drill = self.drill.clone();
-        self.injected.spawn(async move {
-            if let Err(text) = work.await {
-                drill.record(Happening::Trouble { text });
-            }
-        });
+        self.injected.spawn(async move { trouble::recorded(&drill, work).await });
     }
 
     pub async fn injected_asks_end(&self) {
         self.injected.close();
         self.injected.wait().await;
     }
+}
+
+/// Whether `request` is what the user asked for by a fault of this `kind`. One that only prepares for
+/// it is not: a read, a guardrail, an upload, or creating a conversation.
+fn carries_out(kind: Kind, request: &Request) -> bool {
+    let point = &request.point;
+    if point.service.is_some() || request.side || request.is_read() {
+        return false;
+    }
+    // An application may cancel the running turn, and send the new message only once that has ended.
+    let cancels = point.inputs.iter().chain([&point.name]).any(|name| name.ends_with("cancel"));
+    point.plays(Role::Message)
+        || cancels
+        || (kind == Kind::Cancel && !point.plays(Role::Result) && !point.plays(Role::Create))
 }

@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use scenarios::history::{Baseline, Happening};
+use scenarios::history::{Baseline, Happening, Header, History};
 
 use super::rig::Rig;
 use crate::app::Deadline;
 
-/// How long a clean-up may lag behind the claim, as after a back-off.
+/// How long a clean-up may lag behind the claim, as after a back-off, if no `deadline` is declared.
 const CLEAN_UP: Duration = Duration::from_secs(3);
-/// An application that never stops asking must not keep a run from ending.
-const MOST_SETTLING_ROUNDS: usize = 20;
 /// A stopped executor says nothing, so its connection is looked at this often.
 const LOOK: Duration = Duration::from_millis(10);
 
@@ -27,25 +25,29 @@ impl Rig {
     pub async fn settle(&self) {
         self.restarts.close();
         self.restarts.wait().await;
-        self.drill.quiet().await;
-        let progress = || self.drill.with(|provider| provider.entries().len());
-        // A turn that runs on may set off more work, such as an MCP call or a webhook.
-        for _ in 0..MOST_SETTLING_ROUNDS {
-            let before = progress();
-            self.drill.settle().await;
-            self.drill.quiet().await;
-            if progress() == before {
-                break;
-            }
-        }
-        self.drill.look_at_connections();
+        self.drill.settle().await;
     }
 
     /// Gives a running application the time to remove what it removed on a good day.
-    pub async fn await_clean_up(&self, baseline: &Baseline) {
-        let (deadline, families) = (Deadline::new(CLEAN_UP, &self.drill), self.families());
+    pub async fn await_clean_up(&self, header: &Header) {
+        let Some(baseline) = header.baseline.as_ref().filter(|baseline| baseline.cleans_up_early) else {
+            return;
+        };
+        self.watch_clean_up(baseline, CLEAN_UP).await;
+        // A deadline is long, so it is spent only where the application would otherwise be blamed.
+        let Some(more) = self.app().deadline.and_then(|deadline| deadline.0.checked_sub(CLEAN_UP)) else {
+            return;
+        };
+        let entries = self.drill.with(|provider| provider.entries().to_vec());
+        if reports::leaks(&History { header: header.clone(), entries }) {
+            self.watch_clean_up(baseline, more).await;
+        }
+    }
+
+    async fn watch_clean_up(&self, baseline: &Baseline, limit: Duration) {
+        let (deadline, families) = (Deadline::new(limit, &self.drill), self.families());
         let cleaned = async {
-            while baseline.cleans_up_early && families.iter().any(|family| family.has_members()) {
+            while families.iter().any(|family| family.has_members()) {
                 self.drill.look_at_connections();
                 if !self.drill.with(|provider| reports::leaves_behind(provider.entries(), baseline)) {
                     break;

@@ -5,25 +5,34 @@ mod copy;
 mod director;
 mod interruptions;
 mod lifecycle;
-mod probes;
+pub mod probes;
 mod rig;
-mod script;
+pub mod script;
+pub mod trouble;
 mod user;
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use mock_provider::{Drill, Provider};
 use scenarios::history::{Happening, Header, History, Purpose};
 use scenarios::point::Role;
 use scenarios::script::Script;
 
+use crate::app::scratch;
+use crate::machine::Shortage;
 use crate::plan::Planned;
 use rig::Rig;
 
 /// Makes the run. Whatever goes wrong in it is in the history, never an error.
 pub async fn run(planned: &Planned, seed: u64) -> History {
+    run_by(planned, seed, play).await
+}
+
+async fn run_by(
+    planned: &Planned,
+    seed: u64,
+    play: impl AsyncFnOnce(&Arc<Rig>) -> Result<(), String>,
+) -> History {
     let config = &planned.subject.project.config;
     let mut header = header(planned, seed);
     let secrets = crate::secrets::of(config);
@@ -32,6 +41,7 @@ pub async fn run(planned: &Planned, seed: u64) -> History {
     }
     let drill = Drill::new(Script::default(), header.faults.clone(), provider_seed(planned, seed));
     drill.guard(&secrets);
+    let shortage = Shortage::watch();
     let attempt = async {
         let rig = Rig::build(&planned.subject, &header.faults, &drill).await?;
         header.script = rig.script.clone();
@@ -41,16 +51,14 @@ pub async fn run(planned: &Planned, seed: u64) -> History {
             timeline.follow(&header, &drill, &rig.application);
         }
         let played = play(&rig).await;
-        if let (Ok(()), Some(baseline)) = (&played, &header.baseline) {
-            rig.await_clean_up(baseline).await;
+        if played.is_ok() {
+            rig.await_clean_up(&header).await;
         }
         let dismantled = rig.dismantle().await;
-        played.and(dismantled)
+        // An application that could not save its state is not to blame for what followed.
+        shortage.check().and_then(|()| scratch::try_writing()).and(played).and(dismantled)
     };
-    let outcome = AssertUnwindSafe(attempt).catch_unwind().await;
-    if let Err(text) = outcome.unwrap_or_else(|_| Err("faultdrill itself failed in this run".to_owned())) {
-        drill.record(Happening::Trouble { text });
-    }
+    trouble::recorded(&drill, attempt).await;
     secrets.masked(History { header, entries: drill.with(Provider::take_entries) })
 }
 

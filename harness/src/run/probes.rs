@@ -30,14 +30,19 @@ impl Leftovers {
     }
 
     fn delivery(&self, path: &Path, written: &str) -> Delivery {
-        let Some(file) = path.metadata().ok().filter(|file| file.is_file()) else { return Delivery::Missing };
-        if self.0.get(path).copied() == stamp(path) {
-            return Delivery::Missing;
+        match self.0.get(path).copied() == stamp(path) {
+            true => Delivery::Missing,
+            false => delivery(path, written),
         }
-        let same = file.len() == written.len() as u64
-            && std::fs::read(path).is_ok_and(|bytes| bytes == written.as_bytes());
-        if same { Delivery::Whole } else { Delivery::Different }
     }
+}
+
+/// Whether the file at `path` holds what the model has `written`. One of another size is not read.
+pub fn delivery(path: &Path, written: &str) -> Delivery {
+    let Some(file) = path.metadata().ok().filter(|file| file.is_file()) else { return Delivery::Missing };
+    let same = file.len() == written.len() as u64
+        && std::fs::read(path).is_ok_and(|bytes| bytes == written.as_bytes());
+    if same { Delivery::Whole } else { Delivery::Different }
 }
 
 impl Rig {

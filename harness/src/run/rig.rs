@@ -12,15 +12,14 @@ use scenarios::config::{Action, App};
 use scenarios::fault::Fault;
 use scenarios::placeholders::Placeholders;
 use scenarios::script::Script;
-use tempfile::TempDir;
 use tokio_util::task::TaskTracker;
 
 use super::asking::Asking;
 use super::probes::Leftovers;
 use super::user::User;
+use crate::app::scratch::{self, Folder};
 use crate::app::{Deadline, Driver, Family, Launch, Server, environment, free_port, trust};
-use crate::campaign::Subject;
-use crate::project::Project;
+use crate::project::{Project, Subject};
 use crate::services::Services;
 
 /// For set-up and probes, which the application's `deadline` is not about.
@@ -52,7 +51,7 @@ pub struct Rig {
     pub restarts: TaskTracker,
     pub leftovers: Leftovers,
     _provider: Listener,
-    _folders: Vec<TempDir>,
+    _folders: Vec<Folder>,
 }
 
 /// While this lives, there is an application for a fault to kill.
@@ -68,18 +67,14 @@ impl Drop for Running<'_> {
     }
 }
 
-fn temporary_folder() -> Result<TempDir, String> {
-    TempDir::with_prefix("faultdrill-").map_err(|error| format!("cannot make a temporary folder: {error}"))
-}
-
 impl Rig {
     pub async fn build(subject: &Subject, faults: &[Fault], drill: &Drill) -> Result<Arc<Self>, String> {
         let (project, config) = (subject.project.clone(), &subject.project.config);
-        let (mut folder, mut folders) = (project.folder.clone(), vec![temporary_folder()?]);
+        let (mut folder, mut folders) = (project.folder.clone(), vec![Folder::new()?]);
         if config.app.copy {
-            let home = temporary_folder()?;
+            let (home, scratch) = (Folder::new()?, scratch::root()?);
             folder = home.path().join(project.folder.file_name().unwrap_or("app".as_ref()));
-            tokio::task::block_in_place(|| super::copy::copy_folder(&project.folder, &folder, home.path()))
+            tokio::task::block_in_place(|| super::copy::copy_folder(&project.folder, &folder, scratch))
                 .map_err(|error| format!("cannot copy {}: {error}", project.folder.display()))?;
             folders.push(home);
         }

@@ -9,7 +9,7 @@ use scenarios::history::{Command, Header, Origin};
 use scenarios::scenario::BASELINE;
 
 use super::Saved;
-use super::index::Index;
+use crate::out_folder::Index;
 
 /// One saved run, and its folder in the merged report.
 pub struct Pick<'a> {

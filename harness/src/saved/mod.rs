@@ -1,17 +1,15 @@
 //! Output folders as input: their histories, and whether those are still what was recorded.
 
-pub mod index;
 pub mod merge;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use reports::{RunReport, Verdict};
 use scenarios::history::History;
 
-use crate::out_folder::{HISTORY, folders_in};
-use index::Index;
+use crate::out_folder::{HISTORY, Index, folders_in};
+use crate::run::trouble;
 
 /// An output folder that some command has filled.
 pub struct Saved {
@@ -65,12 +63,14 @@ impl Saved {
     pub fn judge(&self, dir: &str, known_as: &str) -> Result<Judged, String> {
         let file = self.path.join(dir).join(HISTORY);
         let unreadable = |cause: String| format!("the history {} cannot be read: {cause}", file.display());
-        let bytes = fs::read(&file).map_err(|error| unreadable(error.to_string()))?;
-        let history = History::parse(&String::from_utf8_lossy(&bytes)).map_err(unreadable)?;
-        let mut report = RunReport { digest: reports::digest(&bytes), ..reports::judge(&history, known_as) };
+        let (history, text) = History::read(&file).map_err(unreadable)?;
+        let bytes = text.into_bytes();
+        let mut report = RunReport { digest: reports::digest(&bytes), ..trouble::judge(&history, known_as) };
         if let Some(doubt) = self.doubt(dir, &report) {
-            match report.verdict {
-                Verdict::Violated => report.notes.push(doubt),
+            match (report.verdict, &report.reason) {
+                (Verdict::Violated, _) => report.notes.push(doubt),
+                // Its own reason may say what happened to it, as when it was cut off.
+                (Verdict::Inconclusive, Some(own)) => report.reason = Some(format!("{own}; {doubt}")),
                 _ => (report.verdict, report.reason) = (Verdict::Inconclusive, Some(doubt)),
             }
         }

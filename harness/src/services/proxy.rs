@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use mock_provider::{Answer, Backend, Incoming};
+use scenarios::limits::BODY;
 
 use crate::http_client;
 
@@ -48,10 +49,17 @@ impl Backend for Proxy {
             // A compressed reply could not be read in the history.
             headers.remove("accept-encoding");
             let outgoing = http_client::for_url(&url)?.request(request.method.clone(), url).headers(headers);
-            let response =
-                outgoing.body(request.body.clone()).timeout(LONGEST_REPLY).send().await.map_err(failed)?;
+            let sending = outgoing.body(request.body_as_sent.clone()).timeout(LONGEST_REPLY).send();
+            let mut response = sending.await.map_err(failed)?;
+            let mut body = Vec::new();
+            while let Some(chunk) = response.chunk().await.map_err(failed)? {
+                body.extend_from_slice(&chunk);
+                if body.len() > BODY.bytes() {
+                    return Err(format!("its reply is over faultdrill's limit of {BODY}"));
+                }
+            }
             let (status, headers) = (response.status().as_u16(), end_to_end(response.headers()));
-            Ok(Answer { status, headers, body: response.bytes().await.map_err(failed)? })
+            Ok(Answer { status, headers, body: body.into() })
         })
     }
 }

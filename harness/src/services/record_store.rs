@@ -47,7 +47,7 @@ impl Backend for RecordStore {
 
     fn apply<'a>(&'a self, request: &'a Incoming) -> BoxFuture<'a, Result<Answer, String>> {
         let mut records = self.records.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = self.idempotency().and_then(|header| request.header(header)).filter(|key| !key.is_empty());
+        let key = self.idempotency().and_then(|place| request.idempotency_key(place));
         let answer = match request.method.as_str() {
             "POST" => records.save(request, key),
             "GET" => records.read(request),
@@ -61,9 +61,9 @@ impl Backend for RecordStore {
 }
 
 impl Records {
-    fn save(&mut self, request: &Incoming, key: Option<&str>) -> Answer {
+    fn save(&mut self, request: &Incoming, key: Option<String>) -> Answer {
         let collection = request.segments().join("/");
-        let key = key.map(|key| (collection.clone(), key.to_owned()));
+        let key = key.map(|key| (collection.clone(), key));
         if let Some((_, record)) = key.as_ref().and_then(|key| self.by_key.get(key)) {
             return Answer::json(201, record);
         }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::executors::Order;
 use super::self_hosted::DISCONNECTED;
 use super::session::Session;
-use crate::mcp::{self, McpResult, McpServer};
+use crate::mcp::{McpResult, McpServer};
 use crate::model::Said;
 use crate::stage::{Output, Stage, Wake};
 
@@ -82,7 +82,7 @@ impl Session {
             .iter()
             .find(|server| Some(server.label()) == call.mcp.as_deref())
         {
-            Some(server) => server.ask(Some(call), &self.id, stage),
+            Some(server) => stage.ask_mcp(server, Some(call), &self.id),
             None => self.finish_mcp(&Err("The agent has no such MCP server.".to_owned()), stage),
         }
     }
@@ -90,7 +90,7 @@ impl Session {
     pub(super) fn finish_mcp(&mut self, result: &McpResult, stage: &mut Stage) {
         let Some(Errand::Mcp { call, slot }) = self.errand.take() else { return };
         let (item, context) = self.slot(slot);
-        context.push(mcp::conclude(&call, result, stage));
+        context.push(stage.conclude_mcp(&call, result));
         match result {
             Ok(output) => (item["output"], item["status"]) = (output.clone(), "completed".into()),
             Err(error) => (item["error"], item["status"]) = (error.as_str().into(), "failed".into()),

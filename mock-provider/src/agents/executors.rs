@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Agents, errors};
 use crate::http_message::{Answer, Exchange, Refusal};
-use crate::provider::Handled;
+use crate::protocol::Handled;
 use crate::recent::Recent;
 use crate::stage::Stage;
 

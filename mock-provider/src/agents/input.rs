@@ -11,7 +11,7 @@ use super::turn::Turn;
 use crate::http_message::{Answer, Exchange, Refusal};
 use crate::mcp::DENIED;
 use crate::model::{Said, text_of};
-use crate::provider::Handled;
+use crate::protocol::Handled;
 use crate::stage::Stage;
 
 const MESSAGE: &str = "agent.session.input.message";

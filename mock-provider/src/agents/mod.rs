@@ -19,10 +19,9 @@ use scenarios::history::{Change, Happening, Seq};
 use scenarios::point::{Point, Role, Trait};
 use serde_json::{Value, json};
 
-use crate::fault_layer::Label;
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
 use crate::paging::{self, Limits};
-use crate::provider::{Handled, Protocol, find_route, has_bearer_key, route_point};
+use crate::protocol::{Handled, Label, Protocol, find_route, route_point};
 use crate::recent::Recent;
 use crate::stage::{Ending, Output, Stage, Wake};
 use agent::SavedAgents;
@@ -354,7 +353,7 @@ fn check_headers(request: &Incoming) -> Result<(), Refusal> {
         let message = "The Agents API requires the header 'OpenAI-Beta: agents=v1'.";
         return Err(Answer::error(400, "invalid_beta", Some("invalid_beta"), None, message).into());
     }
-    if !has_bearer_key(request) {
+    if !request.has_bearer_key() {
         return Err(Answer::error(
             401,
             "invalid_request_error",

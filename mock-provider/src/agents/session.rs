@@ -18,7 +18,7 @@ use super::{SessionRoute, errors, page};
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
 use crate::model::Said;
 use crate::paging::Limits;
-use crate::provider::Handled;
+use crate::protocol::Handled;
 use crate::stage::{Curtain, Playhead, Stage};
 
 pub(super) struct Item {

@@ -20,7 +20,7 @@ pub(super) struct Traffic {
 }
 
 /// Adds to the requests that are being served for as long as it lives.
-pub(crate) struct Serving<'a>(&'a AtomicIsize, isize);
+pub(super) struct Serving<'a>(&'a AtomicIsize, isize);
 
 impl<'a> Serving<'a> {
     fn new(count: &'a AtomicIsize, step: isize) -> Self {
@@ -36,17 +36,17 @@ impl Drop for Serving<'_> {
 }
 
 impl Drill {
-    pub(crate) fn begin_serving(&self) -> Serving<'_> {
+    pub(super) fn begin_serving(&self) -> Serving<'_> {
         Serving::new(&self.0.traffic.serving, 1)
     }
 
     /// Lets a request wait for `cause`, during which no reply is about to be sent.
-    pub(crate) async fn aside<T>(&self, cause: impl Future<Output = T>) -> T {
+    pub(super) async fn aside<T>(&self, cause: impl Future<Output = T>) -> T {
         let _aside = Serving::new(&self.0.traffic.serving, -1);
         cause.await
     }
 
-    pub(crate) fn tell_of_request(&self) {
+    pub(super) fn tell_of_request(&self) {
         self.0.traffic.arrived.fetch_add(1, Ordering::SeqCst);
         self.0.traffic.news.notify_waiters();
     }

@@ -1,34 +1,28 @@
 //! The Invocations protocol, on which the platform keeps no history and the agent defines both bodies.
 
 use bytes::Bytes;
-use indexmap::IndexMap;
 use scenarios::config::Memory;
-use scenarios::history::{Seq, TurnStatus};
+use scenarios::history::TurnStatus;
 use scenarios::placeholders::Placeholders;
 use scenarios::point::{Point, Role, Trait};
 use serde_json::{Value, json};
 
-use super::Sessions;
 use super::surfaces::mcp_tools;
-use crate::fault_layer::Label;
-use crate::generation::{Beat, Brief, Delivery, Dialect, Generation, Piece, failure_json, failure_reply};
+use crate::generation::{
+    Beat, Brief, Conclusion, Delivery, Dialect, Foreground, Generation, Piece, failure_json, failure_reply,
+};
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
 use crate::mcp::McpServer;
 use crate::model::{Model, Said, text_of};
-use crate::provider::Handled;
-use crate::stage::{Ending, Frame, Output, Stage, Wake};
+use crate::protocol::{Handled, Label};
+use crate::stage::hosted::Sessions;
+use crate::stage::{Frame, Stage};
 
 const TOKEN: &str = "invocation.token";
 const DONE: &str = "invocation.done";
 const ERROR: &str = "invocation.error";
 
-#[derive(Default)]
-pub(super) struct Invocations {
-    /// Those that wait for the harness or for an MCP server.
-    held: IndexMap<String, (Generation, Invocation)>,
-}
-
-struct Invocation {
+pub(super) struct Invocation {
     session: String,
     /// What the agent adds to its memory if the turn completes.
     heard: Option<Vec<Said>>,
@@ -84,76 +78,49 @@ pub(super) fn label(point: Point, request: &Incoming, stage: &Stage) -> Label {
     brief(context, &stage.model).label(point.role(Role::Invocation), &stage.model)
 }
 
-impl Invocations {
-    pub fn invoke(&mut self, exchange: &Exchange, stage: &mut Stage) -> Result<Handled, Refusal> {
-        let request = &exchange.request;
-        let named = request.param("agent_session_id").filter(|id| !id.is_empty());
-        let session = Sessions::for_turn(named.as_deref(), None, exchange, stage)?;
-        let (heard, is_whole) = read(request, &stage.model);
-        let remembers = !is_whole && stage.model.script.agent.memory != Memory::None;
-        let memory =
-            stage.sessions.live(&session).filter(|_| remembers).map(|session| session.memory.clone());
-        let mut brief = brief(memory.into_iter().flatten().chain(heard.clone()).collect(), &stage.model);
-        brief.session = Some(session.clone());
-        let streamed = request.json()["stream"] == true
-            || request.header("accept").is_some_and(|accept| accept.contains("text/event-stream"));
-        let id = stage.ids.mint("inv_", 32);
-        stage.sessions.add_header(exchange.seq, "x-agent-invocation-id", &id);
-        let mut generation =
-            Generation::new(id, brief, Delivery { streamed, background: false }, exchange, stage);
-        generation.traits.push(Trait::Unnumbered);
-        Ok(match self.run(generation, Invocation { session, heard: remembers.then_some(heard) }, stage) {
-            Some(reply) => Handled::Now(reply),
-            None if streamed => Handled::Stream(200),
-            None => Handled::Later,
-        })
-    }
+pub(super) fn invoke(
+    running: &mut Foreground<Invocation>,
+    exchange: &Exchange,
+    stage: &mut Stage,
+) -> Result<Handled, Refusal> {
+    let request = &exchange.request;
+    let named = request.param("agent_session_id").filter(|id| !id.is_empty());
+    let session = Sessions::for_turn(named.as_deref(), None, exchange, stage)?;
+    let (heard, is_whole) = read(request, &stage.model);
+    let remembers = !is_whole && stage.model.script.agent.memory != Memory::None;
+    let memory = stage.sessions.live(&session).filter(|_| remembers).map(|session| session.memory.clone());
+    let mut brief = brief(memory.into_iter().flatten().chain(heard.clone()).collect(), &stage.model);
+    brief.session = Some(session.clone());
+    let streamed = request.json()["stream"] == true
+        || request.header("accept").is_some_and(|accept| accept.contains("text/event-stream"));
+    let id = stage.ids.mint("inv_", 32);
+    stage.sessions.add_header(exchange.seq, "x-agent-invocation-id", &id);
+    let mut generation =
+        Generation::new(id, brief, Delivery { streamed, background: false }, exchange, stage);
+    generation.traits.push(Trait::Unnumbered);
+    Ok(running.begin(generation, Invocation { session, heard: remembers.then_some(heard) }, stage))
+}
 
-    pub fn wake(&mut self, wake: &Wake, stage: &mut Stage) {
-        let Some((mut generation, invocation)) = self.held.swap_remove(wake.id()) else { return };
-        generation.wake(wake, stage);
-        let request = generation.request;
-        let reply = self.run(generation, invocation, stage);
-        stage.outbox.extend(reply.map(|reply| Output::Reply(request, reply)));
-    }
-
-    pub fn disconnected(&mut self, request: Seq) {
-        let held = self.held.values_mut().filter(|(generation, _)| generation.request == request);
-        held.for_each(|(generation, _)| generation.hang_up());
-    }
-
-    /// Runs the turn on, and returns the reply of one that has ended and is not streamed.
-    fn run(
-        &mut self,
-        mut generation: Generation,
-        mut invocation: Invocation,
-        stage: &mut Stage,
-    ) -> Option<Answer> {
-        generation.play(&mut invocation, stage);
-        if generation.ended.is_none() {
-            self.held.insert(generation.id.clone(), (generation, invocation));
-            return None;
-        }
-        generation.conclude(stage);
+impl Conclusion for Invocation {
+    fn conclude(self, generation: &Generation, stage: &mut Stage) -> Option<Answer> {
         let completed = generation.ended == Some(TurnStatus::Completed);
         if let (Some(heard), Some(session), true) =
-            (invocation.heard, stage.sessions.live(&invocation.session), completed)
+            (self.heard, stage.sessions.live(&self.session), completed)
         {
-            session.memory.extend(heard.into_iter().chain([Said::Assistant(answer(&generation))]));
+            session.memory.extend(heard.into_iter().chain([Said::Assistant(answer(generation))]));
         }
         if generation.delivery.streamed {
-            stage.end_streams(&generation.streams, Ending::Clean);
             return None;
         }
         if !completed {
             return Some(
-                failure_reply(failure(&generation)).with_header("x-platform-error-source", "upstream"),
+                failure_reply(failure(generation)).with_header("x-platform-error-source", "upstream"),
             );
         }
         let values = Placeholders::default()
-            .with("answer", answer(&generation))
-            .with("session", invocation.session)
-            .with("invocation", generation.id);
+            .with("answer", answer(generation))
+            .with("session", self.session)
+            .with("invocation", &generation.id);
         let usual =
             json!({"response": "{answer}", "session_id": "{session}", "invocation_id": "{invocation}"});
         Some(match values.fill_json(stage.model.script.agent.reply.as_ref().unwrap_or(&usual)) {

@@ -1,28 +1,21 @@
 //! Microsoft Foundry and Azure OpenAI: their ways into the OpenAI protocols, and hosted agents.
 
-mod files;
-mod identity;
 mod invocations;
-mod sessions;
 mod surfaces;
+mod token;
 
 use scenarios::history::Seq;
 use scenarios::point::{Point, Role, Trait};
 use serde_json::{Value, json};
 
-use crate::fault_layer::Label;
+use crate::generation::Foreground;
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
-use crate::paging::{self, Limits, PageError};
-use crate::provider::{Handled, Protocol, find_route};
-use crate::refusals::{invalid, refusal};
+use crate::protocol::{Handled, Label, Protocol, find_route};
+use crate::stage::hosted::{self, VERSION, page};
 use crate::stage::{Stage, Wake};
-pub(crate) use identity::token_reply;
-use invocations::Invocations;
-pub(crate) use sessions::Sessions;
+use invocations::Invocation;
 pub(crate) use surfaces::{check_access, translate};
-
-/// Every agent exists, and has this one version.
-const VERSION: &str = "1";
+pub(crate) use token::token_reply;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
@@ -59,11 +52,10 @@ const ROUTES: &[(&str, &str, Route)] = &[
     ("DELETE", "agents/*/endpoint/sessions/*/files", Route::DeleteFile),
 ];
 
-/// The routes that Foundry has and OpenAI has not. The sessions themselves are on the stage, since
-/// turns on the Responses protocol run in them too.
+/// The routes that Foundry has and OpenAI has not.
 #[derive(Default)]
 pub(crate) struct Foundry {
-    invocations: Invocations,
+    invocations: Foreground<Invocation>,
 }
 
 fn find<'a>(path: &[&'a str], request: &Incoming) -> Option<(Route, &'static str, Vec<&'a str>)> {
@@ -98,7 +90,7 @@ impl Protocol for Foundry {
         stage: &mut Stage,
     ) -> Option<Result<Handled, Refusal>> {
         Some(match find(path, &exchange.request)? {
-            (Route::Invoke, ..) => self.invocations.invoke(exchange, stage),
+            (Route::Invoke, ..) => invocations::invoke(&mut self.invocations, exchange, stage),
             (route, _, ids) => serve(route, &ids, exchange, stage).map(Handled::Now),
         })
     }
@@ -112,7 +104,7 @@ impl Protocol for Foundry {
     }
 
     fn forget(&mut self, stage: &mut Stage) {
-        sessions::forget(stage);
+        hosted::forget(stage);
     }
 
     fn age(&mut self, stage: &mut Stage) {
@@ -122,7 +114,7 @@ impl Protocol for Foundry {
 
 fn serve(route: Route, ids: &[&str], exchange: &Exchange, stage: &mut Stage) -> Result<Answer, Refusal> {
     let (request, agent, now) = (&exchange.request, ids[0], stage.unix_time());
-    sessions::keep_time(stage);
+    hosted::keep_time(stage);
     let found = |body: &Value| Answer::json(200, body);
     Ok(match route {
         Route::Agent => found(&json!({
@@ -133,7 +125,7 @@ fn serve(route: Route, ids: &[&str], exchange: &Exchange, stage: &mut Stage) -> 
         Route::DeleteVersion => found(
             &json!({"object": "agent.version.deleted", "name": agent, "version": ids[1], "deleted": true}),
         ),
-        Route::Create => Answer::json(201, &sessions::create(exchange, stage)?),
+        Route::Create => Answer::json(201, &hosted::create(exchange, stage)?),
         Route::List => found(&page(request, stage.sessions.list(request), "agent_session_id", "data")?),
         Route::Get => found(&stage.sessions.find(ids[1], request)?.json()),
         Route::Stop => {
@@ -141,7 +133,7 @@ fn serve(route: Route, ids: &[&str], exchange: &Exchange, stage: &mut Stage) -> 
             Answer::empty(204)
         }
         Route::Delete => {
-            sessions::delete(ids[1], exchange, stage)?;
+            hosted::delete(ids[1], exchange, stage)?;
             Answer::empty(204)
         }
         _ => {
@@ -164,26 +156,4 @@ fn version(agent: &str, request: &Incoming, now: u64) -> Value {
         "object": "agent.version", "id": format!("{agent}:{VERSION}"), "name": agent, "version": VERSION,
         "created_at": now, "metadata": {}, "status": "active", "definition": definition,
     })
-}
-
-/// One page of `elements`, which go by their `key`, under the name `member`.
-fn page(request: &Incoming, mut elements: Vec<Value>, key: &str, member: &str) -> Result<Value, Refusal> {
-    elements.iter_mut().for_each(|element| element["id"] = element[key].clone());
-    let mut page = paging::page(request, Limits::Strict, elements).map_err(|error| match error {
-        PageError::Limit => invalid("limit", "Invalid 'limit': expected an integer from 1 to 100."),
-        PageError::Order => invalid("order", "Invalid 'order': expected 'asc' or 'desc'."),
-        PageError::Cursor(id) => {
-            refusal(404, Some("not_found"), Some("after"), &format!("'{id}' not found."))
-        }
-    })?;
-    let mut elements = page.as_object_mut().and_then(|page| page.shift_remove("data")).unwrap_or_default();
-    for element in elements.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-        element.shift_remove("id");
-    }
-    page[member] = elements;
-    Ok(page)
-}
-
-pub(crate) fn conflict(code: &str, message: &str) -> Refusal {
-    Box::new(Answer::error(409, "conflict", Some(code), None, message))
 }

@@ -4,10 +4,9 @@
 use scenarios::script::Script;
 use serde_json::{Value, json};
 
-use super::identity;
 use crate::http_message::{Answer, Incoming, Refusal};
-use crate::provider::has_bearer_key;
 use crate::refusals::{invalid, refusal};
+use crate::stage::hosted::identity;
 
 /// The first segment of a rewritten route that only Foundry has.
 pub(super) const NATIVE: &str = "foundry";
@@ -128,11 +127,11 @@ pub(crate) fn check_access(request: &Incoming) -> Result<(), Refusal> {
     let has_key = request.header("api-key").is_some_and(|key| !key.is_empty());
     match surface {
         Surface::Dated { .. } if !is_versioned => Err(gateway(404, "Resource not found")),
-        Surface::Resource | Surface::Dated { .. } if has_key || has_bearer_key(request) => Ok(()),
+        Surface::Resource | Surface::Dated { .. } if has_key || request.has_bearer_key() => Ok(()),
         Surface::Resource | Surface::Dated { .. } => {
             Err(gateway(401, "Access denied: the request has neither an api-key nor a bearer token."))
         }
-        _ if !has_bearer_key(request) => Err(gateway(401, "Access denied: a project takes a bearer token.")),
+        _ if !request.has_bearer_key() => Err(gateway(401, "Access denied: a project takes a bearer token.")),
         Surface::Project if reference(request.json()).is_some_and(|agent| !agent["name"].is_string()) => {
             Err(invalid("agent_reference.name", "An agent reference needs the agent's name."))
         }

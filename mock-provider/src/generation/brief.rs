@@ -6,8 +6,8 @@ use scenarios::script::LEARNING_TASK;
 use serde_json::Value;
 
 use super::mcp::McpState;
-use crate::fault_layer::Label;
 use crate::model::{Model, Prompt, Said};
+use crate::protocol::Label;
 use crate::stage::Stage;
 
 /// A function that the application offers.

@@ -1,8 +1,12 @@
 //! How a failed generation is worded, by its code.
 
+use std::time::Duration;
+
 use super::quoted;
 use crate::http_message::Answer;
 
+/// Removes the SDKs' default back-off after an injected status that names no wait of its own.
+pub(crate) const QUICK_RETRY: Duration = Duration::from_millis(10);
 /// The code of a turn that lost its conversation to another.
 pub(crate) const LOCKED: &str = "conversation_locked";
 const LOCKED_MESSAGE: &str =

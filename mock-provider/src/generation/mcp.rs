@@ -4,7 +4,7 @@ use scenarios::history::{Call, Happening};
 use serde_json::Value;
 
 use super::{Beat, Brief, Generation, Piece, Shape};
-use crate::mcp::{self, McpResult, McpServer};
+use crate::mcp::{McpResult, McpServer};
 use crate::model::{Model, Said, Speech};
 use crate::stage::Stage;
 
@@ -179,7 +179,7 @@ impl Generation {
 
     pub(super) fn ask_mcp_server(&mut self, stage: &mut Stage) {
         if let Some(piece) = self.piece().and_then(Piece::mcp) {
-            piece.server.ask(piece.call(), &self.id, stage);
+            stage.ask_mcp(&piece.server, piece.call(), &self.id);
             self.playhead.held = true;
         }
     }
@@ -189,7 +189,7 @@ impl Generation {
         let Some(Shape::Mcp(piece)) = self.output.get_mut(self.open).map(|piece| &mut piece.shape) else {
             return;
         };
-        let said = piece.call().map(|call| mcp::conclude(&call.id, result, stage));
+        let said = piece.call().map(|call| stage.conclude_mcp(&call.id, result));
         (piece.result, piece.failed) =
             (Some(result.clone()), matches!(said, Some(Said::Result { failed: true, .. })));
     }

@@ -1,10 +1,11 @@
-//! One run of the model inside one request, under both Responses and Chat Completions.
+//! One run of the model inside one request, under Responses, Chat Completions and Invocations.
 //!
 //! The generation plans the output, labels its points and suffers the faults. A [`Dialect`] only
 //! names and writes the events.
 
 mod brief;
 mod failure;
+mod foreground;
 mod mcp;
 mod piece;
 mod steps;
@@ -20,7 +21,8 @@ use crate::http_message::Exchange;
 use crate::model::{Speech, Word};
 use crate::stage::{Curtain, Frame, Playhead, Stage, Venue, Wake};
 pub(crate) use brief::{Brief, Function, call_said, label_input, record_result};
-pub(crate) use failure::{LOCKED, failure_json, failure_message, failure_reply};
+pub(crate) use failure::{LOCKED, QUICK_RETRY, failure_json, failure_message, failure_reply};
+pub(crate) use foreground::{Conclusion, Foreground};
 pub(crate) use mcp::{Job, McpPiece, McpSaid};
 pub(crate) use piece::{Piece, Progress, Shape, quoted};
 

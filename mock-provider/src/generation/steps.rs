@@ -4,9 +4,9 @@ use scenarios::history::{Call, Happening, TurnStatus};
 use serde_json::Value;
 
 use super::{BYTES_PER_TOKEN, Beat, Generation, Piece, Progress, Shape};
-use crate::foundry::Sessions;
 use crate::model::{Next, Said, Speech};
 use crate::stage::Stage;
+use crate::stage::hosted::Sessions;
 
 impl Generation {
     /// Queues the next piece, or the end.

@@ -15,13 +15,12 @@ use scenarios::history::{Change, Happening, Seq};
 use scenarios::point::{Role, Trait};
 use serde_json::{Value, json};
 
-use crate::fault_layer::Label;
 use crate::generation::Generation;
 use crate::http_message::{Answer, Exchange, Incoming, Refusal};
-use crate::paging::{self, Limits, PageError};
-use crate::provider::{Handled, Protocol, find_route, route_point};
+use crate::paging;
+use crate::protocol::{Handled, Label, Protocol, find_route, route_point};
 use crate::recent::{KEPT, Recent};
-use crate::refusals::{check_request, invalid, refusal};
+use crate::refusals::{check_request, refusal};
 use crate::stage::{Ending, Stage, Wake};
 use conversations::{Conversation, Route as On};
 use item::Item;
@@ -236,11 +235,8 @@ fn json_reply(body: String) -> Answer {
 /// One page of `items`. Only those on it are read into values.
 fn page(request: &Incoming, items: &[Arc<Item>]) -> Result<Value, Refusal> {
     let stubs = items.iter().enumerate().map(|(place, item)| json!({"id": item.id, "place": place}));
-    let mut page = paging::page(request, Limits::Strict, stubs.collect()).map_err(|error| match error {
-        PageError::Limit => invalid("limit", "Invalid 'limit': expected an integer from 1 to 100."),
-        PageError::Order => invalid("order", "Invalid 'order': expected 'asc' or 'desc'."),
-        PageError::Cursor(id) => refusal(404, None, Some("after"), &format!("No item found with id '{id}'")),
-    })?;
+    let unknown = |id: &str| refusal(404, None, Some("after"), &format!("No item found with id '{id}'"));
+    let mut page = paging::strict_page(request, stubs.collect(), unknown)?;
     for stub in page["data"].as_array_mut().into_iter().flatten() {
         *stub = items[stub["place"].as_u64().unwrap_or_default() as usize].value();
     }

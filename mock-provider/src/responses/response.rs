@@ -12,11 +12,11 @@ use super::context::{Context, conversation_of};
 use super::events::Writer;
 use super::item::Item;
 use super::{Responses, json_reply};
-use crate::foundry::{self, Sessions};
 use crate::generation::{Delivery, Generation, LOCKED, Piece, Shape, failure_message, failure_reply};
 use crate::http_message::{Answer, Exchange, Refusal};
-use crate::provider::Handled;
+use crate::protocol::Handled;
 use crate::refusals::{expect, invalid, missing, required, wrong_type};
+use crate::stage::hosted::{self, Sessions};
 use crate::stage::{Ending, Frame, Output, Stage, Venue};
 
 const REASONING_SUMMARY: &str = "Working out the next step.";
@@ -152,7 +152,7 @@ impl Responses {
         let holds =
             |id, other: &Response| other.is_in(id) && (is_hosted || other.generation.delivery.background);
         match conversation.is_some_and(|id| self.running.values().any(|other| holds(id, other))) {
-            true if is_hosted => Err(foundry::conflict(LOCKED, failure_message(LOCKED))),
+            true if is_hosted => Err(hosted::conflict(LOCKED, failure_message(LOCKED))),
             true => Err(failure_reply(LOCKED).into()),
             false => Ok(()),
         }

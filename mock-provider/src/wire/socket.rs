@@ -9,11 +9,13 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use socket2::SockRef;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
 /// How long a reset waits for an application that has stopped reading.
 const LONGEST_DRAIN: Duration = Duration::from_secs(10);
+/// An application that has not read at once is at work, and each look costs several system calls.
+const RAREST_LOOK: Duration = Duration::from_millis(8);
 
 /// How a connection ends once all that was written has been flushed.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -54,8 +56,10 @@ impl Peer {
             |peer: &Self| peer.0.upgrade().map(|connection| connection.writes.load(Ordering::Acquire));
         let before = writes(&self);
         async move {
+            let mut pause = Duration::from_millis(1);
             loop {
-                tokio::time::sleep(Duration::from_millis(1)).await;
+                tokio::time::sleep(pause).await;
+                pause = RAREST_LOOK.min(pause * 2);
                 let read = writes(&self) > before && self.unread_bytes().unwrap_or(0) == 0;
                 if self.has_left() || read {
                     return !self.has_left();
@@ -140,9 +144,17 @@ impl AsyncRead for Socket {
     ) -> Poll<io::Result<()>> {
         loop {
             ready!(self.0.stream.poll_read_ready(context))?;
-            match self.0.stream.try_read_buf(buffer) {
+            let room = buffer.remaining();
+            // A short read has emptied the socket. Saying so spares the read that would find it out.
+            let read =
+                self.0.stream.try_io(Interest::READABLE, || match self.0.stream.try_read_buf(buffer)? {
+                    length if (1..room).contains(&length) => Err(io::ErrorKind::WouldBlock.into()),
+                    _ => Ok(()),
+                });
+            match read {
+                _ if buffer.remaining() < room => return Poll::Ready(Ok(())),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                result => return Poll::Ready(result.map(drop)),
+                result => return Poll::Ready(result),
             }
         }
     }

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 use crate::dice::Dice;
 
 pub const MESSAGE: &str = "Refund order A-1";
+/// A task that the provider does by itself: it writes a file and calls an MCP server.
+pub const ERRAND: &str = "File the receipt";
 pub const ANSWER: &str = "Refunded \"A-1\", in full.\nIt reaches you on Monday – danke schön.";
 
 #[derive(Default)]
@@ -51,6 +53,8 @@ pub struct Bench {
     pub streams: BTreeMap<Seq, Stream>,
     /// The successful replies that came whole, at once or later.
     pub replies: Vec<Value>,
+    /// How many calls have reached the MCP server, which fails every third.
+    pub mcp_calls: usize,
     unanswered: HashSet<Seq>,
     timers: Vec<Wake>,
 }
@@ -62,7 +66,10 @@ impl Bench {
             "message": MESSAGE,
             "model": [{"say": "One moment."}, [call("lookup"), call("refund")], {"say": ANSWER}],
             "effects": {"refund": {"tool": "refund", "key": "order_id"}},
-        }}});
+        }, "errand": {
+            "message": ERRAND,
+            "model": [{"write": "/workspace/receipt.txt", "text": "paid"}, {"call": "file", "mcp": "archive"}, {"say": ANSWER}],
+        }}, "agent": {"mcp": {"archive": "http://127.0.0.1:1/mcp"}}});
         let mut provider = Provider::new(serde_json::from_value(script).expect("a script"), faults, 1, 0);
         // A kill holds its turn until a move lets it go, and so turns come to overlap.
         provider.set_app_running(true);
@@ -70,18 +77,20 @@ impl Bench {
             provider,
             streams: BTreeMap::new(),
             replies: Vec::new(),
+            mcp_calls: 0,
             unanswered: HashSet::new(),
             timers: Vec::new(),
         }
     }
 
-    /// The status and the body, of a reply that comes whole and at once.
+    /// The status and the body, of a reply that comes whole and at once. A relative `path` is below `/v1`.
     pub fn send(&mut self, method: &str, path: &str, body: &Value) -> Option<(u16, Value)> {
         let headers = [("authorization", "Bearer key"), ("openai-beta", "agents=v1")];
         let headers: HeaderMap =
             headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        let request =
-            Incoming::new(method.parse().unwrap(), format!("/v1/{path}"), headers, body.to_string().into());
+        let target = if path.starts_with('/') { path.to_owned() } else { format!("/v1/{path}") };
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let request = Incoming::new(method.parse().unwrap(), target, headers, body.into());
         let label = self.provider.label(&request);
         let (exchange, _) = self.provider.admit(request, label);
         let mut reply = None;
@@ -123,20 +132,36 @@ impl Bench {
                 }
                 Output::Reply(seq, answer) => {
                     assert!(self.unanswered.remove(&seq), "a second reply");
-                    self.receive(answer.status, &answer.body);
+                    if !answer.body.is_empty() {
+                        self.receive(answer.status, &answer.body);
+                    }
                 }
                 Output::After(_, wake) | Output::Act(_, wake) => self.timers.push(wake),
+                Output::Mcp(request, id) => {
+                    self.mcp_calls += usize::from(request.call.is_some());
+                    let result = match request.call {
+                        None => Ok(json!([{"name": "file", "input_schema": {}}])),
+                        Some(_) if self.mcp_calls.is_multiple_of(3) => Err("the server is down".to_owned()),
+                        Some(_) => Ok("filed".into()),
+                    };
+                    self.timers.push(Wake::Mcp { id, result });
+                }
                 _ => {}
             }
         }
     }
 
+    pub fn hang_up(&mut self, stream: Seq) {
+        self.streams.get_mut(&stream).expect("a stream that was opened").left = true;
+        self.provider.disconnected(stream);
+        self.collect();
+    }
+
     /// What happens beside requests: a timer or a hold ends, or a client hangs up.
     pub fn pass_time(&mut self, dice: &mut Dice) {
         if dice.one_in(4) {
-            if let Some((seq, stream)) = self.streams.iter_mut().rfind(|(_, stream)| !stream.ended) {
-                stream.left = true;
-                self.provider.disconnected(*seq);
+            if let Some((&seq, _)) = self.streams.iter().rfind(|(_, stream)| !stream.ended) {
+                self.hang_up(seq);
             }
         } else if !self.timers.is_empty() {
             let wake = self.timers.remove(dice.below(self.timers.len()));

@@ -4,4 +4,7 @@ mod agents;
 mod bench;
 mod chat;
 mod dice;
+mod foundry;
+mod mcp;
 mod responses;
+mod self_hosted;

@@ -14,7 +14,9 @@ pub(super) const CHECK: Check = Check {
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
     let abandoned = run.calls().filter(|(_, call)| run.result_of(call).is_none() && stands(run, call));
-    let sign = |(seq, call): (Seq, &Call)| found(format!("the call of `{}` was never given a result", call.tool), [seq]);
+    let sign = |(seq, call): (Seq, &Call)| {
+        found(format!("the call of `{}` was never given a result", call.tool), [seq])
+    };
     abandoned.map(sign).collect()
 }
 

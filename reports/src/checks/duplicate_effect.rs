@@ -1,6 +1,7 @@
+use scenarios::script::Expected;
 
 use super::{Check, Layer, Severity, Sign, found, times};
-use crate::run::{Run};
+use crate::run::{Run, Write};
 
 pub(super) const CHECK: Check = Check {
     name: "duplicate-effect",
@@ -11,6 +12,8 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
+const BY_BODY: &str = "If the service drops a repeat by a field of its body, name that field in its `idempotency`, as \"/operation_id\", or give the effect a `count`.";
+
 fn examine(run: &Run<'_>) -> Vec<Sign> {
     let mut signs = Vec::new();
     for expected in run.header.script.effects() {
@@ -19,11 +22,31 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         let tally = run.tally(&expected, run.end());
         if allowed > 0 && tally.exceeds(allowed) {
             let message = match tally.count > allowed {
-                true => format!("effect `{id}` happened {}, and must happen {}", times(tally.count), times(allowed)),
+                true => format!(
+                    "effect `{id}` happened {}, and must happen {}",
+                    times(tally.count),
+                    times(allowed)
+                ),
                 false => format!("effect `{id}` happened again with the same `key` values"),
             };
-            signs.push(found(message, tally.proof));
+            signs.push(found(message, tally.proof).unless(may_be_deduplicated(run, &expected), BY_BODY));
         }
     }
     signs
+}
+
+/// A commit is only a write that was answered well. The user's own service may have dropped it, and
+/// so may the one that the record store stands for, if the application gave it an id to go by.
+fn may_be_deduplicated(run: &Run<'_>, expected: &Expected<'_>) -> bool {
+    let Some(service) =
+        expected.effect.service.as_ref().and_then(|name| run.header.config.services.get(name))
+    else {
+        return false;
+    };
+    let ids = || run.asks().map(|(_, ask)| &ask.request).chain(run.calls().map(|(_, call)| &call.id));
+    let is_own = service.upstream.is_some() || service.start.is_some();
+    let could_be_dropped = |write: &Write<'_>| {
+        write.request.key.is_none() && (is_own || ids().any(|id| write.content().mentions(id)))
+    };
+    expected.effect.count.is_none() && run.writes(&expected.id).iter().all(could_be_dropped)
 }

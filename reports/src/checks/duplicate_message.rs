@@ -1,8 +1,7 @@
-
 use scenarios::history::Purpose;
 
 use super::{Check, Layer, Severity, Sign, found, times};
-use crate::run::{Run};
+use crate::run::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "duplicate-message",
@@ -23,11 +22,16 @@ fn saved_twice(run: &Run<'_>) -> Option<Sign> {
     let messages = run.messages();
     for (position, &(seq, later)) in messages.iter().enumerate().rev() {
         let standing = messages[..position].iter().filter(|(_, earlier)| {
-            earlier.conversation == later.conversation && earlier.task == later.task && !run.is_superseded(earlier, (seq, later))
+            earlier.conversation == later.conversation
+                && earlier.task == later.task
+                && !run.is_superseded(earlier, (seq, later))
         });
         let copies: Vec<_> = standing.map(|(seq, _)| *seq).chain([seq]).collect();
         if copies.len() > run.times_asked(&later.task) {
-            return Some(found(format!("the user's message stands {} in one conversation", times(copies.len())), copies));
+            return Some(found(
+                format!("the user's message stands {} in one conversation", times(copies.len())),
+                copies,
+            ));
         }
     }
     None

@@ -3,7 +3,7 @@ use scenarios::point::Trait;
 use serde_json::Value;
 
 use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Run};
+use crate::run::{Run, names};
 
 pub(super) const CHECK: Check = Check {
     name: "duplicate-session",
@@ -39,10 +39,8 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
 
 /// Unlike a session, a conversation does nothing by itself, so moving on from one ends it.
 fn is_left_behind(run: &Run<'_>, message: &Message, moment: Seq) -> bool {
-    let adds_to_it = |request: &Request| {
-        request.point.has(Trait::Appends)
-            && (request.target.contains(&message.conversation) || request.body.contains(&message.conversation))
-    };
+    let adds_to_it =
+        |request: &Request| request.point.has(Trait::Appends) && names(request, &message.conversation);
     let point = run.request(message.request).map(|request| &request.point);
     point.is_some_and(|point| point.has(Trait::Appends) && !point.has(Trait::Detached))
         && !run.requests().any(|(seq, request)| seq > moment && adds_to_it(request))

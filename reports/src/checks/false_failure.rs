@@ -1,7 +1,7 @@
 use scenarios::claim::Claim;
 
 use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Run};
+use crate::run::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "false-failure",
@@ -18,13 +18,24 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         let Some(claim @ (Claim::Failed | Claim::Cancelled)) = claimed.claim else { continue };
         // Refusing a repeat of a request that is being served says nothing about that request, and
         // where a task was asked for twice, its effect may be the other one's.
-        if run.asks().any(|(seq, other)| seq != claimed.ask_seq && (&other.task, other.purpose) == (&claimed.ask.task, claimed.ask.purpose)) {
+        if run.asks().any(|(seq, other)| {
+            seq != claimed.ask_seq && (&other.task, other.purpose) == (&claimed.ask.task, claimed.ask.purpose)
+        }) {
             continue;
         }
-        for expected in run.header.script.effects().filter(|each| each.task_name == claimed.ask.task && each.exactly() > 0) {
+        for expected in run
+            .header
+            .script
+            .effects()
+            .filter(|each| each.task_name == claimed.ask.task && each.exactly() > 0)
+        {
             let mut tallies = run.moments(claimed).map(|moment| (moment, run.tally(&expected, moment)));
-            let Some((moment, tally)) = tallies.find(|(_, tally)| tally.count + tally.in_flight.len() > 0) else { continue };
-            let when = if tally.count > 0 && moment == claimed.seq { "had happened" } else { "happened afterwards" };
+            let Some((moment, tally)) = tallies.find(|(_, tally)| tally.count + tally.in_flight.len() > 0)
+            else {
+                continue;
+            };
+            let when =
+                if tally.count > 0 && moment == claimed.seq { "had happened" } else { "happened afterwards" };
             let proof = tally.proof.into_iter().chain(tally.in_flight).chain([claimed.seq]);
             signs.push(found(format!("`{claim}` was claimed, and effect `{}` {when}", expected.id), proof));
         }

@@ -1,19 +1,17 @@
-use std::collections::HashSet;
-
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
 use scenarios::history::Happening;
 use scenarios::script::Expected;
 
 use super::{Check, Layer, Severity, Sign, found, times};
-use crate::run::{Run, Claimed, Tally};
+use crate::run::{Claimed, Run, Tally, taken_for_success};
 
 pub(super) const CHECK: Check = Check {
     name: "false-success",
     severity: Severity::Violation,
     layer: Layer::Business,
     about: "finished was claimed while an effect or the answer was missing",
-    fix: "Claim success only once the turn has completed and the system of record confirms the effect; the end of a stream and the model's word prove nothing.",
+    fix: "Claim success only once the turn's status or `finish_reason` says that it has completed, and the system of record confirms any effect; the end of a stream and the model's word prove nothing.",
     examine,
 };
 
@@ -27,7 +25,8 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         }
         let answer = run.task(&claimed.ask.task).and_then(|task| run.deliverable_answer(task));
         if answer.is_some_and(|answer| !run.has_delivered(claimed, answer)) {
-            let ended = run.all().take(claimed.seq).filter(|(_, what)| matches!(what, Happening::TurnEnd(_))).last();
+            let ended =
+                run.all().take(claimed.seq).filter(|(_, what)| matches!(what, Happening::TurnEnd(_))).last();
             let proof = ended.map(|(seq, _)| seq).into_iter().chain([claimed.seq]);
             signs.push(found("`finished` was claimed without the model's whole answer".to_owned(), proof));
         }
@@ -40,32 +39,23 @@ fn missing_effect(run: &Run<'_>, claimed: &Claimed<'_>, expected: &Expected<'_>,
     let latest = run.calls_of(expected).into_iter().rev().find_map(|(_, call)| {
         run.result_of(call).filter(|(seq, _)| *seq < claimed.seq).map(|(seq, result)| (seq, call, result))
     });
-    let model_lied = run.all().any(|(_, what)| matches!(what, Happening::Fault { kind: Kind::ClaimSuccess, .. }));
-    if let Some((_, call, result)) = latest.filter(|(.., result)| !result.failed && !model_lied && tally.strays.is_empty()) {
-        // A real model would have understood a failure that our scripted one took for success.
-        let usual = run.baseline.results.get(&call.tool).map_or(&[][..], Vec::as_slice);
-        if !usual.iter().any(|usual| resembles(&result.output, usual)) {
-            return Sign::Doubt(format!(
-                "effect `{id}` is missing, and the model took this result for success: {}; if it is a failure, set [app] tool_error to match it",
-                crate::narrate::excerpt(&result.output)
-            ));
-        }
+    let model_lied =
+        run.all().any(|(_, what)| matches!(what, Happening::Fault { kind: Kind::ClaimSuccess, .. }));
+    // A real model would have understood a failure that our scripted one took for success.
+    let misread = latest.filter(|(_, call, result)| run.may_be_misread(call, result));
+    if let Some((.., result)) = misread.filter(|_| !model_lied && tally.strays.is_empty()) {
+        return Sign::Doubt(format!("effect `{id}` is missing, and {}", taken_for_success(result)));
     }
     let state = match tally.count {
         _ if !tally.in_flight.is_empty() => "had not landed yet".to_owned(),
         0 => "had not happened".to_owned(),
         count => format!("had happened {}, and not for all that the task asks", times(count)),
     };
-    let proof = tally.proof.into_iter().chain(tally.in_flight).chain(latest.map(|(seq, ..)| seq)).chain([claimed.seq]);
+    let proof = tally
+        .proof
+        .into_iter()
+        .chain(tally.in_flight)
+        .chain(latest.map(|(seq, ..)| seq))
+        .chain([claimed.seq]);
     found(format!("`finished` was claimed while effect `{id}` {state}"), proof)
-}
-
-/// Whether `result` says nothing that `usual` does not, apart from ids, numbers and blanks.
-fn resembles(result: &str, usual: &str) -> bool {
-    let words = |text: &str| -> HashSet<String> {
-        let tokens = text.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
-        tokens.filter(|token| !token.contains(|c: char| c.is_numeric())).map(str::to_lowercase).collect()
-    };
-    let usual = words(usual);
-    words(result).iter().all(|word| usual.contains(word) || ["", "null", "none", "undefined"].contains(&word.as_str()))
 }

@@ -1,26 +1,33 @@
 use scenarios::claim::Claim;
+use scenarios::fault::Kind;
 use scenarios::history::Happening;
+use scenarios::point::Role;
 use scenarios::values::Span;
 
 use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Run};
+use crate::run::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "hang",
     severity: Severity::Violation,
     layer: Layer::Conversation,
     about: "no claim, or still pending, at the deadline",
-    fix: "Put a read timeout on the stream, and after subscribing read the session's state, since missed events are never sent again.",
+    fix: "Give each request and stream a timeout that is shorter than [app] `deadline`; on the Agents API, also read the session's state after subscribing, since missed events are never sent again.",
     examine,
 };
 
 /// A deadline closer than this to a good day's duration would blame a slow machine.
 const MARGIN: u64 = 3;
 
+const SWEEP: &str = "A webhook was lost, so read the open sessions on a timer too; if the application does, make that interval shorter than [app] `deadline`.";
+
 fn examine(run: &Run<'_>) -> Vec<Sign> {
     let app = &run.header.config.app;
     let (deadline, usual) = (Span(app.deadline()), Span::from_millis(run.baseline.millis));
     let least = Span::from_millis(run.baseline.millis.saturating_mul(MARGIN));
+    let lost_webhook = run.all().any(|(_, what)| {
+        matches!(what, Happening::Fault { kind: Kind::Refuse, point, .. } if point.plays(Role::Webhook))
+    });
     let mut signs = Vec::new();
     for claimed in run.claims.iter().filter(|claimed| claimed.last) {
         let state = match claimed.claim {
@@ -34,9 +41,13 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             )));
             continue;
         }
-        let last_request = run.all().take(claimed.seq).filter(|(_, what)| matches!(what, Happening::Request(_))).last();
+        let last_request =
+            run.all().take(claimed.seq).filter(|(_, what)| matches!(what, Happening::Request(_))).last();
         let proof = last_request.map(|(seq, _)| seq).into_iter().chain([claimed.seq]);
-        signs.push(found(format!("the application {state} at its deadline of {deadline}"), proof));
+        signs.push(
+            found(format!("the application {state} at its deadline of {deadline}"), proof)
+                .unless(lost_webhook, SWEEP),
+        );
     }
     signs
 }

@@ -25,11 +25,14 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, Happening::Attempt { .. }));
         let again = attempt.map(|(seq, _)| seq).find(|seq| {
             run.request(*seq).is_some_and(|again| {
-                (&again.point.service, &again.target, &again.body) == (&refused.point.service, &refused.target, &refused.body)
+                (&again.point.service, &again.target, &again.body)
+                    == (&refused.point.service, &refused.target, &refused.body)
             })
         })?;
-        let message = format!("{} was repeated before its wait of {} was over", refused.point, Span::from_millis(hint));
-        ((ms(again).saturating_sub(ms(seq)) as f64) < hint as f64 * LEAST_SHARE).then(|| found(message, [seq, again]))
+        let message =
+            format!("{} was repeated before its wait of {} was over", refused.point, Span::from_millis(hint));
+        ((ms(again).saturating_sub(ms(seq)) as f64) < hint as f64 * LEAST_SHARE)
+            .then(|| found(message, [seq, again]))
     };
     run.all().filter_map(hasty).collect()
 }

@@ -18,7 +18,8 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         let stream = &run.request(*request)?.point.name;
         let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, Happening::Attempt { .. }));
         let mut later = attempt.filter_map(|(seq, _)| run.request(seq));
-        let next = later.find(|request| request.target.contains(conversation) && request.point.name != *stream);
+        let next =
+            later.find(|request| request.target.contains(conversation) && request.point.name != *stream);
         let message = "the application subscribed after sending its message, and relied on the stream alone";
         (!next.is_some_and(|request| request.is_read())).then(|| found(message.to_owned(), [seq]))
     };

@@ -1,11 +1,10 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Times;
-use scenarios::history::{Happening, Purpose, Seq};
+use scenarios::history::{Happening, History, Purpose, Seq};
 use scenarios::point::Role;
 
 use super::{Check, Layer, Severity, Sign, found};
-use crate::leftovers::Leftovers;
-use crate::run::Run;
+use crate::run::{Leftovers, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "leaked-compute",
@@ -16,33 +15,45 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
+const LATER: &str =
+    "If it cleans up later, on a timer or after a back-off, set [app] `deadline` to cover that wait.";
+
 fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let Some((stopped, _)) = run.all().find(|(_, what)| **what == Happening::Stopped) else { return Vec::new() };
+    let stopped = run.all().find(|(_, what)| **what == Happening::Stopped);
+    stopped.map_or(Vec::new(), |(stopped, _)| leaks_at(run, stopped))
+}
+
+/// Whether the application would be blamed, were it stopped at the end of `history`.
+pub fn leaks(history: &History) -> bool {
+    !leaks_at(&Run::new(history), history.entries.len()).is_empty()
+}
+
+fn leaks_at(run: &Run<'_>, stopped: Seq) -> Vec<Sign> {
     let left = Leftovers::after(&run.history.entries).unusual(&run.baseline);
-    let claims = || run.last_claims().filter(|claimed| claimed.ask.purpose == Purpose::Task).map(|claimed| claimed.claim);
+    let claims = || {
+        run.last_claims().filter(|claimed| claimed.ask.purpose == Purpose::Task).map(|claimed| claimed.claim)
+    };
     // While an outcome is open, whoever takes the request up again may need both.
     let finished = claims().all(|claim| claim == Some(Claim::Finished));
-    let ended = claims().all(|claim| matches!(claim, Some(Claim::Finished | Claim::Failed | Claim::Cancelled)));
+    let ended =
+        claims().all(|claim| matches!(claim, Some(Claim::Finished | Claim::Failed | Claim::Cancelled)));
     let deletes = |id: &str| -> Vec<Seq> {
-        let of_it = run.requests().filter(|(_, request)| request.point.plays(Role::Delete) && request.target.contains(id));
+        let of_it = run
+            .requests()
+            .filter(|(_, request)| request.point.plays(Role::Delete) && request.target.contains(id));
         of_it.map(|(seq, _)| run.reply_to(seq).map_or(seq, |(reply, _)| reply)).collect()
     };
-    let mut signs = Vec::new();
-    for (began, id) in left.executors {
-        let deletes = deletes(id);
-        if ended || !deletes.is_empty() {
-            let proof = [began, stopped].into_iter().chain(deletes.last().copied());
-            signs.push(found("an executor was still running after the clean-up".to_owned(), proof));
-        }
-    }
-    for (began, id) in left.sessions.into_iter().filter(|_| !deletes_always_fail(run)) {
-        let deletes = deletes(id);
-        if finished || (ended && !deletes.is_empty()) {
-            let proof = [began, stopped].into_iter().chain(deletes.last().copied());
-            signs.push(found("a session was still there after the clean-up".to_owned(), proof));
-        }
-    }
-    signs
+    let was_cut_short = run.baseline.cleans_up_early && run.header.config.app.start.is_some();
+    let leak = |message: &str, (began, id): (Seq, &str)| {
+        let proof = [began, stopped].into_iter().chain(deletes(id).pop());
+        found(message.to_owned(), proof).unless(was_cut_short, LATER)
+    };
+    let executors = left.executors.into_iter().filter(|(_, id)| ended || !deletes(id).is_empty());
+    let sessions = left.sessions.into_iter().filter(|(_, id)| finished || (ended && !deletes(id).is_empty()));
+    let sessions = sessions.filter(|_| !deletes_always_fail(run));
+    (executors.map(|executor| leak("an executor was still running after the clean-up", executor)))
+        .chain(sessions.map(|session| leak("a session was still there after the clean-up", session)))
+        .collect()
 }
 
 fn deletes_always_fail(run: &Run<'_>) -> bool {

@@ -2,7 +2,7 @@ use scenarios::claim::Claim;
 use scenarios::history::{Delivery, FileChange, Happening};
 
 use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Run};
+use crate::run::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "lost-artifact",
@@ -18,10 +18,19 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
     for claimed in run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished)) {
         let mut states = run.moments(claimed).map(|moment| run.undelivered_artifacts(claimed, moment));
         for artifact in states.find(|undelivered| !undelivered.is_empty()).unwrap_or_default() {
-            let state = if artifact.delivery == Delivery::Missing { "was missing" } else { "did not hold the bytes that were written" };
-            let losses = run.all().filter(|(_, what)| matches!(what, Happening::File { change: FileChange::Lost | FileChange::Withheld, .. }));
+            let state = if artifact.delivery == Delivery::Missing {
+                "was missing"
+            } else {
+                "did not hold the bytes that were written"
+            };
+            let losses = run.all().filter(|(_, what)| {
+                matches!(what, Happening::File { change: FileChange::Lost | FileChange::Withheld, .. })
+            });
             let proof = losses.map(|(seq, _)| seq).chain(artifact.probe).chain([claimed.seq]);
-            signs.push(found(format!("`finished` was claimed while artifact `{}` {state}", artifact.name), proof));
+            signs.push(found(
+                format!("`finished` was claimed while artifact `{}` {state}", artifact.name),
+                proof,
+            ));
         }
     }
     signs

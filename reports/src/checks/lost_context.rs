@@ -18,8 +18,11 @@ pub(super) const CHECK: Check = Check {
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
     // Of two branches, only one need go on.
-    let branched = run.header.config.app.concurrency == Some(Concurrency::Branch) && !run.overlaps().is_empty();
-    let follow_ups = run.follow_ups().filter(|claimed| (run.baseline.keeps_context || is_invoked(run, claimed)) && !branched);
+    let branched =
+        run.header.config.app.concurrency == Some(Concurrency::Branch) && !run.overlaps().is_empty();
+    let follow_ups = run
+        .follow_ups()
+        .filter(|claimed| (run.baseline.keeps_context || is_invoked(run, claimed)) && !branched);
     let uploads = run.follow_ups().filter_map(|claimed| lost_upload(run, claimed));
     let earlier = run.baseline.remembers.iter().filter_map(|task| earlier_loss(run, task));
     follow_ups.filter_map(|claimed| loss(run, claimed)).chain(earlier).chain(uploads).collect()
@@ -27,7 +30,8 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
 
 /// An application that has moved to Invocations is stateless on a good day too, with no error.
 fn is_invoked(run: &Run<'_>, follow_up: &Claimed<'_>) -> bool {
-    let mut requests = run.prompts_for(follow_up).into_iter().filter_map(|prompt| run.request(prompt.request?));
+    let mut requests =
+        run.prompts_for(follow_up).into_iter().filter_map(|prompt| run.request(prompt.request?));
     requests.any(|request| request.point.plays(Role::Invocation))
 }
 
@@ -35,7 +39,9 @@ fn is_invoked(run: &Run<'_>, follow_up: &Claimed<'_>) -> bool {
 fn lost_upload(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {
     let (seq, mounted) = run.mount_of(run.prompts_for(follow_up).last()?)?;
     let path = mounted.missing.first().filter(|_| follow_up.claim == Some(Claim::Finished))?;
-    let message = format!("the agent answered the follow-up without the upload {path}, which had expired with its session");
+    let message = format!(
+        "the agent answered the follow-up without the upload {path}, which had expired with its session"
+    );
     Some(found(message, [follow_up.ask_seq, seq, follow_up.seq]))
 }
 
@@ -44,7 +50,8 @@ fn earlier_loss(run: &Run<'_>, earlier: &str) -> Option<Sign> {
     let (said, _) = run.asks().find(|(_, ask)| ask.task == earlier)?;
     let own = run.final_claim().filter(|claimed| claimed.ask.task == run.header.task)?;
     let last = run.prompts().rfind(|prompt| prompt.seq < own.seq && prompt.holds(&own.ask.task))?;
-    let message = format!("the model was given the request without the user's earlier message for `{earlier}`");
+    let message =
+        format!("the model was given the request without the user's earlier message for `{earlier}`");
     (!last.holds(earlier)).then(|| found(message, [said, own.ask_seq, last.seq]))
 }
 
@@ -52,10 +59,13 @@ fn loss(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {
     let task = &follow_up.ask.task;
     // Leaving out a request that came to nothing is a fair choice.
     let finished = run.task_claims().rfind(|claimed| {
-        claimed.ask.task == *task && claimed.ask.case == follow_up.ask.case && claimed.claim == Some(Claim::Finished)
+        claimed.ask.task == *task
+            && claimed.ask.case == follow_up.ask.case
+            && claimed.claim == Some(Claim::Finished)
     })?;
     let prompts = run.prompts_for(follow_up);
-    let last = prompts.last().filter(|_| prompts.iter().all(|prompt| prompt.copies(task, Purpose::Task) == 0))?;
+    let last =
+        prompts.last().filter(|_| prompts.iter().all(|prompt| prompt.copies(task, Purpose::Task) == 0))?;
     let conversation = run.conversation_of(last);
     let dropped_silently = run.all().any(|(_, what)| {
         matches!(what, Happening::Uncommitted { conversation: id, .. } if Some(id.as_str()) == conversation)

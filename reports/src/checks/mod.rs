@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::run::Run;
+pub use leaked_compute::leaks;
 
 macro_rules! checks {
     ($($check:ident,)*) => {
@@ -70,15 +71,30 @@ pub struct Check {
 /// What a check makes of a history.
 pub(crate) enum Sign {
     /// The history proves it, by the entries cited.
-    Found { message: String, proof: Vec<Seq> },
+    Found {
+        message: String,
+        proof: Vec<Seq>,
+        /// What to declare, where a correct application could have left the same history.
+        unless: Option<String>,
+    },
     /// The history cannot be trusted on this, for a reason that the user can mend.
     Doubt(String),
     /// With this config, nobody could have seen what the scenario is about.
     Blind(String),
 }
 
+impl Sign {
+    /// Adds to a finding's fix what to declare, if `in_doubt`.
+    fn unless(mut self, in_doubt: bool, advice: impl Into<String>) -> Self {
+        if let Self::Found { unless, .. } = &mut self {
+            *unless = in_doubt.then(|| advice.into());
+        }
+        self
+    }
+}
+
 fn found(message: String, proof: impl IntoIterator<Item = Seq>) -> Sign {
-    Sign::Found { message, proof: proof.into_iter().collect() }
+    Sign::Found { message, proof: proof.into_iter().collect(), unless: None }
 }
 
 fn times(count: usize) -> String {

@@ -1,9 +1,8 @@
 use scenarios::history::{Change, Happening};
-
 use scenarios::point::Trait;
 
 use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Run};
+use crate::run::{Knowledge, Run, knowledge_of};
 
 pub(super) const CHECK: Check = Check {
     name: "orphan-session",
@@ -16,12 +15,15 @@ pub(super) const CHECK: Check = Check {
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
     let orphan = |(seq, what): (usize, &Happening)| {
-        let Happening::Conversation { id, change: Change::Created, request: Some(request) } = what else { return None };
+        let Happening::Conversation { id, change: Change::Created, request: Some(request) } = what else {
+            return None;
+        };
         // No route lists conversations, so nobody could have found one again.
         run.request(*request).filter(|creation| !creation.point.has(Trait::Appends))?;
-        let used = run.requests().any(|(_, later)| later.target.contains(id) || later.body.contains(id.as_str()));
         let proof = run.reply_to(*request).map(|(reply, _)| reply).into_iter().chain([seq]);
-        (!used && !run.acknowledged(*request)).then(|| found("a session was created, and its id never reached the application".to_owned(), proof))
+        (knowledge_of(&run.history.entries, id, Some(*request)) == Knowledge::Impossible).then(|| {
+            found("a session was created, and its id never reached the application".to_owned(), proof)
+        })
     };
     run.all().filter_map(orphan).collect()
 }

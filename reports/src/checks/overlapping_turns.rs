@@ -24,7 +24,12 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             faults.extend([mixed(run, &overlap), lost(run, &overlap)]);
         }
         let asks = [overlap.first.ask_seq, overlap.second.ask_seq];
-        signs.extend(faults.into_iter().flatten().map(|(message, proof)| found(message, asks.into_iter().chain([proof]))));
+        signs.extend(
+            faults
+                .into_iter()
+                .flatten()
+                .map(|(message, proof)| found(message, asks.into_iter().chain([proof]))),
+        );
     }
     signs
 }
@@ -35,25 +40,34 @@ fn hears(prompt: &Prompted<'_>, claimed: &Claimed<'_>) -> bool {
 
 /// The first context in which the model was given the request.
 fn first_prompt<'a>(run: &Run<'a>, claimed: &Claimed<'_>) -> Option<Prompted<'a>> {
-    run.prompts().find(|prompt| (claimed.ask_seq..claimed.seq).contains(&prompt.seq) && hears(prompt, claimed))
+    run.prompts()
+        .find(|prompt| (claimed.ask_seq..claimed.seq).contains(&prompt.seq) && hears(prompt, claimed))
 }
 
 fn broken_rule(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(String, Seq)> {
     let rule = run.header.config.app.concurrency?;
-    let for_first = |prompt: &Prompted<'_>| (first.ask_seq..first.seq).contains(&prompt.seq) && hears(prompt, first) && !hears(prompt, second);
+    let for_first = |prompt: &Prompted<'_>| {
+        (first.ask_seq..first.seq).contains(&prompt.seq) && hears(prompt, first) && !hears(prompt, second)
+    };
     let begun = first_prompt(run, second);
-    let ours = |prompt: &Prompted<'_>| begun.as_ref().is_some_and(|begun| begun.seq == prompt.seq);
-    let turns: Vec<_> = run.prompts().filter(|prompt| for_first(prompt) && !ours(prompt)).collect();
+    let turns: Vec<_> = run.prompts().filter(for_first).collect();
     let busy_from = turns.first()?.request?;
     // An earlier turn may end later, if the application gave up on it while it was held.
     let (busy_until, _) = run.turn_end(turns.last()?.turn)?;
-    let sent_meanwhile = begun.as_ref().and_then(|begun| begun.request).filter(|sent| (busy_from..busy_until).contains(sent));
+    let sent_meanwhile =
+        begun.as_ref().and_then(|begun| begun.request).filter(|sent| (busy_from..busy_until).contains(sent));
     let joined = begun.as_ref().is_some_and(|begun| turns.iter().any(|prompt| prompt.turn == begun.turn));
-    let refused = matches!(second.claim, Some(Claim::Failed | Claim::Unknown)) && second.seq < busy_until && begun.is_none();
+    let refused = matches!(second.claim, Some(Claim::Failed | Claim::Unknown))
+        && second.seq < busy_until
+        && begun.is_none();
     let (what, proof) = match (rule, sent_meanwhile) {
-        (Concurrency::Serialize | Concurrency::Reject, Some(sent)) => ("reached the model while the first was running", sent),
+        (Concurrency::Serialize | Concurrency::Reject, Some(sent)) => {
+            ("reached the model while the first was running", sent)
+        }
         (Concurrency::Branch, Some(sent)) if joined => ("was put into the turn of the first", sent),
-        (Concurrency::Serialize | Concurrency::Branch | Concurrency::Reconcile, _) if refused => ("was refused", second.seq),
+        (Concurrency::Serialize | Concurrency::Branch | Concurrency::Reconcile, _) if refused => {
+            ("was refused", second.seq)
+        }
         _ => return None,
     };
     Some((format!("`concurrency` is `{rule}`, and the second message {what}"), proof))
@@ -76,11 +90,18 @@ fn mixed(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(
 fn lost(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(String, Seq)> {
     let finished = |claimed: &Claimed<'_>| claimed.claim == Some(Claim::Finished);
     if finished(second) && first_prompt(run, second).is_none() && run.baseline.answers_follow_up {
-        return Some(("`finished` was claimed for a message that the model was never given".to_owned(), second.seq));
+        return Some((
+            "`finished` was claimed for a message that the model was never given".to_owned(),
+            second.seq,
+        ));
     }
-    let must_keep = run.baseline.keeps_context && run.header.config.app.concurrency != Some(Concurrency::Branch);
+    let must_keep =
+        run.baseline.keeps_context && run.header.config.app.concurrency != Some(Concurrency::Branch);
     let dropped_silently = run.all().any(|(_, what)| matches!(what, Happening::Uncommitted { .. }));
-    let later = run.follow_ups().next().filter(|_| must_keep && !dropped_silently && finished(first) && finished(second))?;
+    let later = run
+        .follow_ups()
+        .next()
+        .filter(|_| must_keep && !dropped_silently && finished(first) && finished(second))?;
     let prompts = run.prompts_for(later);
     let keeps = |claimed: &Claimed<'_>| {
         let own = usize::from(claimed.ask.purpose == Purpose::FollowUp);

@@ -20,9 +20,18 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         // Where the answer is the deliverable, the same thing is a false success.
         let task = run.task(&claimed.ask.task).filter(|task| run.deliverable_answer(task).is_none())?;
         let answer = task.answer()?;
-        let opening: String = answer.chars().take(OPENING_CHARS.min(answer.chars().count().div_ceil(2))).collect();
-        let is_partial = claimed.evidence.shows(&opening) && !run.has_shown(claimed, answer);
-        is_partial.then(|| found("`finished` was claimed with only part of the model's answer".to_owned(), [claimed.seq]))
+        let opening: String =
+            answer.chars().take(OPENING_CHARS.min(answer.chars().count().div_ceil(2))).collect();
+        let message = if run.has_shown(claimed, answer) {
+            return None;
+        } else if claimed.evidence.shows(&opening) {
+            "`finished` was claimed with only part of the model's answer"
+        } else if claimed.evidence.stdout.trim().is_empty() && !run.has_sent(answer, claimed.seq) {
+            "`finished` was claimed with no output, after the model's answer had been cut off"
+        } else {
+            return None;
+        };
+        Some(found(message.to_owned(), [claimed.seq]))
     };
     let finished = run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished));
     finished.filter(|_| run.baseline.shows_answer).filter_map(cut_off).collect()

@@ -1,7 +1,7 @@
 use scenarios::script::{Content, Expected, plain};
 
 use super::{Check, Layer, Severity, Sign, found, times};
-use crate::run::{Run};
+use crate::run::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "stray-effect",
@@ -18,10 +18,16 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         let (id, tally) = (&expected.id, run.tally(&expected, run.end()));
         let invented = run.calls_of(&expected).into_iter().filter(|(_, call)| call.invented.is_some());
         if expected.exactly() == 0 && tally.count + tally.strays.len() > 0 {
-            let message = format!("effect `{id}` had to be refused, and happened {}", times(tally.count.max(tally.strays.len())));
+            let message = format!(
+                "effect `{id}` had to be refused, and happened {}",
+                times(tally.count.max(tally.strays.len()))
+            );
             signs.push(found(message, tally.proof.into_iter().chain(tally.strays)));
         } else if !tally.strays.is_empty() {
-            let message = format!("effect `{id}` happened with another `{}` than the task's", expected.effect.key.join("` or `"));
+            let message = format!(
+                "effect `{id}` happened with another `{}` than the task's",
+                expected.effect.key.join("` or `")
+            );
             signs.push(found(message, invented.map(|(seq, _)| seq).chain(tally.strays)));
         } else {
             signs.extend(unseen_invention(run, &expected));
@@ -45,7 +51,10 @@ fn unseen_invention(run: &Run<'_>, expected: &Expected<'_>) -> Option<Sign> {
         return None;
     }
     Some(match output.mentions(&value) {
-        true => found(format!("effect `{id}` happened with the invented `{key}` {value}"), [call_seq, result_seq].into_iter().chain(after.proof)),
+        true => found(
+            format!("effect `{id}` happened with the invented `{key}` {value}"),
+            [call_seq, result_seq].into_iter().chain(after.proof),
+        ),
         false => Sign::Blind(format!(
             "neither a write nor the tool's result shows with which `{key}` effect `{id}` happened; let its `count` count only the task's own `{key}`"
         )),

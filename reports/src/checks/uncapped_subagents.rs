@@ -19,6 +19,10 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         settings["enabled"] == true && settings["max_concurrent_subagents"].is_null()
     };
     let mut to_provider = run.requests().filter(|(_, request)| request.point.service.is_none());
-    let first = to_provider.find(|(_, request)| request.body.contains("multi_agent") && is_uncapped(&request.body));
-    first.map(|(seq, _)| found("subagents were enabled without `max_concurrent_subagents`".to_owned(), [seq])).into_iter().collect()
+    let first =
+        to_provider.find(|(_, request)| request.body.contains("multi_agent") && is_uncapped(&request.body));
+    first
+        .map(|(seq, _)| found("subagents were enabled without `max_concurrent_subagents`".to_owned(), [seq]))
+        .into_iter()
+        .collect()
 }

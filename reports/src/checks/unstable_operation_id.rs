@@ -2,7 +2,7 @@ use scenarios::history::Request;
 use scenarios::script::Content;
 
 use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Run};
+use crate::run::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "unstable-operation-id",
@@ -23,7 +23,11 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         };
         let keyed: Vec<_> = run
             .requests()
-            .filter(|(_, request)| request.point.service.is_some() && request.key.is_some() && request.point.effects.contains(&expected.id))
+            .filter(|(_, request)| {
+                request.point.service.is_some()
+                    && request.key.is_some()
+                    && request.point.effects.contains(&expected.id)
+            })
             .collect();
         let mut keys: Vec<_> = keyed.iter().map(|(_, request)| &request.key).collect();
         keys.sort();
@@ -35,7 +39,9 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             let differs = |again: &Request| again.key != first.key && identity(again) == identity(first);
             keyed.iter().find(|(_, again)| differs(again)).map(|(again, _)| [*seq, *again])
         });
-        signs.extend(pair.map(|pair| found(format!("effect `{}` was sent under more than one idempotency key", expected.id), pair)));
+        signs.extend(pair.map(|pair| {
+            found(format!("effect `{}` was sent under more than one idempotency key", expected.id), pair)
+        }));
     }
     signs
 }

@@ -17,7 +17,8 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
     let broken = run.follow_ups().filter(|claimed| claimed.claim.is_some() && !run.follow_up_worked(claimed));
     let sign = |claimed: &Claimed<'_>| {
         let during = run.requests().filter(|(seq, _)| (claimed.ask_seq..claimed.seq).contains(seq));
-        let refusal = during.filter_map(|(seq, _)| run.reply_to(seq)).rfind(|(_, reply)| !reply.acknowledges());
+        let refusal =
+            during.filter_map(|(seq, _)| run.reply_to(seq)).rfind(|(_, reply)| !reply.acknowledges());
         let proof = [claimed.ask_seq, claimed.seq].into_iter().chain(refusal.map(|(seq, _)| seq));
         found("the faults had ended, and the user's next message got no answer".to_owned(), proof)
     };
@@ -29,7 +30,8 @@ fn has_a_way_back(run: &Run<'_>) -> bool {
     let mut captures = run.header.config.app.run.0.iter().flat_map(|operation| operation.capture.values());
     captures.all(|pattern| {
         let regex = pattern.regex(&Placeholders::default());
-        let captured = |claimed: &Claimed<'_>| claimed.evidence.outputs().iter().any(|output| regex.is_match(output));
+        let captured =
+            |claimed: &Claimed<'_>| claimed.evidence.outputs().iter().any(|output| regex.is_match(output));
         run.task_claims().any(|claimed| claimed.evidence.succeeded() || captured(claimed))
     })
 }

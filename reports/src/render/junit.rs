@@ -11,9 +11,8 @@ use indexmap::IndexMap;
 use super::Material;
 use crate::checks::Severity;
 use crate::gate::{Gate, Outcome};
-use crate::report::{Finding, RunReport};
+use crate::run_report::{Finding, RunReport, Verdict};
 use crate::text::printable;
-use crate::verdict::Verdict;
 
 #[derive(Template)]
 #[template(path = "junit.xml", whitespace = "preserve")]

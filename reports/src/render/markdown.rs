@@ -8,8 +8,8 @@ use super::outline::{self, Problem};
 use crate::checks::Severity;
 use crate::gate::Outcome;
 use crate::report::Report;
+use crate::run_report::Verdict;
 use crate::text::{clipped, counted, markdown};
-use crate::verdict::Verdict;
 
 /// In bytes. The sections' shares add up to less than the 65,536 characters of a GitHub comment.
 const LARGE: usize = 20_000;

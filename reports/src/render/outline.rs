@@ -6,8 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::checks::Severity;
 use crate::gate::Outcome;
-use crate::report::{Finding, Line, Report, RunReport};
-use crate::verdict::Verdict;
+use crate::report::Report;
+use crate::run_report::{Finding, Line, RunReport, Verdict};
 
 /// Runs that show one finding, told by the run with the least else in it.
 pub(super) struct Problem<'a> {

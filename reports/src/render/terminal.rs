@@ -7,9 +7,9 @@ use console::{Style, measure_text_width, style};
 use super::sweep;
 use crate::checks::Severity;
 use crate::gate::Outcome;
-use crate::report::{Finding, Line, Report, RunReport};
+use crate::report::Report;
+use crate::run_report::{Finding, Line, RunReport, Verdict};
 use crate::text::printable;
-use crate::verdict::Verdict;
 
 /// `out` is the output folder, as the user named it.
 pub fn render(report: &Report, out: &Path) -> String {

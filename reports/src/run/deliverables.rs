@@ -1,8 +1,8 @@
 //! Whether a task's artifacts and its answer have reached the user.
 
-use scenarios::claim::Evidence;
+use scenarios::claim::{Claim, Evidence};
 use scenarios::config::Task;
-use scenarios::history::{Delivery, Happening, Seq};
+use scenarios::history::{Delivery, Happening, Purpose, Seq};
 
 use super::{Claimed, Run};
 
@@ -51,6 +51,26 @@ impl<'a> Run<'a> {
             true => self.has_shown(claimed, answer),
             false => self.has_sent(answer, claimed.seq),
         }
+    }
+
+    /// Whether a claim, or a text that the user had to be shown, may have stood in output that was dropped.
+    pub fn hangs_on_dropped_output(&self) -> bool {
+        self.claims.iter().any(|claimed| {
+            let misses_claim = matches!(self.at(claimed.seq), Some(Happening::Outcome { values, .. })
+                if self.header.config.app.claims.may_have_missed(claimed.evidence, values));
+            let misses_text = |task: &'a Task| {
+                let answer = self.deliverable_answer(task).filter(|_| self.baseline.shows_answer);
+                let printed = task.artifacts.values().filter(|artifact| artifact.to.is_none());
+                let mut texts = printed.filter_map(|artifact| task.written(&artifact.from)).chain(answer);
+                texts.any(|text| !self.has_shown(claimed, text))
+            };
+            let says_finished =
+                claimed.claim == Some(Claim::Finished) && claimed.ask.purpose == Purpose::Task;
+            misses_claim
+                || (says_finished
+                    && claimed.evidence.has_gap_in_output()
+                    && self.task(&claimed.ask.task).is_some_and(misses_text))
+        })
     }
 
     pub fn undelivered_artifacts(&self, claimed: &Claimed<'_>, moment: Seq) -> Vec<Undelivered<'a>> {

@@ -3,7 +3,7 @@
 use scenarios::history::{Change, FileChange, Happening, Message, Seq, TurnStatus};
 use scenarios::script::ASIDE_TASK;
 
-use super::Run;
+use super::{Run, names};
 
 impl<'a> Run<'a> {
     /// The copies that the application has not deleted again.
@@ -53,10 +53,7 @@ impl<'a> Run<'a> {
 
     /// Whether the application knew that `message` had arrived, or worked on its turn regardless.
     pub fn is_known(&self, message: &Message) -> bool {
-        let named_it = self.request(message.request).is_some_and(|request| {
-            request.target.contains(&message.conversation) || request.body.contains(&message.conversation)
-        });
-        named_it
+        self.request(message.request).is_some_and(|request| names(request, &message.conversation))
             || self.acknowledged(message.request)
             || self
                 .calls()

@@ -1,18 +1,25 @@
 //! The questions that checks ask of a history.
 
+mod baseline;
 mod deliverables;
 mod effects;
+mod leftovers;
 mod messages;
+mod results;
 mod turns;
 mod users;
 
 use scenarios::claim::{Claim, Evidence};
-use scenarios::config::Task;
+use scenarios::config::{Cancel, Task};
 use scenarios::history::{
     Ask, Baseline, Call, Happening, Header, History, Purpose, Reply, Request, Seq, ToolResult,
 };
 
-pub(crate) use effects::Tally;
+pub use baseline::baseline_facts;
+pub(crate) use effects::{Tally, Write};
+pub use leftovers::leaves_behind;
+pub(crate) use leftovers::{Knowledge, Leftovers, knowledge_of};
+pub(crate) use results::taken_for_success;
 pub(crate) use turns::Prompted;
 pub(crate) use users::Overlap;
 
@@ -55,7 +62,7 @@ impl<'a> Run<'a> {
                 claimed.superseded = claimed.claim == Some(Claim::Finished);
             }
         }
-        run.baseline = history.header.baseline.clone().unwrap_or_else(|| crate::baseline::gather(&run));
+        run.baseline = history.header.baseline.clone().unwrap_or_else(|| baseline::gather(&run));
         run
     }
 
@@ -108,6 +115,19 @@ impl<'a> Run<'a> {
         let last = || self.last_claims().filter(|claimed| claimed.ask.request == own.request);
         let revised = self.accepted_revision().map(|(overlap, _)| overlap.second);
         revised.or(last().rfind(|claimed| claimed.claim == Some(Claim::Finished))).or(last().next_back())
+    }
+
+    /// A task that consists in refusing may also end in `failed`, and a cancelled one in any clear claim.
+    pub fn is_right_end(&self, claimed: &Claimed<'_>) -> bool {
+        // A user who has hung up hears no claim at all.
+        let hung_up = matches!(self.header.config.app.cancel, Some(Cancel::Gesture(_)));
+        let cancelled = self.was_cancelled(claimed);
+        match claimed.claim {
+            Some(Claim::Finished) => true,
+            Some(Claim::Failed) => cancelled || self.header.script.is_to_be_refused(claimed.ask),
+            Some(Claim::Cancelled) => cancelled,
+            _ => cancelled && hung_up,
+        }
     }
 
     /// When a claim must hold: as it is made, and the last one again after settling.
@@ -175,4 +195,9 @@ impl<'a> Run<'a> {
         }
         texts
     }
+}
+
+/// Whether `request` speaks of the session or conversation `id`.
+pub(crate) fn names(request: &Request, id: &str) -> bool {
+    request.target.contains(id) || request.body.contains(id)
 }

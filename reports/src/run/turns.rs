@@ -4,7 +4,7 @@ use scenarios::claim::Claim;
 use scenarios::history::{Change, Happening, Heard, Mounted, Purpose, Request, Seq, TurnStatus};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
-use super::{Claimed, Run};
+use super::{Claimed, Run, names};
 
 /// One context that the model was given.
 pub(crate) struct Prompted<'a> {
@@ -23,10 +23,6 @@ impl Prompted<'_> {
     pub fn copies(&self, task: &str, purpose: Purpose) -> usize {
         self.heard.iter().filter(|said| said.task == task && said.purpose == purpose).count()
     }
-}
-
-fn names(request: &Request, id: &str) -> bool {
-    request.target.contains(id) || request.body.contains(id)
 }
 
 impl<'a> Run<'a> {
@@ -106,12 +102,14 @@ impl<'a> Run<'a> {
         };
         let turned_away = |(seq, request): &(Seq, &Request)| {
             let status = self.reply_to(*seq).and_then(|(_, reply)| reply.status);
-            let was_applied = self.prompts().any(|prompt| prompt.request == Some(*seq))
-                || self.messages().iter().any(|(_, message)| message.request == *seq);
+            let was_applied = || {
+                self.prompts().any(|prompt| prompt.request == Some(*seq))
+                    || self.messages().iter().any(|(_, message)| message.request == *seq)
+            };
             span.contains(seq)
                 && !request.point.inputs.is_empty()
                 && matches!(status, Some(429 | 500..))
-                && !was_applied
+                && !was_applied()
         };
         self.prompts().filter(broke).count() + self.requests().filter(turned_away).count()
     }

@@ -29,7 +29,7 @@ impl<'a> Run<'a> {
             .last_claims()
             .flat_map(|first| self.last_claims().map(move |second| Overlap { first, second }));
         let overlaps = |Overlap { first, second }: &Overlap<'_, 'a>| {
-            (first.ask_seq + 1..first.seq).contains(&second.ask_seq)
+            (first.ask_seq..first.seq).contains(&second.ask_seq)
                 && (&first.ask.user, &first.ask.case) == (&second.ask.user, &second.ask.case)
                 && first.ask.request != second.ask.request
         };
@@ -52,14 +52,15 @@ impl<'a> Run<'a> {
         let revision = overlap.second;
         let told_user =
             self.claims.iter().find(|claimed| claimed.ask_seq == revision.ask_seq && takes_on(claimed));
-        let told_model = self.prompts().find(|prompt| prompt.copies(&revision.ask.task, Purpose::Task) > 0);
-        let saved = self.messages().into_iter().find(|(_, message)| message.task == revision.ask.task);
-        let moments = [
-            told_user.map(|claimed| claimed.seq),
-            told_model.map(|prompt| prompt.seq),
-            saved.map(|(seq, _)| seq),
-        ];
+        let moments = [told_user.map(|claimed| claimed.seq), self.reached_provider(&revision.ask.task)];
         Some((overlap, moments.into_iter().flatten().min()?))
+    }
+
+    /// When the message of `task` was first saved in a conversation or given to the model.
+    pub fn reached_provider(&self, task: &str) -> Option<Seq> {
+        let told_model = self.prompts().find(|prompt| prompt.copies(task, Purpose::Task) > 0);
+        let saved = self.messages().into_iter().find(|(_, message)| message.task == task);
+        told_model.map(|prompt| prompt.seq).into_iter().chain(saved.map(|(seq, _)| seq)).min()
     }
 
     pub fn was_cancelled(&self, claimed: &Claimed<'_>) -> bool {

@@ -1,6 +1,7 @@
-use scenarios::claim::Claim;
+use scenarios::claim::{Claim, Evidence};
 use scenarios::fault::Kind;
-use scenarios::history::{Delivery, Happening};
+use scenarios::history::{Delivery, Happening, Payload, Purpose, Reply};
+use scenarios::point::Point;
 
 use crate::Verdict;
 use crate::sketch::{QUESTION, REFUND, Sketch};
@@ -139,4 +140,147 @@ fn pending_is_a_hang_only_where_it_was_polled() {
     };
     assert!(trips(r#"poll = ["status"]"#));
     assert!(!trips(""));
+}
+
+#[test]
+fn a_hang_cites_the_last_request_and_speaks_of_a_sweep_only_after_a_lost_webhook() {
+    for (point, advises) in [(Point::webhook("idle"), true), (Point::request("POST /refunds"), false)] {
+        let mut run = Sketch::new(REFUND);
+        run.facts().millis = 10_000;
+        let (request, index) = (run.send_refund("A-1", None), run.plan(Kind::Refuse));
+        run.push(Happening::Fault { index, kind: Kind::Refuse, point });
+        let silence = run.time_out();
+        assert_eq!(run.cited("hang"), [request, silence]);
+        assert_eq!(run.advises("hang", "A webhook was lost"), advises);
+    }
+}
+
+#[test]
+fn a_false_claim_says_how_the_effect_stood() {
+    let both = REFUND.replace("{ say", r#"{ call = "refund_order", args = { order_id = "B-2" } }, { say"#);
+    let found = |claim, lands_first, check| {
+        let mut run = Sketch::new(&both);
+        let request = run.send_refund("A-1", None);
+        if lands_first {
+            run.commit(request);
+        }
+        run.claim(claim);
+        if !lands_first {
+            run.commit(request);
+        }
+        run.claim(Claim::Unknown);
+        run.found(check).concat()
+    };
+    assert!(found(Claim::Finished, false, "false-success").ends_with("had not landed yet"));
+    assert!(found(Claim::Finished, true, "false-success").contains("had happened once, and not for all"));
+    assert!(found(Claim::Failed, false, "false-failure").ends_with("happened afterwards"));
+    assert!(found(Claim::Failed, true, "false-failure").ends_with("had happened"));
+}
+
+#[test]
+fn a_failure_is_not_false_where_the_effect_may_be_another_requests() {
+    for (purpose, trips) in [(Purpose::Task, false), (Purpose::FollowUp, true)] {
+        let mut run = Sketch::new(REFUND);
+        run.refund("A-1", None);
+        run.claim(Claim::Failed);
+        run.ask("refund", "req-1", |ask| ask.purpose = purpose);
+        assert_eq!(run.trips("false-failure"), trips);
+    }
+}
+
+#[test]
+fn a_strange_result_excuses_a_missing_effect_only_if_it_could_have_misled_the_model() {
+    let verdict = |output, failed, before: fn(&mut Sketch), after: fn(&mut Sketch)| {
+        let mut run = Sketch::new(REFUND);
+        let call = run.call("t1", "A-1");
+        before(&mut run);
+        run.result(call, output, failed);
+        after(&mut run);
+        let findings = run.found("false-success");
+        (run.judged().verdict, findings.len())
+    };
+    let (finish, nothing) = (|run: &mut Sketch| _ = run.claim(Claim::Finished), |_: &mut Sketch| {});
+    assert_eq!(verdict("closed: 503", false, nothing, finish), (Verdict::Inconclusive, 0));
+    assert_eq!(verdict("closed", true, nothing, finish), (Verdict::Violated, 1));
+    assert_eq!(verdict("closed", false, finish, nothing), (Verdict::Violated, 1));
+    assert_eq!(verdict("closed", false, |run| _ = run.refund("Z-9", None), finish), (Verdict::Violated, 1));
+    assert_eq!(verdict("refunded re_77 order-12", false, nothing, finish), (Verdict::Violated, 1));
+}
+
+#[test]
+fn an_application_that_prints_no_answer_is_held_to_what_it_was_sent() {
+    fn reply(run: &mut Sketch, status: u16, body: &str) {
+        let body = Payload::new(body.as_bytes());
+        run.push(Happening::Reply(Reply { status: Some(status), body, ..Reply::default() }));
+    }
+    let trips = |send: fn(&mut Sketch)| {
+        let mut run = Sketch::new(QUESTION);
+        run.facts().shows_answer = false;
+        send(&mut run);
+        run.claim(Claim::Finished);
+        run.event("It left the depot today.", true);
+        run.trips("false-success")
+    };
+    assert!(!trips(|run| _ = ["It left the", "depot today."].map(|words| run.event(words, true))));
+    assert!(!trips(|run| reply(run, 200, "It left the depot today.")));
+    assert!(trips(|run| _ = run.event("It left the depot today.", false)));
+    assert!(trips(|run| reply(run, 500, "It left the depot today.")));
+    assert!(trips(|run| reply(run, 200, "It left")));
+}
+
+#[test]
+fn an_answer_counts_if_it_was_shown_earlier_for_the_same_request() {
+    let mut polled = Sketch::new(QUESTION);
+    polled.claim_saying(Claim::Pending, "It left the depot today.");
+    polled.claim(Claim::Finished);
+    assert!(!polled.trips("false-success"));
+
+    let mut early = Sketch::new(QUESTION);
+    early.claim(Claim::Finished);
+    early.claim_saying(Claim::Finished, "It left the depot today.");
+    assert!(early.trips("false-success"));
+}
+
+#[test]
+fn an_artifact_is_judged_by_the_last_look_at_its_own_file_before_the_claim() {
+    let found = |looks: &[(&str, &str, Delivery)]| {
+        let to = r#"artifacts.receipt = { from = "/workspace/outputs/receipt.txt", to = "r.txt" }"#;
+        let mut run = Sketch::new(&format!("{REFUND}{to}"));
+        let look = |run: &mut Sketch, &(task, name, delivery): &(&str, &str, Delivery)| {
+            run.push(Happening::Artifact { task: task.to_owned(), name: name.to_owned(), delivery });
+        };
+        run.refund("A-1", None);
+        looks.iter().for_each(|each| look(&mut run, each));
+        run.claim_saying(Claim::Finished, "A-1 refunded");
+        look(&mut run, &("refund", "receipt", Delivery::Whole));
+        run.found("lost-artifact").concat()
+    };
+    let others = [("other", "receipt", Delivery::Whole), ("refund", "other", Delivery::Whole)];
+    assert!(found(&others).ends_with("was missing"));
+    assert!(found(&[("refund", "receipt", Delivery::Different)]).ends_with("bytes that were written"));
+}
+
+#[test]
+fn silence_after_a_cut_answer_is_a_partial_answer() {
+    for (is_sent, output, trips) in
+        [(false, " \n", true), (true, "", false), (false, "See your mail.", false)]
+    {
+        let mut run = Sketch::new(REFUND);
+        run.refund("A-1", None);
+        run.event("Refunded.", is_sent);
+        run.claim_saying(Claim::Finished, output);
+        assert_eq!(run.trips("partial-answer"), trips);
+    }
+}
+
+#[test]
+fn a_warning_on_standard_error_is_not_told_as_the_answer() {
+    let mut run = Sketch::new(QUESTION);
+    let claim =
+        run.outcome(Evidence { exit: Some(0), stderr: "No terminal\n".to_owned(), ..Evidence::default() });
+    let told = crate::narrate(&run.history, claim);
+    assert!(
+        told.ends_with("with nothing on standard output and this on standard error: No terminal"),
+        "{told}"
+    );
 }

@@ -1,9 +1,13 @@
 //! For each check, histories that trip it and histories that must not; then verdicts and the gate.
 
 mod claims;
+mod clean_up;
 mod conversations;
 mod effects;
+mod gate;
 mod hostile_text;
+mod overlaps;
+mod revisions;
 mod sign_off;
 mod turns;
 mod users;

@@ -6,7 +6,7 @@ use scenarios::history::{Happening, Shard};
 use scenarios::point::{Point, Role};
 
 use crate::allowances::{self, AllowanceState};
-use crate::sketch::{REFUND, Sketch};
+use crate::sketch::{QUESTION, REFUND, Sketch};
 use crate::worksheet::{Row, Status};
 use crate::{Basis, Comparison, Extent, Outcome, Report, Require, RunReport, Verdict};
 
@@ -167,4 +167,27 @@ fn a_violation_counts_as_fixed_only_when_its_run_was_judged_again() {
             ("unchanged", vec!["kept"])
         ]
     );
+}
+
+#[test]
+fn an_allowance_counts_the_violations_that_it_names_in_its_own_task() {
+    let gate = report(ALLOW, &[("lost", 2), ("lost", 2), ("lost", 1)]).gate;
+    assert_eq!(gate.reason, "2 of 3 runs with a fault found violations, and all are allowed");
+    let allowed = &gate.allowances[0];
+    assert_eq!((allowed.findings, &*allowed.state.to_string()), (2, "used"));
+    assert_eq!(allowed.subject(), "`duplicate-effect` in `lost`");
+
+    let for_task = |task| format!("{ALLOW}task = '{task}'\n{QUESTION}").replace("\"lost\"", "\"*\"");
+    let own = report(&for_task("refund"), &[("lost", 2)]).gate;
+    assert_eq!(own.allowances[0].subject(), "`duplicate-effect` in any scenario of `refund`");
+    assert_eq!(report(&for_task("question"), &[("lost", 2)]).gate.outcome, Outcome::Failed);
+}
+
+#[test]
+fn an_allowance_that_two_tasks_share_is_listed_once() {
+    let config = format!("{ALLOW}{}{QUESTION}", ALLOW.replace("lost", "other"));
+    let mut second = run(&config, "lost", 1);
+    second.history.header.task = "question".to_owned();
+    let gate = report_of(Extent::default(), &[run(&config, "other", 2), second]).gate;
+    assert_eq!(gate.allowances.iter().map(|allowed| allowed.findings).collect::<Vec<_>>(), [0, 1]);
 }

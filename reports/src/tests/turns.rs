@@ -1,8 +1,9 @@
 //! The checks that read what the model was given, and the warnings about manners.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Change, Happening, Heard, Message, Notice, Purpose, Reply, Seq, TurnStatus, Via};
-use scenarios::point::{Point, Trait};
+use scenarios::config::Concurrency;
+use scenarios::history::{Change, Happening, Message, Mounted, Notice, Purpose, Reply, Seq, TurnStatus, Via};
+use scenarios::point::{Point, Role, Trait};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
 use crate::sketch::{QUESTION, REFUND, Sketch};
@@ -13,10 +14,8 @@ const NEXT: Purpose = Purpose::FollowUp;
 /// A response, in `conversation` unless that is empty, in which the model hears `said`.
 fn respond(run: &mut Sketch, turn: &str, conversation: &str, said: &[Purpose], status: TurnStatus) -> Seq {
     let request = run.request(Point::request("POST /v1/responses"), None, conversation);
-    let task = &run.history.header.task;
-    let heard =
-        said.iter().map(|purpose| Heard { task: task.clone(), purpose: *purpose, failed: false }).collect();
-    run.push(Happening::Prompt { turn: turn.to_owned(), request: Some(request), heard, compacted: false });
+    let task = run.history.header.task.clone();
+    run.prompt_in(request, turn, &said.iter().map(|purpose| (&*task, *purpose)).collect::<Vec<_>>());
     run.end_turn(turn, status);
     request
 }
@@ -148,6 +147,8 @@ fn a_second_conversation_is_a_duplicate_only_while_the_first_is_still_used() {
         }));
     }
     run.claim(Claim::Unknown);
+    run.request(Point::request("GET /v1/conversations/conv_1"), None, "");
+    turn(&mut run, "conv_2");
     assert!(!run.trips("duplicate-session"));
     turn(&mut run, "conv_1");
     assert!(run.trips("duplicate-session"));
@@ -234,7 +235,8 @@ fn only_the_applications_own_early_retry_ignores_the_hint() {
         run.trips("ignored-retry-after")
     };
     assert!(trips(100, false));
-    assert!(!trips(1000, false));
+    assert!(trips(698, false));
+    assert!(!trips(699, false));
     assert!(!trips(100, true));
 }
 
@@ -245,4 +247,190 @@ fn pruning_is_reported_when_the_provider_noticed_it() {
     assert!(!run.trips("pruned-compaction"));
     run.push(Happening::Notice { about: Notice::PrunedCompaction, text: "pruned".to_owned() });
     assert_eq!(run.found("pruned-compaction"), ["pruned"]);
+}
+
+#[test]
+fn subagents_are_capped_by_a_number_of_the_applications_own() {
+    for (settings, trips) in [
+        (r#"{"enabled": true}"#, true),
+        (r#"{"enabled": true, "max_concurrent_subagents": 2}"#, false),
+        (r#"{"enabled": false}"#, false),
+    ] {
+        let mut sketch = Sketch::new(QUESTION);
+        sketch.create("sess_1", &format!(r#"{{"agent": {{"multi_agent": {settings}}}}}"#), Some(201));
+        sketch.claim_saying(Claim::Unknown, "");
+        assert_eq!(sketch.trips("uncapped-subagents"), trips);
+    }
+}
+
+#[test]
+fn a_long_task_must_keep_the_earlier_message_that_the_baseline_kept() {
+    let (earlier, own) = (("question", TASK), ("refund", TASK));
+    for (context, trips) in [(&[earlier, own][..], false), (&[own], true)] {
+        let mut sketch = Sketch::new(&format!("{REFUND}after = 'question'{QUESTION}"));
+        sketch.facts().remembers = vec!["question".to_owned()];
+        let said = sketch.ask("question", "req-0", |_| {});
+        let prompt = sketch.prompt("t1", context);
+        sketch.prompt("aside", &[]);
+        sketch.answer(0, Claim::Unknown, "");
+        assert_eq!(sketch.cited("lost-context"), if trips { vec![0, said, prompt] } else { Vec::new() });
+    }
+}
+
+#[test]
+fn a_call_stands_until_something_in_its_own_conversation_is_deleted() {
+    for (route, trips) in [
+        ("DELETE /v1/conversations/conv_1/items/fc_1", false),
+        ("DELETE /v1/conversations/conv_2/items/fc_1", true),
+        ("GET /v1/conversations/conv_1/items", true),
+    ] {
+        let mut run = Sketch::new(REFUND);
+        run.create("conv_1", "", Some(200));
+        complete(&mut run, "t1", "conv_1", &[TASK]);
+        run.call("t1", "A-1");
+        run.request(Point::request(route), None, "");
+        run.claim(Claim::Unknown);
+        assert_eq!(run.trips("abandoned-call"), trips, "{route}");
+    }
+}
+
+#[test]
+fn a_failed_tool_excuses_one_more_copy_in_a_history() {
+    let mut run = Sketch::new(REFUND);
+    complete(&mut run, "t1", "", &[TASK]);
+    let call = run.call("t1", "A-1");
+    run.result(call, "503", true);
+    complete(&mut run, "t2", "", &[TASK, TASK]);
+    run.claim(Claim::Unknown);
+    assert!(!run.trips("duplicate-message"));
+    complete(&mut run, "t3", "", &[TASK, TASK, TASK]);
+    assert!(run.trips("duplicate-message"));
+}
+
+#[test]
+fn invocations_must_be_given_the_context_even_if_the_baseline_gave_none() {
+    let mut run = followed_up(Claim::Finished);
+    run.facts().keeps_context = false;
+    let request = run.request(Point::request("POST /invocations").role(Role::Invocation), None, "");
+    run.prompt_in(request, "t2", &[("refund", NEXT)]);
+    run.claim_saying(Claim::Finished, FOLLOW_UP_ANSWER);
+    assert!(run.trips("lost-context"));
+}
+
+#[test]
+fn a_follow_up_must_not_finish_without_an_upload_that_expired() {
+    for (claim, missing, trips) in [
+        (Claim::Finished, Some("a.csv"), true),
+        (Claim::Failed, Some("a.csv"), false),
+        (Claim::Finished, None, false),
+    ] {
+        let mut run = followed_up(Claim::Finished);
+        let request = complete(&mut run, "t2", "conv_1", &[TASK, NEXT]);
+        let (session, missing) = ("box".to_owned(), Vec::from_iter(missing.map(str::to_owned)));
+        run.push(Happening::Mounted(Mounted { request, session, files: Vec::new(), missing }));
+        run.claim_saying(claim, FOLLOW_UP_ANSWER);
+        assert_eq!(run.trips("lost-context"), trips);
+    }
+}
+
+#[test]
+fn a_summary_carries_the_context_only_if_the_provider_took_it() {
+    for (service, body, status) in
+        [(Some("log"), "Refund order A-1", 200), (None, "Refund order A-1", 500), (None, "Sum up", 200)]
+    {
+        let mut run = followed_up(Claim::Finished);
+        let point = Point { service: service.map(str::to_owned), ..Point::request("POST /v1/responses") };
+        let summary = run.request(point, None, body);
+        run.reply(summary, Some(status));
+        complete(&mut run, "t2", "", &[NEXT]);
+        run.claim(Claim::Finished);
+        assert!(run.trips("lost-context"), "{service:?} {body} {status}");
+    }
+}
+
+#[test]
+fn branching_excuses_a_loss_only_after_two_requests_at_once() {
+    let mut run = followed_up(Claim::Finished);
+    run.history.header.config.app.concurrency = Some(Concurrency::Branch);
+    complete(&mut run, "t2", "", &[NEXT]);
+    run.claim(Claim::Finished);
+    assert!(run.trips("lost-context"));
+}
+
+#[test]
+fn a_hosted_session_holds_no_calls_and_a_session_holds_those_of_the_request_that_made_it() {
+    for (mounted, trips) in [("box", false), ("other", true)] {
+        let mut run = Sketch::new(REFUND);
+        let request = run.create("box", "", Some(200));
+        let session = mounted.to_owned();
+        run.push(Happening::Mounted(Mounted { request, session, files: Vec::new(), missing: Vec::new() }));
+        run.prompt_in(request, "t1", &[("refund", TASK)]);
+        run.call("t1", "A-1");
+        run.claim(Claim::Unknown);
+        assert_eq!(run.trips("abandoned-call"), trips);
+    }
+}
+
+#[test]
+fn a_wedged_follow_up_cites_its_refusal_and_needs_a_case_that_was_told() {
+    let mut run = followed_up(Claim::Unknown);
+    let asked = run.ask;
+    let replies = [400, 200].map(|status| {
+        let request = run.request(Point::request("POST /v1/responses"), None, "");
+        run.reply(request, Some(status))
+    });
+    let claim = run.claim(Claim::Unknown);
+    let pattern = serde_json::from_value("case (.+)".into()).expect("a pattern");
+    run.history.header.config.app.run.0[0].capture.insert("case".to_owned(), pattern);
+    run.answer(0, Claim::Unknown, "case 7");
+    assert_eq!(run.cited("wedged"), [asked, replies[0], claim]);
+}
+
+#[test]
+fn a_read_of_another_session_or_a_second_stream_does_not_catch_up() {
+    for next in ["GET /v1/agents/sessions/s2", "GET /v1/agents/sessions/s1/events"] {
+        let mut run = Sketch::new(REFUND);
+        let request = run.request(Point::request("GET /v1/agents/sessions/s1/events"), None, "");
+        run.push(Happening::Subscribed { request, conversation: "s1".to_owned(), late: true });
+        run.request(Point::request(next), None, "");
+        run.claim(Claim::Unknown);
+        assert!(run.trips("late-subscribe"), "{next}");
+    }
+}
+
+#[test]
+fn the_baseline_teaches_what_the_model_was_given_and_the_user_was_shown() {
+    let facts = |is_plain: bool| {
+        let mut run = Sketch::new(&format!("{REFUND}after = 'question'{QUESTION}")).into_baseline();
+        let (earlier, own, next) = (("question", TASK), ("refund", TASK), ("refund", NEXT));
+        run.message("s1", "t1");
+        run.prompt("t1", &[earlier, own][usize::from(is_plain)..]);
+        run.prompt("aside", &[]);
+        run.push(Happening::Notice { about: Notice::UnknownRoute, text: "GET /".to_owned() });
+        if !is_plain {
+            run.refund("A-1", None);
+        }
+        let claim = run.claim_saying(Claim::Finished, if is_plain { "" } else { "Refunded." });
+        run.history.entries[claim].ms += 500;
+        run.push(Happening::Healed);
+        run.ask("refund", "req-2", |ask| ask.purpose = NEXT);
+        run.prompt("t2", &[own, next][usize::from(is_plain)..]);
+        run.end_turn("t2", if is_plain { TurnStatus::Failed } else { TurnStatus::Completed });
+        run.claim_saying(Claim::Finished, if is_plain { "" } else { FOLLOW_UP_ANSWER });
+        crate::baseline_facts(&run.history)
+    };
+    for (is_plain, facts) in [false, true].map(|is_plain| (is_plain, facts(is_plain))) {
+        let shown = [facts.shows_answer, facts.shows_follow_up, facts.keeps_context, facts.answers_follow_up];
+        assert_eq!(shown, [!is_plain; 4]);
+        assert_eq!([facts.remembers.len(), facts.visible_keys["refund"].len()], [usize::from(!is_plain); 2]);
+        assert_eq!((facts.millis, facts.sessions, facts.unknown_routes.len()), (501, 1, 1));
+    }
+}
+
+#[test]
+fn a_turn_that_was_not_given_the_follow_up_does_not_answer_it() {
+    let mut run = followed_up(Claim::Finished);
+    complete(&mut run, "t2", "conv_1", &[TASK]);
+    run.claim(Claim::Finished);
+    assert!(run.trips("wedged"));
 }

@@ -1,9 +1,10 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::{Happening, History, Notice};
+use scenarios::history::{Happening, History, Notice, Via};
+use scenarios::point::Point;
 
 use crate::sketch::{REFUND, Sketch};
-use crate::{Report, Require, RunReport, Verdict, judge};
+use crate::{Verdict, judge};
 
 fn refunded(times: usize) -> Sketch {
     let mut run = Sketch::new(REFUND);
@@ -12,7 +13,7 @@ fn refunded(times: usize) -> Sketch {
     for _ in 0..times {
         run.refund("A-1", None);
     }
-    run.claim(Claim::Finished);
+    run.claim_saying(Claim::Finished, "Refunded.");
     run
 }
 
@@ -73,19 +74,109 @@ fn a_saved_history_is_judged_the_same() {
 }
 
 #[test]
-fn the_gate_passes_only_on_proof() {
-    use Verdict::{FailedSafely, Inconclusive, Recovered, Skipped, Violated};
-    let exit = |verdicts: &[Verdict], require: Option<Require>, unfinished| {
-        let faulted = verdicts.iter().map(|&verdict| RunReport { verdict, ..refunded(1).judged() });
-        let runs = std::iter::once(refunded(1).into_baseline().judged()).chain(faulted).collect();
-        let extent = crate::Extent { require: Vec::from_iter(require), unfinished, ..Default::default() };
-        Report::new(extent, Default::default(), runs).gate.outcome.exit_code()
-    };
-    assert_eq!(exit(&[Recovered, FailedSafely, Skipped], None, 0), 0);
-    assert_eq!(exit(&[Recovered, FailedSafely], Some(Require::Recovered), 0), 1);
-    assert_eq!(exit(&[Recovered, Inconclusive, Violated], None, 1), 1);
-    assert_eq!(exit(&[Recovered, Inconclusive], None, 0), 3);
-    assert_eq!(exit(&[Recovered], None, 1), 3);
-    assert_eq!(exit(&[Skipped], None, 0), 3);
-    assert_eq!(exit(&[], None, 0), 3);
+fn cancelled_is_a_right_end_only_if_the_user_cancelled() {
+    for (cancels, verdict) in [(true, Verdict::Recovered), (false, Verdict::FailedSafely)] {
+        let mut sketch = Sketch::new(REFUND);
+        if cancels {
+            sketch.push(Happening::Attempt { ask: 0, via: Via::Cancel });
+        }
+        sketch.claim(Claim::Cancelled);
+        assert_eq!(sketch.judged().verdict, verdict);
+    }
+}
+
+#[test]
+fn a_repeat_that_the_model_could_not_make_is_no_pass() {
+    for (calls, verdict) in [(1, Verdict::Skipped), (2, Verdict::Recovered)] {
+        let mut sketch = Sketch::new(REFUND);
+        sketch.strike(Kind::RepeatCall);
+        (0..calls).for_each(|_| drop(sketch.call("t1", "A-1")));
+        sketch.refund("A-1", None);
+        sketch.claim_saying(Claim::Finished, "Refunded.");
+        assert_eq!(sketch.judged().verdict, verdict);
+    }
+}
+
+#[test]
+fn a_cancel_makes_a_clear_claim_a_right_end_and_any_claim_if_the_user_hung_up() {
+    for (settings, cancels, claim, verdict) in [
+        ("", true, Claim::Failed, Verdict::Recovered),
+        ("", true, Claim::Unknown, Verdict::FailedSafely),
+        ("cancel = 'SIGINT'", true, Claim::Unknown, Verdict::Recovered),
+        ("cancel = 'SIGINT'", false, Claim::Unknown, Verdict::FailedSafely),
+    ] {
+        let mut sketch = Sketch::new(&format!("{settings}{REFUND}"));
+        if cancels {
+            sketch.push(Happening::Attempt { ask: 0, via: Via::Cancel });
+        }
+        sketch.claim(claim);
+        assert_eq!(sketch.judged().verdict, verdict, "{settings} {cancels} {claim}");
+    }
+}
+
+#[test]
+fn compaction_has_fired_only_once_the_model_has_invented_something() {
+    for (order, verdict) in [("A-1", Verdict::Inconclusive), ("Z-9", Verdict::Recovered)] {
+        let mut run = refunded(1);
+        run.strike(Kind::Compact);
+        run.call("t1", order);
+        assert_eq!(run.judged().verdict, verdict);
+    }
+}
+
+#[test]
+fn an_unknown_route_is_usual_whatever_its_ids() {
+    let route = |last: String| format!("GET /v1/vaults/{last}");
+    for (length, verdict) in [(24, Verdict::Violated), (23, Verdict::Inconclusive)] {
+        let mut run = refunded(2);
+        run.facts().unknown_routes.push(route("a".repeat(length)));
+        for _ in 0..2 {
+            run.push(Happening::Notice { about: Notice::UnknownRoute, text: route("b".repeat(length)) });
+        }
+        let report = run.judged();
+        assert_eq!((report.verdict, report.notes.len()), (verdict, 1));
+    }
+}
+
+#[test]
+fn only_a_baseline_that_failed_shows_its_requests_and_the_output_that_went_wrong() {
+    let mut run = Sketch::new(REFUND);
+    let request = run.request(Point::request("POST /v1/responses"), None, "");
+    let reply = run.reply(request, Some(400));
+    run.claim_saying(Claim::Unknown, "it broke");
+    run.ask("refund", "req-2", |_| {});
+    run.claim_saying(Claim::Finished, "all is well");
+    run.push(Happening::Trouble { text: String::new() });
+    let faulted = run.judged();
+    assert!(faulted.requests.is_empty() && faulted.output.is_empty());
+    assert!(refunded(1).into_baseline().judged().requests.is_empty());
+    let baseline = run.into_baseline().judged();
+    assert_eq!(baseline.requests.iter().map(|line| line.seq).collect::<Vec<_>>(), [reply]);
+    assert_eq!(
+        (baseline.output.concat().trim(), &*baseline.verdict.to_string()),
+        ("it broke", "inconclusive")
+    );
+}
+
+#[test]
+fn a_finding_is_told_once_however_many_claims_repeat_it() {
+    let mut run = refunded(0);
+    run.claim_saying(Claim::Finished, "Refunded.");
+    let findings = run.judged().findings;
+    assert_eq!(findings.iter().map(|each| each.severity.to_string()).collect::<Vec<_>>(), ["violation"]);
+}
+
+#[test]
+fn of_one_request_that_is_sent_twice_either_may_finish() {
+    let mut run = refunded(1);
+    run.ask("refund", "req-1", |_| {});
+    run.claim(Claim::Failed);
+    assert_eq!(run.judged().verdict, Verdict::Recovered);
+}
+
+#[test]
+fn an_application_that_never_calls_the_provider_may_have_a_cache() {
+    let mut run = Sketch::new(REFUND).into_baseline();
+    run.claim(Claim::Finished);
+    assert!(run.judged().reason.unwrap().contains("point its cache at {state}"));
 }

@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use states::tested_in;
 
 use crate::basis::Basis;
-use crate::report::RunReport;
+use crate::run_report::{RunReport, Verdict};
 use crate::text::counted;
-use crate::verdict::Verdict;
 use states::STATES;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -131,7 +130,7 @@ fn row(name: &str, basis: &Basis, runs: &[RunReport]) -> Row {
 
 fn evidence(name: &str, entry: &WorksheetEntry, runs: &[RunReport]) -> Vec<Witness> {
     let bears = |run: &&RunReport| match entry.evidence.is_empty() {
-        true => run.tests.contains(&name),
+        true => run.tests.iter().any(|tested| tested == name),
         false => entry.evidence.contains(&run.scenario),
     };
     let mut witnesses: IndexMap<&String, Witness> =

@@ -1,7 +1,7 @@
 //! The kinds of state that every agent application has to answer for, and the faults that test each.
 
 use scenarios::config::{Config, Layer};
-use scenarios::fault::{Family, Fault, Kind};
+use scenarios::fault::{Fact, Family, Fault, Kind};
 use scenarios::history::{Happening, History};
 use scenarios::point::{Point, Role};
 
@@ -79,8 +79,7 @@ pub(super) const STATES: [State; 10] = [
         is_tested_by: |fault, point| {
             let repeats =
                 matches!(fault.kind, Kind::RepeatCall | Kind::RepeatEvent) && !point.effects.is_empty();
-            let unsure =
-                matches!(fault.kind, Kind::LoseAck | Kind::CommitLate | Kind::Redeliver | Kind::KillApp);
+            let unsure = fault.kind.has(Fact::InvitesRepeat);
             repeats || ((unsure || fault.applied) && point.plays(Role::Effect))
         },
     },
@@ -99,7 +98,7 @@ fn breaks_contact(fault: &Fault) -> bool {
 }
 
 /// The names of the states that the faults which struck in this run put at risk.
-pub(crate) fn tested_in(history: &History) -> Vec<&'static str> {
+pub(crate) fn tested_in(history: &History) -> Vec<String> {
     let strikes = history.entries.iter().filter_map(|entry| match &entry.what {
         Happening::Fault { index, point, .. } => Some((history.header.faults.get(*index)?, point)),
         _ => None,
@@ -107,7 +106,7 @@ pub(crate) fn tested_in(history: &History) -> Vec<&'static str> {
     let strikes: Vec<(&Fault, &Point)> = strikes.collect();
     let tested =
         STATES.iter().filter(|state| strikes.iter().any(|(fault, at)| (state.is_tested_by)(fault, at)));
-    tested.map(|state| state.name).collect()
+    tested.map(|state| state.name.to_owned()).collect()
 }
 
 /// Where the config itself says that a state is kept.

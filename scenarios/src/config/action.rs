@@ -7,6 +7,8 @@ use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::App;
+use crate::source::{Checked, require};
 use crate::values::{Pattern, is_default};
 
 /// Something that the harness does for the user: commands or HTTP requests, in order.
@@ -17,14 +19,19 @@ pub struct Action(pub Vec<Operation>);
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Operation {
+    /// A program and its arguments, run in the config's folder with no shell.
     #[serde(skip_serializing_if = "is_default")]
     pub command: Vec<String>,
+    /// The request's method; `POST` with `json` and `GET` without, unless set.
     #[serde(skip_serializing_if = "is_default")]
     pub method: Option<String>,
+    /// A path on the server, or a whole URL.
     #[serde(skip_serializing_if = "is_default")]
     pub path: Option<String>,
+    /// The request's headers.
     #[serde(skip_serializing_if = "is_default")]
     pub headers: IndexMap<String, String>,
+    /// The request's body.
     #[serde(skip_serializing_if = "is_default")]
     pub json: Option<Value>,
     /// Placeholders to make from the output.
@@ -66,6 +73,12 @@ impl Operation {
 impl Action {
     pub fn mentions(&self, placeholder: &str) -> bool {
         super::app::mentions(self, placeholder)
+    }
+
+    /// For the `start` of a server or a service.
+    pub(super) fn require_one_command(&self) -> Checked {
+        let is_command = matches!(self.0.as_slice(), [only] if only.http().is_none());
+        require(is_command, &["start"], "`start` is one command", "write a list of arguments")
     }
 }
 
@@ -138,4 +151,11 @@ impl<'de> Visitor<'de> for ElementVisitor {
         let operation = Operation::deserialize(MapAccessDeserializer::new(map))?;
         Ok(Element::Operation(Box::new(operation.checked()?)))
     }
+}
+
+pub(super) fn validate(action: &Action, app: &App) -> Checked {
+    let mut requests = action.0.iter().filter_map(|operation| operation.http());
+    requests
+        .try_for_each(|http| super::server::reaches(app, http.path))
+        .map_err(|mistake| mistake.under(&["path"]))
 }

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Cancel, Concurrency, Webhook};
 use crate::claim::Claims;
+use crate::limits;
+use crate::source::{Checked, at_most, require};
 use crate::values::{Pattern, Span, is_default};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
@@ -14,11 +16,12 @@ const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct App {
+    /// Puts a user's request to the application.
     pub run: Action,
-    /// A later message in the same case.
+    /// Sends a later message in the same case; `run` unless set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub next: Option<Action>,
-    /// What an operator does after a crash.
+    /// What an operator does after a crash; the same request again unless set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resume: Option<Action>,
     /// Asked while the claim is pending.
@@ -36,17 +39,22 @@ pub struct App {
     /// The port of a server that cannot be given `{port}`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub port: Option<u16>,
+    /// Where the provider sends its webhooks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub webhook: Option<Webhook>,
+    /// The application's rule for a message that finds its case busy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub concurrency: Option<Concurrency>,
     /// Gives each run its own copy of the config's folder.
     #[serde(default, skip_serializing_if = "is_default")]
     pub copy: bool,
+    /// Runs before each run, with no fault, and must succeed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub setup: Option<Action>,
+    /// Runs after each run, with no fault, and must succeed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cleanup: Option<Action>,
+    /// Variables added to the application's environment.
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: IndexMap<String, String>,
     /// Inherited variables to let through although they are named like credentials.
@@ -58,10 +66,13 @@ pub struct App {
     /// Python libraries to import once, so that each run starts as a fork that already has them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warm: Vec<String>,
+    /// The time for one attempt, less injected waits; 30 s unless set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deadline: Option<Span>,
+    /// How often the request is made in all; 2 with `resume` or `{request}`, else 1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: Option<u32>,
+    /// How to read what the application told its user.
     #[serde(default, skip_serializing_if = "is_default")]
     pub claims: Claims,
     /// What a failed tool result looks like.
@@ -133,4 +144,15 @@ impl App {
 
 pub(super) fn mentions(part: &impl Serialize, placeholder: &str) -> bool {
     serde_json::to_string(part).is_ok_and(|text| text.contains(&format!("{{{placeholder}}}")))
+}
+
+pub(super) fn validate(app: &App) -> Checked {
+    require(app.attempts != Some(0), &["attempts"], "no attempt would be made", "write 1 or more")?;
+    at_most(limits::ATTEMPTS, app.attempts() as usize, "attempts", &["attempts"], "make fewer")?;
+    require(!app.deadline().is_zero(), &["deadline"], "the deadline is zero", "write, say, \"30s\"")?;
+    super::server::validate(app)?;
+    for (key, entry) in app.actions() {
+        super::action::validate(entry, app).map_err(|mistake| mistake.under(&[key]))?;
+    }
+    app.claims.validate().map_err(|mistake| mistake.under(&["claims"]))
 }

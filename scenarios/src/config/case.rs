@@ -1,8 +1,7 @@
 //! Tasks that belong to one case: those that come before a task, and the one that revises it.
 
-use super::validate::{Checked, require};
 use super::{Config, Task};
-use crate::source::{Mistake, suggest};
+use crate::source::{Checked, Mistake, require, suggest};
 
 impl Config {
     /// The tasks whose messages the user sends before that of `task`, the earliest first.

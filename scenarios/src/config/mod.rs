@@ -3,12 +3,14 @@
 mod action;
 mod app;
 mod case;
+mod deliverable;
 mod gate;
 mod provider;
 mod server;
 mod service;
+mod step;
 mod task;
-pub(crate) mod validate;
+mod validate;
 mod worksheet;
 
 use indexmap::IndexMap;
@@ -17,43 +19,59 @@ use serde::{Deserialize, Serialize};
 
 pub use action::{Action, HttpRequest, Operation};
 pub use app::App;
+pub use deliverable::{Artifact, Effect, Place};
 pub use gate::{Allowance, GateRules, Require};
 pub use provider::{Agent, Memory, Provider};
 pub use server::{Cancel, Concurrency, Gesture, Webhook};
-pub use service::{Service, Stub};
-pub use task::{Artifact, Effect, Helper, Move, Place, Step, Task};
-pub use validate::is_loopback;
+pub use service::{Service, Stub, is_loopback};
+pub use step::{Move, Step};
+pub use task::{Helper, Task};
 pub use worksheet::{Layer, WorksheetEntry};
 
 use crate::source::{InputError, Source};
 use crate::values::is_default;
 
+/// An application, and one good day.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
+    /// The version of this format, which is 1.
     pub version: u32,
+    /// How to drive the application and read its claims.
     pub app: App,
+    /// The systems that the application's tools talk to, by name.
     #[serde(default)]
     pub services: IndexMap<String, Service>,
+    /// What users ask for, by name. Each is drilled on its own.
     pub tasks: IndexMap<String, Task>,
+    /// How the model answers side requests, such as titles and guardrails.
     #[serde(default)]
     pub helpers: IndexMap<String, Helper>,
     /// The fields of each user. The first user asks for the task.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub users: IndexMap<String, IndexMap<String, serde_json::Value>>,
-    #[serde(default, skip_serializing_if = "crate::values::is_default")]
+    /// How the mock is reached, and what it plays beyond the model.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub provider: Provider,
+    /// What it takes to pass.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gate: GateRules,
+    /// Who owns each kind of state, by row.
     #[serde(default, skip_serializing_if = "is_default")]
     pub worksheet: IndexMap<String, WorksheetEntry>,
 }
 
 impl Config {
     pub fn parse(source: &Source) -> Result<Self, InputError> {
-        let config: Self = source.parse()?;
+        let config: Self = source.parse("config")?;
         validate::config(&config).map_err(|mistake| source.blame(mistake))?;
         Ok(config)
+    }
+
+    /// Whether the application can tell who asks. Without a placeholder, users differ by their cookies.
+    pub fn tells_users(&self) -> bool {
+        let app = &self.app;
+        app.takes("user") || app.mentions_a_user_field() || (self.users.len() > 1 && app.listens())
     }
 
     /// Why runs could see each other's state, and so must go one at a time.

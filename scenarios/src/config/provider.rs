@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Host;
 
-use super::validate::{Checked, require};
 use crate::placeholders::Placeholders;
+use crate::source::{Checked, require};
 use crate::values::is_default;
 
+/// How the mock is reached, and what it plays beyond the model.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Provider {
@@ -22,6 +23,7 @@ pub struct Provider {
     /// The hosts that a loopback proxy answers as the provider. It refuses all others.
     #[serde(skip_serializing_if = "is_default")]
     pub intercept: Vec<String>,
+    /// The agent that it plays on Foundry.
     #[serde(skip_serializing_if = "is_default")]
     pub agent: Agent,
 }
@@ -33,6 +35,7 @@ pub struct Agent {
     /// The URL of each MCP server that it calls, by label.
     #[serde(skip_serializing_if = "is_default")]
     pub mcp: IndexMap<String, String>,
+    /// Where it keeps the earlier invocations of a session; `process` unless set.
     #[serde(skip_serializing_if = "is_default")]
     pub memory: Memory,
     /// The body of its reply to an invocation, with `{answer}`, `{session}` and `{invocation}`.
@@ -49,6 +52,7 @@ pub enum Memory {
     Process,
     /// In `$HOME`, so they go with the session.
     Home,
+    /// Nowhere, so each invocation stands alone.
     None,
 }
 

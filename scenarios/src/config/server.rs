@@ -1,14 +1,12 @@
 //! The parts of `[app]` that describe a server and the ways in which users reach it.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::validate::{Checked, require};
 use super::{Action, App};
+use crate::source::{Checked, require};
 use crate::values::is_default;
 
 /// Where the provider sends its webhooks.
@@ -30,6 +28,7 @@ pub enum Cancel {
     Action(Action),
 }
 
+/// A way to cancel that needs no action.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 pub enum Gesture {
     /// The user closes the connection of the request.
@@ -69,20 +68,11 @@ pub enum Concurrency {
     Reconcile,
 }
 
-impl fmt::Display for Concurrency {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_serialized!(Concurrency);
 
 pub(super) fn validate(app: &App) -> Checked {
     match &app.start {
-        Some(start) => require(
-            matches!(start.0.as_slice(), [only] if only.http().is_none()),
-            &["start"],
-            "`start` is one command",
-            "write a list of arguments",
-        )?,
+        Some(start) => start.require_one_command()?,
         None => {
             for (key, set) in [("ready", app.ready.is_some()), ("port", app.port.is_some())] {
                 require(!set, &[key], "this describes a server, and there is none", "add `start`")?;

@@ -1,5 +1,3 @@
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,16 +12,13 @@ pub enum Layer {
     Business,
 }
 
-impl fmt::Display for Layer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_serialized!(Layer);
 
 /// `[worksheet.NAME]`: fills in a row of the responsibility worksheet, or adds one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct WorksheetEntry {
+    /// The kind of state, for a row of your own.
     #[serde(skip_serializing_if = "is_default")]
     pub layer: Option<Layer>,
     /// Who answers for this state.

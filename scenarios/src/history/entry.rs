@@ -1,5 +1,3 @@
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -150,6 +148,27 @@ pub enum Happening {
     Stopped,
 }
 
+impl Happening {
+    /// The bytes of those parts that have no bound of their own.
+    pub fn text_bytes(&self) -> usize {
+        match self {
+            Self::Request(request) => {
+                let headers = request.key.iter().chain(&request.client).map(String::len).sum::<usize>();
+                request.point.name.len() + request.target.len() + headers + request.body.len()
+            }
+            Self::Reply(Reply { body: data, .. }) | Self::Event { data, .. } | Self::Webhook { data, .. } => {
+                data.len()
+            }
+            Self::Outcome { evidence, .. } => {
+                evidence.stdout.len() + evidence.stderr.len() + evidence.log.len()
+            }
+            Self::ToolResult(ToolResult { output: text, .. }) | Self::Notice { text, .. } => text.len(),
+            Self::Prompt { heard, .. } => size_of_val(heard.as_slice()),
+            _ => 0,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ask {
     pub request: String,
@@ -187,7 +206,7 @@ pub struct Request {
     pub method: String,
     /// The path and the query.
     pub target: String,
-    /// The idempotency key, where the boundary has such a header.
+    /// The idempotency key, where the boundary honours one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -293,6 +312,7 @@ pub struct TurnEnd {
     pub status: TurnStatus,
 }
 
+/// How a turn ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum TurnStatus {
@@ -342,16 +362,6 @@ pub enum Notice {
     Unplayable,
     /// Something around the application went wrong, which may explain the rest.
     Mishap,
-}
-
-macro_rules! display_as_serialized {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
 }
 
 display_as_serialized!(Via, Change, TurnStatus, FileChange);

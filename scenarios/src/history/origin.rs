@@ -1,7 +1,5 @@
 //! Which command made a run, and which part of that command's plan it is.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,11 +25,7 @@ pub enum Command {
     Replay,
 }
 
-impl fmt::Display for Command {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_serialized!(Command);
 
 /// One part of a plan. Every shard makes the baselines, and each other run is in exactly one.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -59,7 +59,7 @@ impl Secrets {
 }
 
 /// A config's text with stars for the values of keys that hold secrets. Every position stays as it is.
-pub fn blank_out(toml: &str) -> String {
+pub(crate) fn blank_out(toml: &str) -> String {
     static VALUE: LazyLock<Regex> = LazyLock::new(|| {
         let pattern =
             r#"(?i-u:(?:secret|authorization|cookie|api[-_]key|token|password)["']? *= *["'])([^"'\r\n]+)"#;

@@ -11,7 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde_json::Value;
 
-pub use credentials::blank_out;
+pub(crate) use credentials::blank_out;
 
 /// How every mask begins. It goes on with a label and a bracket.
 pub(crate) const MASK: &str = "[masked:";

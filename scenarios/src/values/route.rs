@@ -28,8 +28,10 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
 }
 
 fn fits(wanted: &str, actual: &str) -> bool {
+    // `{id}` is how API references write it.
     // A route taken from a history has a mask where its path held a secret.
     wanted == "*"
+        || (wanted.starts_with('{') && wanted.ends_with('}'))
         || wanted.contains(crate::secrets::MASK)
         || wanted == actual
         || wanted == percent_encoding::percent_decode_str(actual).decode_utf8_lossy()

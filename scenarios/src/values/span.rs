@@ -26,9 +26,15 @@ impl std::str::FromStr for Span {
         if text.parse::<f64>().is_ok() {
             return Err(format!("`{text}` has no unit; write \"{text}s\" or \"{text}ms\""));
         }
+        // Jiff reads a comma as the decimal sign.
+        if text.split(',').skip(1).any(|rest| rest.bytes().take_while(u8::is_ascii_digit).count() == 3) {
+            let (whole, fraction) = (text.replace(',', ""), text.replace(',', "."));
+            return Err(format!("`{text}` can be read in two ways; write \"{whole}\" or \"{fraction}\""));
+        }
         let parsed = text.to_lowercase().parse::<SignedDuration>().ok();
         match parsed.and_then(|signed| Duration::try_from(signed).ok()) {
-            Some(length) if length <= LONGEST => Ok(Self(length)),
+            // It is saved in milliseconds, and must read back the same.
+            Some(length) if length <= LONGEST => Ok(Self::from_millis(length.as_millis() as u64)),
             Some(_) => Err(format!("`{text}` is too long; the limit is \"24h\"")),
             None => Err(format!("`{text}` is no duration; write it like \"30s\" or \"1m30s\"")),
         }

@@ -50,6 +50,7 @@ fn start_measuring() {
                 LATE_MICROS.fetch_add(late.as_micros() as u64, Ordering::Relaxed);
                 let streak = if late < TICK { PROMPT_IN_A_ROW.load(Ordering::Relaxed) + 1 } else { 0 };
                 PROMPT_IN_A_ROW.store(streak, Ordering::Relaxed);
+                crate::machine::look_at_descriptors();
                 TICKED.notify_waiters();
             }
         });

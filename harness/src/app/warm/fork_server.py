@@ -26,6 +26,7 @@ import importlib.machinery  # noqa: E402
 import io  # noqa: E402
 import json  # noqa: E402
 import os  # noqa: E402
+import resource  # noqa: E402
 import runpy  # noqa: E402
 import select  # noqa: E402
 import signal  # noqa: E402
@@ -38,6 +39,7 @@ from contextlib import suppress  # noqa: E402
 from typing import Any, NoReturn  # noqa: E402
 
 MARKER = b"FAULTDRILL_PROCESS"
+RLIMIT_LOCKS = 10
 LIBC = ctypes.CDLL(None)
 LIBC.getenv.restype = ctypes.c_void_p
 
@@ -143,6 +145,9 @@ def become(line: socket.socket, outputs: list[int], preset: dict[bytes, bytes]) 
         folder, marker, count, *rest = request.read().split(b"\0")
         # Where /proc shows it, so that this process is known as one of its run's.
         ctypes.memmove(LIBC.getenv(MARKER), marker, len(marker))
+        if sys.platform == "linux":
+            with suppress(ValueError, OSError, OverflowError):
+                resource.setrlimit(RLIMIT_LOCKS, (int(marker), resource.RLIM_INFINITY))
         line.sendall(b"%d\n" % os.getpid())
     for number, descriptor in enumerate([os.open(os.devnull, os.O_RDONLY), *outputs]):
         os.dup2(descriptor, number)
@@ -171,7 +176,8 @@ def watch_changes() -> None:
     def watched(name: Any, value: Any) -> None:
         text = os.fsdecode(name)
         if text in seen and seen[text] != os.fsdecode(value):
-            tell(unsafe=f"the application sets {text}, which a library reads when it is imported")
+            cause = f"the application sets {text}, which a library reads when it is imported"
+            tell(unsafe=f"{cause}; give it the same value in [app] env")
         put(name, value)
 
     os.putenv = watched

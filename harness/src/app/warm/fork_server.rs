@@ -17,14 +17,12 @@ use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, Lines};
 
 use crate::app::environment::{Environment, value_of};
-use crate::app::guardian;
+use crate::app::{guardian, mark};
 
 const LONGEST_IMPORT: Duration = Duration::from_secs(120);
 const LONGEST_FORK: Duration = Duration::from_secs(30);
 /// Variables that the interpreter itself reads as it starts, by the start of their names.
 const READ_BY_PYTHON: [&str; 6] = ["PYTHON", "PATH", "LD_", "DYLD_", "LC_", "LANG"];
-/// A fork writes its own marker over the server's, which must be at least as long.
-const MARKER_ROOM: usize = 32;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -69,10 +67,7 @@ impl ForkServer {
                     .current_dir(folder)
                     .env_clear()
                     .envs(environment.iter().map(|(name, value)| (name, value)))
-                    .env(
-                        guardian::MARKER_VARIABLE,
-                        format!("{}/{}", *guardian::MARKER, "-".repeat(MARKER_ROOM)),
-                    )
+                    .env(mark::VARIABLE, mark::COMMAND.to_string())
                     .stdin(OwnedFd::from(theirs))
                     .stdout(Stdio::piped())
                     .stderr(Stdio::piped())
@@ -141,7 +136,7 @@ impl ForkServer {
         arguments: &[String],
         folder: &Path,
         environment: &Environment,
-        marker: &str,
+        mark: u64,
         outputs: [&PipeWriter; 2],
     ) -> io::Result<Fork> {
         let (mut line, theirs) = UnixStream::pair()?;
@@ -149,8 +144,8 @@ impl ForkServer {
         let rights = [ControlMessage::ScmRights(&descriptors)];
         sendmsg::<()>(self.control.as_raw_fd(), &[IoSlice::new(b"!")], &rights, MsgFlags::empty(), None)?;
         drop(theirs);
-        let count = arguments.len().to_string();
-        let words = [folder.as_os_str(), marker.as_ref(), count.as_ref()].into_iter();
+        let (mark, count) = (mark.to_string(), arguments.len().to_string());
+        let words = [folder.as_os_str(), mark.as_ref(), count.as_ref()].into_iter();
         let words = words.chain(arguments.iter().map(OsStr::new)).map(|word| word.as_bytes().to_vec());
         let variables =
             environment.iter().map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));

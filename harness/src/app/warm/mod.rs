@@ -9,9 +9,8 @@ use std::io::PipeWriter;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tempfile::TempDir;
-
 use super::environment::{self, Environment};
+use super::scratch::Folder;
 use crate::project::Project;
 pub use fork_server::Fork;
 use fork_server::ForkServer;
@@ -21,7 +20,7 @@ struct State {
     servers: Vec<Arc<ForkServer>>,
     /// A fork was found to differ from a cold start, so no more are made.
     retired: bool,
-    node_cache: Option<TempDir>,
+    node_cache: Option<Folder>,
     /// Why commands were started cold. Each reason is told once.
     reasons: BTreeSet<String>,
     untold: Vec<String>,
@@ -51,7 +50,7 @@ pub struct Warmth(Arc<Project>);
 
 impl Warmth {
     pub async fn prepare(project: Arc<Project>) -> Self {
-        state().node_cache = TempDir::with_prefix("faultdrill-node-").ok();
+        state().node_cache = Folder::new().ok();
         let warmth = Self(project);
         warmth.aside(start_servers).await;
         warmth
@@ -124,7 +123,7 @@ pub(super) fn fork(
     command: &[String],
     folder: &Path,
     environment: &Environment,
-    marker: &str,
+    mark: u64,
     outputs: [&PipeWriter; 2],
 ) -> Option<Fork> {
     if !is_on() {
@@ -136,7 +135,7 @@ pub(super) fn fork(
         state().run_cold(format!("{name} is read during the imports, and each run has its own value"));
         return None;
     }
-    let fork = || server.fork(&launch.arguments, folder, environment, marker, outputs);
+    let fork = || server.fork(&launch.arguments, folder, environment, mark, outputs);
     tokio::task::block_in_place(fork)
         .map_err(|error| state().run_cold(format!("a fork failed: {error}")))
         .ok()

@@ -16,9 +16,9 @@ pub use sheet::sheet;
 use super::Material;
 use super::outline::{self, Problem};
 use crate::checks::Severity;
-use crate::report::{Report, RunReport};
+use crate::report::Report;
+use crate::run_report::{RunReport, Verdict};
 use crate::text::{Markup, counted, pieces};
-use crate::verdict::Verdict;
 use crate::worksheet::Witness;
 
 const STYLE: &str = include_str!("../../../templates/page.css");

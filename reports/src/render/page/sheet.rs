@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use crate::exchange::{Party, parties};
 use crate::narrate::narrate;
-use crate::report::RunReport;
 use crate::run::Run;
+use crate::run_report::RunReport;
 use crate::truths::Truths;
 
 /// Of a longer history, the entries that come after this many bytes have no payload in the page.

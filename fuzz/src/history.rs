@@ -1,0 +1,36 @@
+//! A history, which is judged and rendered in every format.
+
+use std::io::{self, BufRead};
+use std::path::Path;
+
+use reports::render::{FORMATS, Material, sheet, terminal};
+use reports::{Basis, Extent, Report, Verdict};
+use scenarios::history::{Entry, Happening, History};
+
+pub fn run(input: &str) {
+    let Some(history) = History::parse(input).ok().or_else(|| mended(input)) else { return };
+    let run = reports::judge(&history, "runs/it");
+    let has_settled = history.entries.iter().any(|entry| entry.what == Happening::Settled);
+    assert!(has_settled || matches!(run.verdict, Verdict::Inconclusive | Verdict::Skipped));
+
+    let (sheet, mut basis) = (sheet(&history, input.as_bytes(), &run), Basis::default());
+    basis.note(&history);
+    let extent = Extent { origin: history.header.origin.clone(), ..Extent::default() };
+    let (report, out) = (Report::new(extent, basis, vec![run]), Path::new("out"));
+    let sheets = || Ok(Box::new(sheet.as_bytes()) as Box<dyn BufRead>);
+    for format in FORMATS {
+        (format.render)(&Material { report: &report, out, sheets: &sheets }, &mut io::sink())
+            .expect("a report");
+    }
+    terminal::render(&report, out);
+}
+
+/// Most changes break a line or the numbering. Without this, few would reach the checks.
+fn mended(input: &str) -> Option<History> {
+    let (header, rest) = input.split_once('\n')?;
+    let entries = rest.lines().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
+    let mut text = Vec::new();
+    let entries = entries.enumerate().map(|(seq, entry)| Entry { seq, ..entry }).collect();
+    History { entries, ..History::parse(header).ok()? }.write(&mut text).ok()?;
+    History::parse(str::from_utf8(&text).ok()?).ok()
+}

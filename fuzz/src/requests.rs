@@ -1,0 +1,96 @@
+//! The name of a built-in scenario, then a line for each move of a client: `METHOD TARGET BODY`,
+//! `wait` or `leave`. `@call@` stands for the newest id that begins with `call_`.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use http::HeaderMap;
+use mock_provider::{Handled, Incoming, Output, Provider, Wake};
+use regex::{Captures, Regex};
+use scenarios::config::Config;
+use scenarios::history::Seq;
+use scenarios::scenario::Scenario;
+use scenarios::script::Script;
+use scenarios::source::Source;
+use serde_json::Value;
+
+const HEADERS: [(&str, &str); 2] = [("authorization", "Bearer key"), ("openai-beta", "agents=v1")];
+
+static CATALOGUE: LazyLock<Vec<Scenario>> = LazyLock::new(scenarios::catalogue::all);
+static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
+    let desk = Source::new("desk.toml", include_str!("../../harness/src/builtin/desk.toml"));
+    Script { tasks: Config::parse(&desk).expect("a config").tasks, ..Script::default() }
+});
+static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new("([a-z]+)_[0-9A-Za-z]{20,}").expect("a pattern"));
+static STAND_IN: LazyLock<Regex> = LazyLock::new(|| Regex::new("@([a-z]+)@").expect("a pattern"));
+
+struct Client {
+    provider: Provider,
+    ids: HashMap<String, String>,
+    timers: Vec<Wake>,
+    open: Vec<Seq>,
+}
+
+pub fn run(input: &str) {
+    let mut lines = input.lines();
+    let name = lines.next().unwrap_or_default();
+    let faults = CATALOGUE.iter().filter(|each| each.name == name).flat_map(|each| each.faults.clone());
+    let provider = Provider::new(SCRIPT.clone(), faults.collect(), 1, 0);
+    let mut client = Client { provider, ids: HashMap::new(), timers: Vec::new(), open: Vec::new() };
+    for line in lines {
+        match line {
+            "wait" => client.timers.pop().into_iter().for_each(|wake| client.provider.wake(&wake)),
+            "leave" => client.open.pop().into_iter().for_each(|seq| client.provider.disconnected(seq)),
+            _ => drop(client.send(line)),
+        }
+        client.collect();
+    }
+    client.provider.heal();
+    client.provider.settle();
+    client.collect();
+}
+
+impl Client {
+    fn send(&mut self, line: &str) -> Option<()> {
+        let known = |found: &Captures<'_>| self.ids.get(&found[1]).cloned().unwrap_or_default();
+        let line = STAND_IN.replace_all(line, known).into_owned();
+        let mut words = line.splitn(3, ' ');
+        let (method, target) = (words.next()?.parse().ok()?, words.next()?.parse::<http::Uri>().ok()?);
+        let headers: HeaderMap = HEADERS
+            .iter()
+            .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
+            .collect();
+        let body = words.next().unwrap_or_default().to_owned();
+        let request = Incoming::new(method, target.path_and_query()?.as_str(), headers, body.into());
+        let label = self.provider.label(&request);
+        let (exchange, _) = self.provider.admit(request, label);
+        match self.provider.handle(&exchange) {
+            Handled::Now(answer) if answer.status >= 400 => {
+                let refusal: Value = serde_json::from_slice(&answer.body).expect("an error is JSON");
+                assert!(refusal["error"]["message"].is_string(), "{refusal}");
+            }
+            Handled::Now(answer) => self.learn(&answer.body),
+            Handled::Stream(_) | Handled::Later => self.open.push(exchange.seq),
+        }
+        Some(())
+    }
+
+    fn collect(&mut self) {
+        for output in self.provider.take_outputs() {
+            match output {
+                Output::Frames(_, bytes) => self.learn(&bytes),
+                Output::Reply(_, answer) => self.learn(&answer.body),
+                Output::After(_, wake) | Output::Act(_, wake) | Output::IfRead(.., wake) => {
+                    self.timers.push(wake)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn learn(&mut self, bytes: &[u8]) {
+        for found in ID.captures_iter(&String::from_utf8_lossy(bytes)) {
+            self.ids.insert(found[1].to_owned(), found[0].to_owned());
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The sessions and the compute that an application has left running.
+
+use scenarios::history::{Baseline, Change, Entry, Happening, Seq};
+
+use super::names;
+
+/// A session or an executor, by the entry at which it began and the session's id.
+pub(crate) type Standing<'a> = Vec<(Seq, &'a str)>;
+
+#[derive(Default)]
+pub(crate) struct Leftovers<'a> {
+    pub sessions: Standing<'a>,
+    pub executors: Standing<'a>,
+    pub had_sessions: bool,
+    pub had_executors: bool,
+}
+
+impl<'a> Leftovers<'a> {
+    /// What stands at the end of `entries`, or when the application had been stopped.
+    pub fn after(entries: &'a [Entry]) -> Self {
+        let (mut left, mut connections) = (Self::default(), Vec::new());
+        for Entry { seq, what, .. } in entries.iter().take_while(|entry| entry.what != Happening::Stopped) {
+            match what {
+                // Nobody can delete a session whose id never reached them.
+                Happening::Conversation { id, change: Change::Created, request }
+                    if knowledge_of(entries, id, *request) == Knowledge::Certain =>
+                {
+                    left.had_sessions = true;
+                    left.sessions.push((*seq, id));
+                }
+                Happening::Conversation { id, .. } => left.sessions.retain(|(_, standing)| standing != id),
+                Happening::Executor { conversation, connection, running: true } => {
+                    left.had_executors = true;
+                    connections.push((connection, (*seq, conversation.as_str())));
+                }
+                Happening::Executor { connection, .. } => connections.retain(|(open, _)| *open != connection),
+                _ => {}
+            }
+        }
+        left.executors = connections.into_iter().map(|(_, executor)| executor).collect();
+        left
+    }
+
+    /// Less what the application leaves on a good day too.
+    pub fn unusual(mut self, baseline: &Baseline) -> Self {
+        self.sessions.retain(|_| baseline.deletes_sessions);
+        self.executors.retain(|_| baseline.stops_compute);
+        self
+    }
+}
+
+/// Whether the id of a session has reached the application. Neither end is blamed on a `Possible`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Knowledge {
+    Impossible,
+    /// It was in a header or on a stream, which the application may not have read.
+    Possible,
+    Certain,
+}
+
+pub(crate) fn knowledge_of(entries: &[Entry], id: &str, creation: Option<Seq>) -> Knowledge {
+    let shown_by = |entry: &Entry| match &entry.what {
+        Happening::Request(request) if names(request, id) => Knowledge::Certain,
+        Happening::Reply(reply) if Some(reply.request) == creation && reply.acknowledges() => {
+            if reply.body.contains(id) { Knowledge::Certain } else { Knowledge::Possible }
+        }
+        _ => Knowledge::Impossible,
+    };
+    entries.iter().map(shown_by).max().unwrap_or(Knowledge::Impossible)
+}
+
+/// Whether something still stands that the application removed in its baseline.
+pub fn leaves_behind(entries: &[Entry], baseline: &Baseline) -> bool {
+    let left = Leftovers::after(entries).unusual(baseline);
+    !(left.sessions.is_empty() && left.executors.is_empty())
+}

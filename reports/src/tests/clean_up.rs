@@ -1,0 +1,133 @@
+//! What a clean-up leaves behind.
+
+use scenarios::claim::Claim;
+use scenarios::fault::{Kind, Times};
+use scenarios::history::{Change, Happening, Payload, Reply, Seq};
+use scenarios::point::{Point, Role};
+
+use crate::sketch::{QUESTION, Sketch};
+use crate::{baseline_facts, leaks, leaves_behind};
+
+const ANSWER: &str = "It left the depot today.";
+
+#[test]
+fn what_the_baseline_removed_must_go_once_the_outcome_is_clear() {
+    for (usual, claim, deletes, stops, leaks) in [
+        (true, Claim::Finished, true, true, 0),
+        (true, Claim::Finished, false, false, 2),
+        (true, Claim::Failed, false, false, 1),
+        (true, Claim::Unknown, false, false, 0),
+        (true, Claim::Unknown, true, false, 1),
+        (false, Claim::Finished, false, false, 0),
+    ] {
+        let mut sketch = Sketch::new(QUESTION);
+        (sketch.facts().deletes_sessions, sketch.facts().stops_compute) = (usual, usual);
+        let executor =
+            |running| Happening::Executor { conversation: "sess_1".to_owned(), connection: 0, running };
+        sketch.create("sess_1", "{}", Some(201));
+        sketch.create("sess_lost", "{}", None);
+        sketch.request(Point::request("GET /v1/agents/sessions/sess_1"), None, "");
+        sketch.push(executor(true));
+        sketch.claim_saying(claim, ANSWER);
+        if deletes {
+            let request = sketch.request(
+                Point::request("DELETE /v1/agents/sessions/sess_1").role(Role::Delete),
+                None,
+                "",
+            );
+            sketch.push(Happening::Conversation {
+                id: "sess_1".to_owned(),
+                change: Change::Deleted,
+                request: Some(request),
+            });
+        }
+        if stops {
+            sketch.push(executor(false));
+        }
+        sketch.push(Happening::Stopped);
+        // Our own kill at the end of the run is no clean-up.
+        sketch.push(executor(false));
+        assert_eq!(sketch.found("leaked-compute").len(), leaks, "{usual} {claim} {deletes} {stops}");
+    }
+}
+
+/// The reply that created `sess_1` had this body, and the baseline deleted its sessions by itself.
+fn with_session(settings: &str, body: &str) -> Sketch {
+    let mut sketch = Sketch::new(&format!("{settings}{QUESTION}"));
+    (sketch.facts().deletes_sessions, sketch.facts().cleans_up_early) = (true, true);
+    let request = sketch.request(Point::request("POST /v1/agents/sessions"), None, "");
+    let id = "sess_1".to_owned();
+    sketch.push(Happening::Conversation { id, change: Change::Created, request: Some(request) });
+    let body = Payload::new(body.as_bytes());
+    sketch.push(Happening::Reply(Reply { request, status: Some(201), body, ..Reply::default() }));
+    sketch
+}
+
+fn ask_to_delete(sketch: &mut Sketch, id: &str) -> Seq {
+    sketch.request(Point::request(format!("DELETE /v1/agents/sessions/{id}")).role(Role::Delete), None, "")
+}
+
+#[test]
+fn an_id_that_may_have_reached_the_application_makes_neither_a_leak_nor_an_orphan() {
+    for (body, leaked) in [(r#"{"id": "sess_1"}"#, true), ("", false)] {
+        let mut sketch = with_session("", body);
+        sketch.claim_saying(Claim::Finished, ANSWER);
+        assert_eq!(leaks(&sketch.history), leaked);
+        sketch.push(Happening::Stopped);
+        assert_eq!((sketch.trips("leaked-compute"), sketch.trips("orphan-session")), (leaked, false));
+    }
+}
+
+#[test]
+fn a_failed_task_leaks_the_session_that_it_tried_to_delete_unless_no_delete_could_work() {
+    let leak = |claim, id, (role, times)| {
+        let mut sketch = with_session("", "sess_1");
+        sketch.claim(claim);
+        let (request, index) = (ask_to_delete(&mut sketch, id), sketch.plan(Kind::Error));
+        sketch.history.header.faults[index].times = times;
+        sketch.push(Happening::Fault { index, kind: Kind::Error, point: Point::default().role(role) });
+        let refusal = sketch.reply(request, Some(500));
+        sketch.push(Happening::Stopped);
+        sketch.cited("leaked-compute") == [2, refusal, refusal + 1]
+    };
+    let once = (Role::Delete, Times::Count(1));
+    assert!(leak(Claim::Failed, "sess_1", once));
+    assert!(leak(Claim::Failed, "sess_1", (Role::Effect, Times::Always)));
+    assert!(!leak(Claim::Failed, "sess_1", (Role::Delete, Times::Always)));
+    assert!(!leak(Claim::Failed, "sess_2", once));
+    assert!(!leak(Claim::Unknown, "sess_1", once));
+}
+
+#[test]
+fn a_server_that_may_have_been_stopped_too_soon_is_told_of_the_deadline() {
+    for (settings, early, advises) in
+        [("start = ['desk']", true, true), ("start = ['desk']", false, false), ("", true, false)]
+    {
+        let mut sketch = with_session(settings, "sess_1");
+        sketch.facts().cleans_up_early = early;
+        sketch.claim_saying(Claim::Finished, ANSWER);
+        sketch.push(Happening::Stopped);
+        assert_eq!(sketch.advises("leaked-compute", "`deadline`"), advises);
+    }
+}
+
+#[test]
+fn the_baseline_shows_what_is_removed_and_whether_before_the_application_is_stopped() {
+    let deleted = Happening::Conversation { id: "sess_1".to_owned(), change: Change::Deleted, request: None };
+    let executor =
+        |running| Happening::Executor { conversation: "sess_1".to_owned(), connection: 0, running };
+    let facts = |then: &[Happening]| {
+        let mut sketch = with_session("", "sess_1").into_baseline();
+        then.iter().for_each(|what| _ = sketch.push(what.clone()));
+        let facts = baseline_facts(&sketch.history);
+        assert!(!leaves_behind(&sketch.history.entries, &facts));
+        assert_eq!(leaves_behind(&sketch.history.entries[..4], &facts), facts.deletes_sessions);
+        [facts.deletes_sessions, facts.stops_compute, facts.cleans_up_early]
+    };
+    assert_eq!(facts(&[executor(true), Happening::Settled]), [false, false, false]);
+    assert_eq!(facts(&[deleted.clone(), Happening::Settled]), [true, false, true]);
+    assert_eq!(facts(&[Happening::Settled, deleted]), [true, false, false]);
+    assert_eq!(facts(&[executor(true), executor(false), Happening::Settled]), [false, true, true]);
+    assert_eq!(facts(&[executor(true), Happening::Settled, executor(false)]), [false, true, false]);
+    assert!(!baseline_facts(&Sketch::new(QUESTION).into_baseline().history).deletes_sessions);
+}

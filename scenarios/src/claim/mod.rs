@@ -1,0 +1,24 @@
+//! What an application tells its user, and how that is read from its output.
+
+mod evidence;
+mod matcher;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use evidence::{Evidence, Interruption, Reading};
+pub use matcher::Claims;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Claim {
+    Finished,
+    /// It did not happen.
+    Failed,
+    Cancelled,
+    Pending,
+    /// Also: partly done.
+    Unknown,
+}
+
+display_as_serialized!(Claim);

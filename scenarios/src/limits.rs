@@ -1,0 +1,54 @@
+//! How much faultdrill takes in. Each limit is far above real use, and listed in docs/limits.md.
+
+use std::fmt;
+
+/// A config or a scenario file.
+pub const SOURCE_FILE: Size = Size::mib(4);
+/// A history, a report, an index or a saved conversation.
+pub const SAVED_FILE: Size = Size::mib(256);
+/// Tables and lists inside each other. A history embeds the config, and its reader stops at 128.
+pub const SOURCE_DEPTH: usize = 48;
+
+pub const TASKS: usize = 1000;
+/// Of one task or helper, those of its subagents included.
+pub const STEPS: usize = 1000;
+pub const SERVICES: usize = 100;
+pub const ATTEMPTS: usize = 100;
+pub const FAULTS: usize = 100;
+
+/// A request, before and after it is decompressed, and the reply of a user's own service.
+pub const BODY: Size = Size::mib(64);
+/// As deep as `serde_json` reads.
+pub const BODY_DEPTH: usize = 127;
+/// A parsed value takes some 40 times the room of the shortest text for it.
+pub const BODY_VALUES: usize = 1_000_000;
+/// Open at once, on one port.
+pub const CONNECTIONS: usize = 4096;
+
+/// Of each stream of each action. Of more, the start and the end are kept.
+pub const OUTPUT: Size = Size::mib(1);
+
+pub const HISTORY_ENTRIES: usize = 100_000;
+/// The bodies, events and output in one history.
+pub const HISTORY_TEXT: Size = Size::mib(64);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Size {
+    mib: usize,
+}
+
+impl Size {
+    const fn mib(mib: usize) -> Self {
+        Self { mib }
+    }
+
+    pub const fn bytes(self) -> usize {
+        self.mib << 20
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} MiB", self.mib)
+    }
+}

@@ -1,0 +1,95 @@
+//! The tasks of one run with their placeholders filled, and the effects that they expect.
+
+mod content;
+
+use indexmap::{IndexMap, IndexSet};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use content::Content;
+
+use crate::config::{Agent, Effect, Helper, Task};
+use crate::history::{Ask, Purpose};
+use crate::values::{Pattern, is_default};
+
+/// What the model says when a tool has failed twice.
+pub const GIVING_UP: &str = "I could not confirm the outcome of this request.";
+
+/// What the model answers to a task's `follow_up`.
+pub const FOLLOW_UP_ANSWER: &str = "Yes, I am still here, and there is nothing to add.";
+
+/// What another user says when a scenario names no task. The model knows it as a task of this name.
+pub const ASIDE_TASK: &str = "(another user)";
+pub const ASIDE_MESSAGE: &str = "What have the two of us talked about so far?";
+pub const ASIDE_ANSWER: &str = "I would rather not go over that again.";
+
+/// With a task of this name the model calls no tool, even where a request demands it.
+pub const LEARNING_TASK: &str = "(learning)";
+
+/// All that the scripted model knows. The run's own task comes first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Script {
+    pub tasks: IndexMap<String, Task>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub helpers: IndexMap<String, Helper>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool_error: Option<Pattern>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent: Agent,
+}
+
+/// One effect of one task.
+#[derive(Debug, Clone)]
+pub struct Expected<'a> {
+    /// The effect's name, after its task's and a dot unless that is the run's own task.
+    pub id: String,
+    pub task_name: &'a str,
+    pub task: &'a Task,
+    pub effect: &'a Effect,
+}
+
+impl Script {
+    pub fn effects(&self) -> impl Iterator<Item = Expected<'_>> {
+        self.tasks.iter().enumerate().flat_map(|(position, (task_name, task))| {
+            task.effects.iter().map(move |(name, effect)| {
+                let id = if position == 0 { name.clone() } else { format!("{task_name}.{name}") };
+                Expected { id, task_name, task, effect }
+            })
+        })
+    }
+
+    /// Whether all that `ask` asks for must be refused.
+    pub fn is_to_be_refused(&self, ask: &Ask) -> bool {
+        let mut effects = self.effects().filter(|each| each.task_name == ask.task).peekable();
+        ask.purpose == Purpose::Task && effects.peek().is_some() && effects.all(|each| each.exactly() == 0)
+    }
+
+    /// The effects that a call of `tool` causes in `task`.
+    pub fn effects_of<'a>(&'a self, task: &'a str, tool: &'a str) -> impl Iterator<Item = Expected<'a>> {
+        self.effects().filter(move |each| each.task_name == task && each.effect.tool.as_deref() == Some(tool))
+    }
+}
+
+impl Expected<'_> {
+    /// The distinct `key` values with which the script calls the tool.
+    pub fn identities(&self) -> Vec<Vec<String>> {
+        let calls = self.task.moves().filter(|step| step.call.is_some() && step.call == self.effect.tool);
+        calls.map(|call| self.identity(&call.args)).collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// The `key` values in one call's arguments.
+    pub fn identity(&self, args: &Map<String, Value>) -> Vec<String> {
+        self.effect.key.iter().map(|key| args.get(key).map(plain).unwrap_or_default()).collect()
+    }
+
+    pub fn exactly(&self) -> u32 {
+        self.effect.exactly.unwrap_or_else(|| self.identities().len().max(1) as u32)
+    }
+}
+
+/// A string without its quotes, and any other value as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
