@@ -9,7 +9,7 @@ from statistics import mean, median
 from measuring import ROOT, Bench, Cost, Row
 
 DESK = (
-    (ROOT / "harness/src/builtin/desk.toml").read_text().replace('"__desk", ', '"__desk", "--backoff-ms=0", ')
+    (ROOT / "harness/src/demo/desk.toml").read_text().replace('"__desk", ', '"__desk", "--backoff-ms=0", ')
 )
 ROUNDS = 3
 # Cold, the whole sweep takes about nine minutes on two cores.

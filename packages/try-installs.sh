@@ -37,9 +37,9 @@ from_crates() {
   (cd source && cargo package --quiet --workspace --locked --no-verify --registry crates-io)
   mkdir -p crates/.cargo
   version=$(cd source && cargo pkgid faultdrill | sed 's/.*@//')
-  # Until they are published, the three libraries are found where they were unpacked.
+  # Until they are published, the libraries are found where they were unpacked.
   echo '[patch.crates-io]' >crates/.cargo/config.toml
-  for name in faultdrill faultdrill-{scenarios,reports,mock-provider}; do
+  for name in faultdrill faultdrill-{scenarios,boundary,reports,mock-provider}; do
     tar -xzf "$CARGO_TARGET_DIR/package/$name-$version.crate" -C crates
     [ "$name" = faultdrill ] || echo "$name.path = '$work/crates/$name-$version'" >>crates/.cargo/config.toml
   done

@@ -70,5 +70,5 @@ def drill_text(config_text, folder, *arguments, command="run", env=None):
 
 def desk_config(*without):
     """The demo's careful desk, less the named safeguards. It starts in milliseconds."""
-    config = (ROOT / "harness/src/builtin/desk.toml").read_text()
+    config = (ROOT / "harness/src/demo/desk.toml").read_text()
     return config.replace('"__desk", ', '"__desk", ' + "".join(f'"--without={name}", ' for name in without))

@@ -1,7 +1,7 @@
 """The pinned clients, each as a quick start would use it: default settings, and no safeguard.
 
 Those that test.sh does not install get a folder of their own under target/clients, on first use.
-`python tests/frameworks.py` drills them all and rewrites the tables in docs/frameworks.md.
+`python tests/frameworks.py` drills them all and rewrites the tables in docs/providers/frameworks.md.
 """
 
 import json
@@ -16,7 +16,7 @@ from drilling import ROOT, drill_text, environment
 
 PROGRAMS = ROOT / "tests/clients"
 INSTALLED = ROOT / "target/clients"
-PAGE = ROOT / "docs/frameworks.md"
+PAGE = ROOT / "docs/providers/frameworks.md"
 MARK = "<!-- What follows is written by tests/frameworks.py. -->\n"
 ANSWER = "Your refund is on its way, and reaches you on Monday."
 

@@ -1,4 +1,4 @@
-"""Writes docs/reference.md from the binary: its help, and the schemas generated from its types.
+"""Writes docs/reference/commands.md from the binary: its help, and the schemas generated from its types.
 
 Run `python tests/reference.py` after changing a flag or a key.
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from drilling import ROOT, faultdrill
 
-PAGE = ROOT / "docs/reference.md"
+PAGE = ROOT / "docs/reference/commands.md"
 INTRODUCTION = """# Reference
 
 Every command, flag and key, generated from the program by `python tests/reference.py`. [Config](config.md)

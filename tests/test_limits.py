@@ -207,7 +207,7 @@ run = {json.dumps(["sh", "-c", script])}
 
 
 def test_the_manual_has_each_limit():
-    table = (ROOT / "docs/limits.md").read_text()
+    table = (ROOT / "docs/reference/limits.md").read_text()
     for line in (ROOT / "scenarios/src/limits.rs").read_text().splitlines():
         if line.startswith("pub const "):
             value = line.partition(" = ")[2].removeprefix("Size::mib(").rstrip(");")

@@ -22,11 +22,11 @@ def test_every_key_and_type_in_the_reference_is_described():
 
 def test_each_check_has_a_page_with_its_fix_in_both_languages():
     checks = re.findall(r"^  (\S+)", faultdrill("list").stdout.partition("Checks\n")[2], re.MULTILINE)
-    index = (ROOT / "docs/checks/README.md").read_text()
+    index = (ROOT / "docs/reference/checks/README.md").read_text()
     assert len(checks) > 20
     for check in checks:
         blocks = dict(
-            re.findall(r"```(\w+)\n(.*?)```", (ROOT / f"docs/checks/{check}.md").read_text(), re.DOTALL)
+            re.findall(r"```(\w+)\n(.*?)```", (ROOT / f"docs/reference/checks/{check}.md").read_text(), re.DOTALL)
         )
         assert ast.parse(blocks["python"]).body and blocks["ts"] and f"({check}.md)" in index
 

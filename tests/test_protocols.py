@@ -83,7 +83,7 @@ def test_the_follow_up_goes_through_next_with_the_same_case_and_a_new_request(tm
 
 @pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
 def test_the_documented_scenario_locks_the_conversation_early_and_at_commit(streamed, tmp_path):
-    (scenario,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/responses.md").read_text(), re.DOTALL)
+    (scenario,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/providers/responses.md").read_text(), re.DOTALL)
     (tmp_path / "locked.toml").write_text(scenario)
     result = drill_text(desk_on("conversation", streamed=streamed), tmp_path, tmp_path / "locked.toml")
     assert result.verdicts("locked") == {"recovered"}, result.stdout

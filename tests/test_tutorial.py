@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md: applies each change, runs each command, and looks for the output shown."""
+"""Follows docs/start/tutorial.md: applies each change, runs each command, and looks for the output shown."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import shutil
 import pytest
 from drilling import ROOT, faultdrill
 
-BLOCKS = re.findall(r"```(console|diff)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+BLOCKS = re.findall(r"```(console|diff)\n(.*?)```", (ROOT / "docs/start/tutorial.md").read_text(), re.DOTALL)
 
 
 @pytest.fixture

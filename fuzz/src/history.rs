@@ -5,12 +5,12 @@ use std::path::Path;
 
 use reports::render::{FORMATS, Material, sheet, terminal};
 use reports::{Basis, Extent, Report, Verdict};
-use scenarios::history::{Entry, Happening, History};
+use scenarios::history::{Entry, EntryKind, History};
 
 pub fn run(input: &str) {
     let Some(history) = History::parse(input).ok().or_else(|| mended(input)) else { return };
     let run = reports::judge(&history, "runs/it");
-    let has_settled = history.entries.iter().any(|entry| entry.what == Happening::Settled);
+    let has_settled = history.entries.iter().any(|entry| entry.what == EntryKind::Settled);
     assert!(has_settled || matches!(run.verdict, Verdict::Inconclusive | Verdict::Skipped));
 
     let (sheet, mut basis) = (sheet(&history, input.as_bytes(), &run), Basis::default());

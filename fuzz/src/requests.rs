@@ -18,7 +18,7 @@ const HEADERS: [(&str, &str); 2] = [("authorization", "Bearer key"), ("openai-be
 
 static CATALOGUE: LazyLock<Vec<Scenario>> = LazyLock::new(scenarios::catalogue::all);
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
-    let desk = Source::new("desk.toml", include_str!("../../harness/src/builtin/desk.toml"));
+    let desk = Source::new("desk.toml", include_str!("../../harness/src/demo/desk.toml"));
     Script { tasks: Config::parse(&desk).expect("a config").tasks, ..Script::default() }
 });
 static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new("([a-z]+)_[0-9A-Za-z]{20,}").expect("a pattern"));

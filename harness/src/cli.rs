@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use scenarios::values::Span;
 
-use crate::builtin::DeskArgs;
+use crate::demo::DeskArgs;
 
 const AFTER_HELP: &str = "\
 Examples:

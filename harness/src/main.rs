@@ -1,12 +1,12 @@
 //! The `faultdrill` binary. Data moves one way: config, plan, run, history, findings, report.
 
 mod app;
-mod builtin;
 mod callouts;
 mod campaign;
 mod cli;
 mod commands;
 mod control;
+mod demo;
 mod gate_names;
 mod github;
 mod http_client;
@@ -51,7 +51,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     start_logging(cli.verbose);
     let result = match cli.command {
-        Command::Desk(args) => return builtin::desk(args),
+        Command::Desk(args) => return demo::desk(args),
         Command::Guardian { mark } => return app::guardian::stand_by(mark),
         command => perform(command),
     };

@@ -4,7 +4,7 @@ use std::io::{Error, ErrorKind, Result};
 
 use scenarios::config::Config;
 use scenarios::fault::{Family, Fault, Kind};
-use scenarios::history::Happening;
+use scenarios::history::EntryKind;
 use scenarios::point::Role;
 use scenarios::scenario::Scenario;
 use scenarios::script::Script;
@@ -82,7 +82,7 @@ impl Mock {
     /// The faults that have struck so far, such as `lose-ack`. A test in which none did has shown nothing.
     pub fn fired(&self) -> Vec<String> {
         self.collect(|what| match what {
-            Happening::Fault { kind, .. } => Some(kind.to_string()),
+            EntryKind::Fault { kind, .. } => Some(kind.to_string()),
             _ => None,
         })
     }
@@ -90,12 +90,12 @@ impl Mock {
     /// The requests so far, such as `POST /v1/responses`.
     pub fn requests(&self) -> Vec<String> {
         self.collect(|what| match what {
-            Happening::Request(request) => Some(format!("{} {}", request.method, request.target)),
+            EntryKind::Request(request) => Some(format!("{} {}", request.method, request.target)),
             _ => None,
         })
     }
 
-    fn collect(&self, pick: impl Fn(&Happening) -> Option<String>) -> Vec<String> {
+    fn collect(&self, pick: impl Fn(&EntryKind) -> Option<String>) -> Vec<String> {
         self.drill.with(|provider| provider.entries().iter().filter_map(|entry| pick(&entry.what)).collect())
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use scenarios::fault::{Fact, Fault, Kind};
-use scenarios::history::{Entry, Happening, Notice, Payload, Request, Seq};
+use scenarios::history::{Entry, EntryKind, Notice, Payload, Request, Seq};
 use scenarios::point::{Point, Role, Trait};
 use scenarios::script::{Content, Script};
 use scenarios::secrets::Secrets;
@@ -87,7 +87,7 @@ impl Provider {
         self.stage.rehearsing = true;
     }
 
-    pub fn record(&mut self, what: Happening) -> Seq {
+    pub fn record(&mut self, what: EntryKind) -> Seq {
         self.stage.record(what)
     }
 
@@ -116,7 +116,7 @@ impl Provider {
     /// `forget` empties every protocol, which none of them can do from inside its own turn.
     fn forget_if_struck(&mut self) {
         let fresh = &self.stage.entries[self.scanned..];
-        if fresh.iter().any(|entry| matches!(entry.what, Happening::Fault { kind: Kind::Forget, .. })) {
+        if fresh.iter().any(|entry| matches!(entry.what, EntryKind::Fault { kind: Kind::Forget, .. })) {
             self.protocols.iter_mut().for_each(|protocol| protocol.forget(&mut self.stage));
         }
         self.scanned = self.stage.entries.len();
@@ -159,12 +159,13 @@ impl Provider {
             client: request.header("user-agent").map(str::to_owned),
             side,
             body: self.stage.payload(&request.body),
+            ..Request::default()
         };
         let read = record.is_read().then(|| (record.point.service.clone(), record.target.clone()));
         record.point = record.point.with(Trait::Reread, read.is_some() && read == self.last_read);
         self.last_read = read;
         let point = record.point.clone();
-        let seq = self.stage.record(Happening::Request(record));
+        let seq = self.stage.record(EntryKind::Request(record));
         let faults = if side { Vec::new() } else { self.stage.strike(&point) };
         self.forget_if_struck();
         let exchange = Exchange {
@@ -221,7 +222,7 @@ impl Provider {
         if hosts && role == Role::Done {
             point = point.role(Role::Session);
         }
-        self.stage.record(Happening::Mark { point: point.clone() });
+        self.stage.record(EntryKind::Mark { point: point.clone() });
         let faults = self.stage.strike(&point);
         faults.iter().for_each(|fault| Sessions::suffer(fault.kind, &mut self.stage));
         faults

@@ -6,7 +6,7 @@ use faultdrill_mock_provider::{Handled, Incoming, Provider};
 use http::{HeaderMap, HeaderValue};
 use scenarios::config::Task;
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::Happening;
+use scenarios::history::EntryKind;
 use scenarios::point::At;
 use scenarios::script::Script;
 use serde_json::{Value, json};
@@ -68,7 +68,7 @@ fn a_dropped_stream_is_stored_as_cancelled() {
     let mut provider = provider(vec![Fault::new(Kind::ResetStream, at)]);
     send(&mut provider, "POST protocols/openai/responses", r#"{"input": "Hello", "stream": true}"#);
     let turn = provider.entries().iter().find_map(|entry| match &entry.what {
-        Happening::TurnEnd(end) => Some(end.turn.clone()),
+        EntryKind::TurnEnd(end) => Some(end.turn.clone()),
         _ => None,
     });
     let (status, response) =

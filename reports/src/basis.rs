@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use scenarios::config::{Config, Require};
-use scenarios::history::{Happening, History, Origin, Provenance};
+use scenarios::history::{EntryKind, History, Origin, Provenance};
 
 use crate::text::clipped;
 
@@ -44,7 +44,7 @@ impl Basis {
         }
         let mut last = None;
         for entry in &history.entries {
-            let Happening::Request(request) = &entry.what else { continue };
+            let EntryKind::Request(request) = &entry.what else { continue };
             if request.point.service.is_none() && request.client != last && self.clients.len() < MOST_CLIENTS
             {
                 last = request.client.clone();

@@ -1,6 +1,6 @@
 //! Who speaks to whom in each history entry, for the sequence diagram.
 
-use scenarios::history::{Happening, History, Seq};
+use scenarios::history::{EntryKind, History, Seq};
 use scenarios::point::Role;
 
 /// One lifeline of the diagram.
@@ -18,11 +18,11 @@ pub(crate) fn parties(history: &History, seq: Seq) -> Option<(Party<'_>, Party<'
     use Party::{Application, Compute, Provider};
     let at = |seq: Seq| history.entries.get(seq).map(|entry| &entry.what);
     let user = |ask: Seq| match at(ask)? {
-        Happening::Ask(ask) => Some(Party::User(&ask.user)),
+        EntryKind::Ask(ask) => Some(Party::User(&ask.user)),
         _ => None,
     };
     let exchange = |request: Seq| match at(request)? {
-        Happening::Request(request) => Some((
+        EntryKind::Request(request) => Some((
             if request.point.plays(Role::Mcp) { Provider } else { Application },
             request.point.service.as_deref().map_or(Provider, Party::Service),
         )),
@@ -30,24 +30,24 @@ pub(crate) fn parties(history: &History, seq: Seq) -> Option<(Party<'_>, Party<'
     };
     let note = |party| (party, party);
     Some(match at(seq)? {
-        Happening::Ask(_) => note(user(seq)?),
-        Happening::Attempt { ask, .. } => (user(*ask)?, Application),
-        Happening::Outcome { attempt, .. } => match at(*attempt)? {
-            Happening::Attempt { ask, .. } => (Application, user(*ask)?),
+        EntryKind::Ask(_) => note(user(seq)?),
+        EntryKind::Attempt { ask, .. } => (user(*ask)?, Application),
+        EntryKind::Outcome { attempt, .. } => match at(*attempt)? {
+            EntryKind::Attempt { ask, .. } => (Application, user(*ask)?),
             _ => return None,
         },
-        Happening::Request(_) => exchange(seq)?,
-        Happening::Reply(reply) => exchange(reply.request).map(|(asker, asked)| (asked, asker))?,
-        Happening::Held { request } => note(exchange(*request)?.1),
-        Happening::Commit(commit) => note(exchange(commit.request)?.1),
-        Happening::Event { streams, .. } if !streams.is_empty() => (Provider, Application),
-        Happening::Webhook { .. } => (Provider, Application),
-        Happening::WebhookReply { .. } => (Application, Provider),
-        Happening::Executor { running: true, .. } => (Compute, Provider),
-        Happening::Executor { .. } | Happening::File { .. } | Happening::Mounted(_) => note(Compute),
-        Happening::Count { .. } | Happening::Artifact { .. } | Happening::Stopped => note(Application),
-        Happening::Fault { .. } | Happening::Trouble { .. } => return None,
-        Happening::Mark { .. } | Happening::Healed | Happening::Settled => return None,
+        EntryKind::Request(_) => exchange(seq)?,
+        EntryKind::Reply(reply) => exchange(reply.request).map(|(asker, asked)| (asked, asker))?,
+        EntryKind::Held { request } => note(exchange(*request)?.1),
+        EntryKind::Commit(commit) => note(exchange(commit.request)?.1),
+        EntryKind::Event { streams, .. } if !streams.is_empty() => (Provider, Application),
+        EntryKind::Webhook { .. } => (Provider, Application),
+        EntryKind::WebhookReply { .. } => (Application, Provider),
+        EntryKind::Executor { running: true, .. } => (Compute, Provider),
+        EntryKind::Executor { .. } | EntryKind::File { .. } | EntryKind::Mounted(_) => note(Compute),
+        EntryKind::Count { .. } | EntryKind::Artifact { .. } | EntryKind::Stopped => note(Application),
+        EntryKind::Fault { .. } | EntryKind::Trouble { .. } => return None,
+        EntryKind::Mark { .. } | EntryKind::Healed | EntryKind::Settled => return None,
         // All else happens inside the provider.
         _ => note(Provider),
     })

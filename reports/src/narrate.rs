@@ -1,7 +1,7 @@
 //! History entries as sentences.
 
 use scenarios::claim::Evidence;
-use scenarios::history::{Delivery, Happening, History, Notice, Reply, Request, Seq, Via};
+use scenarios::history::{Delivery, EntryKind, History, Notice, Reply, Request, Seq, Via};
 use scenarios::point::Role;
 
 const EXCERPT_CHARS: usize = 110;
@@ -57,15 +57,15 @@ fn reply(request: &Request, reply: &Reply) -> String {
 }
 
 /// A fault or a remark, as one line, where no history is kept.
-pub fn narrate_alone(what: &Happening) -> Option<String> {
+pub fn narrate_alone(what: &EntryKind) -> Option<String> {
     match what {
-        Happening::Fault { kind, point, .. } => {
+        EntryKind::Fault { kind, point, .. } => {
             Some(format!("fault `{kind}` strikes at {}", short(&point.to_string())))
         }
-        Happening::Notice { about: Notice::UnknownRoute, text } => {
+        EntryKind::Notice { about: Notice::UnknownRoute, text } => {
             Some(format!("faultdrill does not model {}", excerpt(text)))
         }
-        Happening::Notice { text, .. } | Happening::Trouble { text } => Some(excerpt(text)),
+        EntryKind::Notice { text, .. } | EntryKind::Trouble { text } => Some(excerpt(text)),
         _ => None,
     }
 }
@@ -74,15 +74,15 @@ pub fn narrate_alone(what: &Happening) -> Option<String> {
 pub fn narrate(history: &History, seq: Seq) -> String {
     let at = |seq: Seq| history.entries.get(seq).map(|entry| &entry.what);
     let about = |seq: Seq, tell: &dyn Fn(&Request) -> String| match at(seq) {
-        Some(Happening::Request(request)) => tell(request),
+        Some(EntryKind::Request(request)) => tell(request),
         _ => String::new(),
     };
     let Some(what) = at(seq) else { return String::new() };
     match what {
-        Happening::Ask(ask) => format!("{} asks \"{}\"", ask.user, excerpt(&ask.message)),
-        Happening::Attempt { via: Via::Cancel, .. } => "the user cancels the request".to_owned(),
-        Happening::Attempt { via, .. } => format!("the harness uses the application's `{via}`"),
-        Happening::Outcome { evidence, values, .. } => {
+        EntryKind::Ask(ask) => format!("{} asks \"{}\"", ask.user, excerpt(&ask.message)),
+        EntryKind::Attempt { via: Via::Cancel, .. } => "the user cancels the request".to_owned(),
+        EntryKind::Attempt { via, .. } => format!("the harness uses the application's `{via}`"),
+        EntryKind::Outcome { evidence, values, .. } => {
             let last_line = |output: &str| output.lines().rfind(|line| !line.trim().is_empty()).map(excerpt);
             let said = match evidence.outputs().map(last_line) {
                 [Some(line), _] => format!(": {line}"),
@@ -96,33 +96,33 @@ pub fn narrate(history: &History, seq: Seq) -> String {
                 None => format!("the application is {}{said}", evidence.ending()),
             }
         }
-        Happening::Mark { point } => format!("the user's request is at `{point}`"),
-        Happening::Request(request) if request.point.plays(Role::Mcp) => {
+        EntryKind::Mark { point } => format!("the user's request is at `{point}`"),
+        EntryKind::Request(request) if request.point.plays(Role::Mcp) => {
             format!("the provider calls {}", request.point)
         }
-        Happening::Request(request) => {
+        EntryKind::Request(request) => {
             format!("the application sends {} to {}{}", route(request), target(request), keyed(request))
         }
-        Happening::Reply(answer) => about(answer.request, &|request| reply(request, answer)),
-        Happening::Event { point, streams, .. } if streams.is_empty() => {
+        EntryKind::Reply(answer) => about(answer.request, &|request| reply(request, answer)),
+        EntryKind::Event { point, streams, .. } if streams.is_empty() => {
             format!("{point} happens with no stream open")
         }
-        Happening::Event { point, .. } => format!("the provider streams {point}"),
-        Happening::Subscribed { conversation, .. } => {
+        EntryKind::Event { point, .. } => format!("the provider streams {point}"),
+        EntryKind::Subscribed { conversation, .. } => {
             format!("the application subscribes to {}", short(conversation))
         }
-        Happening::Conversation { id, change, .. } => format!("{} is {change}", short(id)),
-        Happening::Message(message) => {
+        EntryKind::Conversation { id, change, .. } => format!("{} is {change}", short(id)),
+        EntryKind::Message(message) => {
             format!("the user's message is saved in {}", short(&message.conversation))
         }
-        Happening::Retracted { .. } => "the application deletes a copy of the user's message".to_owned(),
-        Happening::Uncommitted { conversation, .. } => {
+        EntryKind::Retracted { .. } => "the application deletes a copy of the user's message".to_owned(),
+        EntryKind::Uncommitted { conversation, .. } => {
             format!("the turn's items do not reach {}", short(conversation))
         }
-        Happening::Prompt { heard, .. } => {
+        EntryKind::Prompt { heard, .. } => {
             format!("the model is given a context with {} of the user's messages", heard.len())
         }
-        Happening::Call(call) => {
+        EntryKind::Call(call) => {
             let invented =
                 call.invented.as_ref().map_or(String::new(), |key| format!(", with an invented `{key}`"));
             format!(
@@ -131,23 +131,23 @@ pub fn narrate(history: &History, seq: Seq) -> String {
                 excerpt(&serde_json::Value::from(call.args.clone()).to_string())
             )
         }
-        Happening::ToolResult(result) => {
+        EntryKind::ToolResult(result) => {
             format!(
                 "the tool reports {}: {}",
                 if result.failed { "failure" } else { "success" },
                 excerpt(&result.output)
             )
         }
-        Happening::TurnEnd(end) => format!("the turn ends as {}", end.status),
-        Happening::File { path, change, .. } => format!("{path} is {change}"),
-        Happening::Mounted(mounted) => {
+        EntryKind::TurnEnd(end) => format!("the turn ends as {}", end.status),
+        EntryKind::File { path, change, .. } => format!("{path} is {change}"),
+        EntryKind::Mounted(mounted) => {
             let lack = mounted.missing.iter().map(|path| format!(", without the upload {}", excerpt(path)));
             format!("the turn runs in session {}{}", short(&mounted.session), lack.collect::<String>())
         }
-        Happening::Held { request } => about(*request, &|request| {
+        EntryKind::Held { request } => about(*request, &|request| {
             format!("{} is held on its way to {}", route(request), target(request))
         }),
-        Happening::Commit(commit) => about(commit.request, &|request| {
+        EntryKind::Commit(commit) => about(commit.request, &|request| {
             format!(
                 "{} saves {} {}{}",
                 target(request),
@@ -156,28 +156,29 @@ pub fn narrate(history: &History, seq: Seq) -> String {
                 keyed(request)
             )
         }),
-        Happening::Count { effect, value } => format!("the `count` of effect `{effect}` reads {value}"),
-        Happening::Artifact { name, delivery, .. } => match delivery {
+        EntryKind::Count { effect, value } => format!("the `count` of effect `{effect}` reads {value}"),
+        EntryKind::Artifact { name, delivery, .. } => match delivery {
             Delivery::Whole => format!("artifact `{name}` is in place"),
             Delivery::Different => format!("artifact `{name}` holds other bytes than were written"),
             Delivery::Missing => format!("artifact `{name}` is not there"),
         },
-        Happening::Fault { .. } | Happening::Notice { .. } | Happening::Trouble { .. } => {
+        EntryKind::Fault { .. } | EntryKind::Notice { .. } | EntryKind::Trouble { .. } => {
             narrate_alone(what).unwrap_or_default()
         }
-        Happening::Webhook { point, .. } => format!("the provider sends {point}"),
-        Happening::WebhookReply { webhook, status } => {
-            let Some(Happening::Webhook { point, .. }) = at(*webhook) else { return String::new() };
+        EntryKind::Webhook { point, .. } => format!("the provider sends {point}"),
+        EntryKind::WebhookReply { webhook, status } => {
+            let Some(EntryKind::Webhook { point, .. }) = at(*webhook) else { return String::new() };
             match status {
                 Some(status) => format!("the application answers {status} to {point}"),
                 None => format!("{point} gets no answer"),
             }
         }
-        Happening::Executor { conversation, running, .. } => {
+        EntryKind::Executor { conversation, running, .. } => {
             format!("an executor of {} {}", short(conversation), if *running { "connects" } else { "stops" })
         }
-        Happening::Stopped => "the application has cleaned up and is stopped".to_owned(),
-        Happening::Healed => "the faults end".to_owned(),
-        Happening::Settled => "the run has settled".to_owned(),
+        EntryKind::GaveUp { waiting_for } => format!("faultdrill gives up waiting ({waiting_for})"),
+        EntryKind::Stopped => "the application has cleaned up and is stopped".to_owned(),
+        EntryKind::Healed => "the faults end".to_owned(),
+        EntryKind::Settled => "the run has settled".to_owned(),
     }
 }

@@ -7,7 +7,7 @@ use scenarios::claim::{Claim, Evidence, Interruption};
 use scenarios::config::Config;
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{
-    Ask, Baseline, Call, Change, Commit, Entry, Happening, Header, Heard, History, Message, Payload, Purpose,
+    Ask, Baseline, Call, Change, Commit, Entry, EntryKind, Header, Heard, History, Message, Payload, Purpose,
     Reply, Request, Seq, ToolResult, TurnEnd, TurnStatus, Via,
 };
 use scenarios::placeholders::Placeholders;
@@ -100,7 +100,7 @@ impl Sketch {
         self.history.header.baseline.as_mut().expect("a baseline gathers its own facts")
     }
 
-    pub fn push(&mut self, what: Happening) -> Seq {
+    pub fn push(&mut self, what: EntryKind) -> Seq {
         let seq = self.history.entries.len();
         self.history.entries.push(Entry { seq, ms: seq as u64, what });
         seq
@@ -117,7 +117,7 @@ impl Sketch {
             message: self.history.header.script.tasks[task].message.clone(),
         };
         adjust(&mut ask);
-        self.ask = self.push(Happening::Ask(ask));
+        self.ask = self.push(EntryKind::Ask(ask));
         self.ask
     }
 
@@ -131,7 +131,7 @@ impl Sketch {
 
     pub fn strike(&mut self, kind: Kind) -> Seq {
         let index = self.plan(kind);
-        self.push(Happening::Fault { index, kind, point: Point::request("POST /refunds") })
+        self.push(EntryKind::Fault { index, kind, point: Point::request("POST /refunds") })
     }
 
     /// A request at `point`, whose name is its method and target.
@@ -139,12 +139,12 @@ impl Sketch {
         let (method, target) = point.name.split_once(' ').expect("a route");
         let (method, target) = (method.to_owned(), target.to_owned());
         let (key, body) = (key.map(str::to_owned), Payload::new(body.as_bytes()));
-        self.push(Happening::Request(Request { point, method, target, key, body, ..Request::default() }))
+        self.push(EntryKind::Request(Request { point, method, target, key, body, ..Request::default() }))
     }
 
     /// With no status, the reply is lost.
     pub fn reply(&mut self, request: Seq, status: Option<u16>) -> Seq {
-        self.push(Happening::Reply(Reply { request, status, ..Reply::default() }))
+        self.push(EntryKind::Reply(Reply { request, status, ..Reply::default() }))
     }
 
     /// A refund is sent to the payment service, and has not landed yet.
@@ -155,7 +155,7 @@ impl Sketch {
     }
 
     pub fn commit(&mut self, request: Seq) -> Seq {
-        self.push(Happening::Commit(Commit { request, effect: "refund".to_owned() }))
+        self.push(EntryKind::Commit(Commit { request, effect: "refund".to_owned() }))
     }
 
     /// A refund is sent, saved and acknowledged. Returns its commit.
@@ -167,13 +167,13 @@ impl Sketch {
     }
 
     pub fn count(&mut self, value: i64) -> Seq {
-        self.push(Happening::Count { effect: "refund".to_owned(), value })
+        self.push(EntryKind::Count { effect: "refund".to_owned(), value })
     }
 
     /// A session is created, and the request is answered with `status`.
     pub fn create(&mut self, id: &str, body: &str, status: Option<u16>) -> Seq {
         let request = self.request(Point::request("POST /v1/agents/sessions").role(Role::Create), None, body);
-        self.push(Happening::Conversation {
+        self.push(EntryKind::Conversation {
             id: id.to_owned(),
             change: Change::Created,
             request: Some(request),
@@ -189,7 +189,7 @@ impl Sketch {
             self.request(Point::request(route).role(Role::Message).with(Trait::Detached, true), None, "");
         let (conversation, turn) = (conversation.to_owned(), Some(turn.to_owned()));
         let task = self.history.header.task.clone();
-        let message = self.push(Happening::Message(Message { conversation, turn, request, task }));
+        let message = self.push(EntryKind::Message(Message { conversation, turn, request, task }));
         self.reply(request, Some(202));
         message
     }
@@ -204,13 +204,13 @@ impl Sketch {
         let hear =
             |&(task, purpose): &(&str, Purpose)| Heard { task: task.to_owned(), purpose, failed: false };
         let (turn, heard) = (turn.to_owned(), said.iter().map(hear).collect());
-        self.push(Happening::Prompt { turn, request: Some(request), heard, compacted: false })
+        self.push(EntryKind::Prompt { turn, request: Some(request), heard, compacted: false })
     }
 
     /// The model calls `refund_order`; any order but the task's is its invention. Returns the call's id.
     pub fn call(&mut self, turn: &str, order: &str) -> String {
         let id = format!("call-{}", self.history.entries.len());
-        self.push(Happening::Call(Call {
+        self.push(EntryKind::Call(Call {
             turn: turn.to_owned(),
             id: id.clone(),
             task: Some(self.history.header.task.clone()),
@@ -223,16 +223,16 @@ impl Sketch {
     }
 
     pub fn result(&mut self, call: String, output: &str, failed: bool) -> Seq {
-        self.push(Happening::ToolResult(ToolResult { call, output: output.to_owned(), failed }))
+        self.push(EntryKind::ToolResult(ToolResult { call, output: output.to_owned(), failed }))
     }
 
     pub fn end_turn(&mut self, turn: &str, status: TurnStatus) -> Seq {
-        self.push(Happening::TurnEnd(TurnEnd { turn: turn.to_owned(), status }))
+        self.push(EntryKind::TurnEnd(TurnEnd { turn: turn.to_owned(), status }))
     }
 
     pub fn outcome(&mut self, evidence: Evidence) -> Seq {
-        let attempt = self.push(Happening::Attempt { ask: self.ask, via: Via::Run });
-        self.push(Happening::Outcome { attempt, evidence, values: Placeholders::default() })
+        let attempt = self.push(EntryKind::Attempt { ask: self.ask, via: Via::Run });
+        self.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() })
     }
 
     pub fn claim(&mut self, claim: Claim) -> Seq {
@@ -253,7 +253,7 @@ impl Sketch {
     /// An event that carries `text`, on one open stream or on none.
     pub fn event(&mut self, text: &str, is_heard: bool) -> Seq {
         let (streams, data) = (Vec::from_iter(is_heard.then_some(0)), Payload::new(text.as_bytes()));
-        self.push(Happening::Event { point: Point::default(), streams, side: false, data })
+        self.push(EntryKind::Event { point: Point::default(), streams, side: false, text: None, data })
     }
 
     /// A claim that answers an earlier ask.
@@ -269,7 +269,7 @@ impl Sketch {
     /// The report on the run, were it to settle now.
     pub fn judged(&self) -> RunReport {
         let mut settled = Self { history: self.history.clone(), ask: self.ask };
-        settled.push(Happening::Settled);
+        settled.push(EntryKind::Settled);
         judge(&settled.history, "runs/sketch")
     }
 

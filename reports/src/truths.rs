@@ -1,7 +1,7 @@
 //! The application's claim, and the three truths that it is held against.
 
 use indexmap::IndexMap;
-use scenarios::history::{Change, Delivery, Happening, Purpose};
+use scenarios::history::{Change, Delivery, EntryKind, Purpose};
 use serde::Serialize;
 
 use crate::narrate::excerpt;
@@ -60,13 +60,13 @@ fn conversation(run: &Run<'_>) -> Vec<String> {
     let (mut sessions, mut turns) = (IndexMap::<String, usize>::new(), IndexMap::<String, usize>::new());
     for (_, what) in run.all() {
         match what {
-            Happening::Conversation {
+            EntryKind::Conversation {
                 change: change @ (Change::Created | Change::Deleted | Change::Forgotten),
                 ..
             } => {
                 *sessions.entry(change.to_string()).or_default() += 1;
             }
-            Happening::TurnEnd(end) => *turns.entry(end.status.to_string()).or_default() += 1,
+            EntryKind::TurnEnd(end) => *turns.entry(end.status.to_string()).or_default() += 1,
             _ => {}
         }
     }
@@ -89,13 +89,13 @@ fn conversation(run: &Run<'_>) -> Vec<String> {
 
 fn execution(run: &Run<'_>) -> Vec<String> {
     let files = run.all().filter_map(|(_, what)| match what {
-        Happening::File { path, change, .. } => Some((path, change)),
+        EntryKind::File { path, change, .. } => Some((path, change)),
         _ => None,
     });
     let files: IndexMap<_, _> = files.collect();
     let mut lines: Vec<String> = files.iter().map(|(path, change)| format!("{path} is {change}")).collect();
     let executors = run.all().filter_map(|(_, what)| match what {
-        Happening::Executor { connection, running, .. } => Some((connection, *running)),
+        EntryKind::Executor { connection, running, .. } => Some((connection, *running)),
         _ => None,
     });
     let executors: IndexMap<_, _> = executors.collect();

@@ -2,7 +2,7 @@
 
 use scenarios::claim::Claim;
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Happening, History, Notice, Seq};
+use scenarios::history::{EntryKind, History, Notice, Seq};
 use scenarios::limits::OUTPUT;
 
 use crate::checks::{self, Severity, Sign};
@@ -28,7 +28,7 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
     if verdict != Verdict::Violated {
         signs.findings.retain(|finding| finding.severity == Severity::Warning);
     }
-    let strikes = run.all().filter(|(_, what)| matches!(what, Happening::Fault { .. }));
+    let strikes = run.all().filter(|(_, what)| matches!(what, EntryKind::Fault { .. }));
     let failed_baseline = run.is_baseline() && verdict == Verdict::Inconclusive;
     let mut notes: Vec<String> = run
         .notices(Notice::UnknownRoute)
@@ -150,10 +150,10 @@ fn decide(run: &Run<'_>, signs: &Signs) -> (Verdict, Option<String>) {
 /// Why the history proves nothing either way, if so.
 fn unsound(run: &Run<'_>) -> Option<String> {
     let trouble = run.all().find_map(|(_, what)| match what {
-        Happening::Trouble { text } => Some(text.clone()),
+        EntryKind::Trouble { text } => Some(text.clone()),
         _ => None,
     });
-    let settled = run.all().any(|(_, what)| *what == Happening::Settled) && run.final_claim().is_some();
+    let settled = run.all().any(|(_, what)| *what == EntryKind::Settled) && run.final_claim().is_some();
     let shortfalls = if run.is_baseline() { crate::diagnosis::shortfalls(run) } else { Vec::new() };
     let dropped = || {
         format!(
@@ -187,7 +187,7 @@ fn never_repeated(run: &Run<'_>) -> Option<String> {
 }
 
 fn has_fired(run: &Run<'_>, wanted: usize, fault: &Fault) -> bool {
-    run.all().any(|(_, what)| matches!(what, Happening::Fault { index, .. } if *index == wanted))
+    run.all().any(|(_, what)| matches!(what, EntryKind::Fault { index, .. } if *index == wanted))
         && (fault.kind != Kind::Compact || run.calls().any(|(_, call)| call.invented.is_some()))
 }
 

@@ -1,4 +1,4 @@
-//! How much faultdrill takes in. Each limit is far above real use, and listed in docs/limits.md.
+//! How much faultdrill takes in. Each limit is far above real use, and listed in docs/reference/limits.md.
 
 use std::fmt;
 

@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use mock_provider::Drill;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
-use scenarios::history::{Happening, Notice};
+use scenarios::history::{EntryKind, Notice};
 use tokio::time::timeout;
 
 use super::action::last_words;
@@ -77,7 +77,7 @@ impl Server {
                 Some(status) => {
                     let ending = status.map_or("an error".to_owned(), |status| status.to_string());
                     let text = format!("the server ended by itself with {ending}, and was started again");
-                    drill.record(Happening::Notice { about: Notice::Mishap, text });
+                    drill.record(EntryKind::Notice { about: Notice::Mishap, text });
                     self.family.kill().await;
                 }
             }
@@ -174,7 +174,7 @@ impl Server {
         timeout(GRACE, self.family.wait(&mut process)).await.ok();
         let text =
             format!("the server was still running {} s after SIGTERM, and was killed", GRACE.as_secs());
-        drill.record(Happening::Notice { about: Notice::Mishap, text });
+        drill.record(EntryKind::Notice { about: Notice::Mishap, text });
     }
 
     /// Signals the server's own processes, and returns them. Stopping compute is the application's

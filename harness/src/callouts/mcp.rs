@@ -8,7 +8,7 @@ use rmcp::ServiceExt;
 use rmcp::model::CallToolRequestParams;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use scenarios::history::{Happening, Notice};
+use scenarios::history::{EntryKind, Notice};
 use serde_json::{Value, json};
 use url::{Position, Url};
 
@@ -40,7 +40,7 @@ pub async fn perform(request: McpRequest, drill: &Drill) -> McpResult {
     let session = async {
         let client = ().serve(transport).await.map_err(|_| {
             let text = format!("the MCP server `{}` did not answer `initialize` at {url}", request.label);
-            drill.record(Happening::Notice { about: Notice::Mishap, text: text.clone() });
+            drill.record(EntryKind::Notice { about: Notice::Mishap, text: text.clone() });
             text
         })?;
         let result = match request.call {

@@ -5,7 +5,7 @@ pub mod webhook;
 
 use mock_provider::Drill;
 use scenarios::config::{Config, is_loopback};
-use scenarios::history::{Happening, Notice};
+use scenarios::history::{EntryKind, Notice};
 use url::Url;
 
 /// Whether the provider may call `url`. A refusal is noted for the user.
@@ -19,7 +19,7 @@ pub fn permit(url: &str, config: &Config, drill: &Drill) -> Result<(), String> {
         ),
         Err(error) => format!("the provider cannot call `{url}`: {error}"),
     };
-    drill.record(Happening::Notice { about: Notice::Mishap, text: text.clone() });
+    drill.record(EntryKind::Notice { about: Notice::Mishap, text: text.clone() });
     Err(text)
 }
 

@@ -4,9 +4,9 @@ use anyhow::{Result, bail};
 use reports::{Outcome, Verdict};
 use scenarios::source::suggest;
 
-use crate::builtin::{self, CAREFUL, NAIVE};
 use crate::campaign::Campaign;
 use crate::cli::DrillArgs;
+use crate::demo::{self, CAREFUL, NAIVE};
 use crate::output::print;
 use crate::project::Subject;
 
@@ -17,7 +17,7 @@ pub async fn demo(args: DrillArgs) -> Result<u8> {
     let chosen = |task: &&str| args.task.is_empty() || args.task.iter().any(|wanted| wanted == task);
     let mut subjects = Vec::new();
     for task in [CAREFUL, NAIVE].into_iter().filter(chosen) {
-        subjects.push(Subject { project: Arc::new(builtin::project(task)?), task: task.to_owned() });
+        subjects.push(Subject { project: Arc::new(demo::project(task)?), task: task.to_owned() });
     }
     let report = Campaign::of_scenarios(&args, subjects, &scenarios::catalogue::all()).await?;
     let count = |task: &str, verdict| {

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use mock_provider::{Drill, Listener, Provider};
 use reports::RunReport;
 use scenarios::claim::{Claim, Evidence};
-use scenarios::history::{Ask, Baseline, Happening, Header, History, Purpose, Seq, Via};
+use scenarios::history::{Ask, Baseline, EntryKind, Header, History, Purpose, Seq, Via};
 use scenarios::placeholders::Placeholders;
 use scenarios::point::Role;
 use scenarios::script::Script;
@@ -72,8 +72,8 @@ impl Rehearsal {
         drill.mark(Role::Start).await;
         let (request, case, user, task) = (id.clone(), id.clone(), "user".to_owned(), header.task.clone());
         let ask =
-            drill.record(Happening::Ask(Ask { request, user, case, task, purpose: Purpose::Task, message }));
-        let attempt = drill.record(Happening::Attempt { ask, via: Via::Run });
+            drill.record(EntryKind::Ask(Ask { request, user, case, task, purpose: Purpose::Task, message }));
+        let attempt = drill.record(EntryKind::Attempt { ask, via: Via::Run });
         let progress = Mutex::new(Progress { attempt, claims: 0, has_output: false, judged: false });
         Ok(Self {
             id,
@@ -118,14 +118,14 @@ impl Rehearsal {
         progress.has_output |= output.is_some();
         let (exit, stdout) = (Some(i32::from(claim != Claim::Finished)), output.unwrap_or_default());
         let evidence = Evidence { exit, stdout, log: claim.to_string(), ..Evidence::default() };
-        self.drill.record(Happening::Outcome {
+        self.drill.record(EntryKind::Outcome {
             attempt: progress.attempt,
             evidence,
             values: self.values.clone(),
         });
         if claim != Claim::Finished {
             let via = if claim == Claim::Pending { Via::Poll } else { Via::Run };
-            progress.attempt = self.drill.record(Happening::Attempt { ask: self.ask, via });
+            progress.attempt = self.drill.record(EntryKind::Attempt { ask: self.ask, via });
         }
         Ok(())
     }
@@ -135,7 +135,7 @@ impl Rehearsal {
         for (artifact, declared) in &task.artifacts {
             let Some(path) = declared.to.as_ref().map(|to| self.state.path().join(to)) else { continue };
             let delivery = probes::delivery(&path, task.written(&declared.from).unwrap_or_default());
-            self.drill.record(Happening::Artifact { task: name.clone(), name: artifact.clone(), delivery });
+            self.drill.record(EntryKind::Artifact { task: name.clone(), name: artifact.clone(), delivery });
         }
     }
 
@@ -170,7 +170,7 @@ impl Rehearsal {
             self.drill.with(Provider::heal);
             self.drill.settle().await;
             self.look_at_artifacts();
-            self.drill.record(Happening::Settled);
+            self.drill.record(EntryKind::Settled);
         };
         self.settled.get_or_init(settle).await;
         Ok(reports::judge(&self.history(), ""))

@@ -1,7 +1,7 @@
 //! The config that `init` writes. What it cannot know stands in comments, ready to be switched on.
 
 use scenarios::config::Move;
-use scenarios::history::{Happening, History};
+use scenarios::history::{EntryKind, History};
 use scenarios::script::{Content, plain};
 use serde_json::{Map, Value, json};
 
@@ -45,9 +45,9 @@ impl Draft {
         let (mut open, mut keyed) = (Vec::new(), Vec::new());
         for entry in &history.entries {
             match &entry.what {
-                Happening::Call(call) => open.push(call),
-                Happening::ToolResult(result) => open.retain(|call| call.id != result.call),
-                Happening::Request(request) if !request.is_read() => {
+                EntryKind::Call(call) => open.push(call),
+                EntryKind::ToolResult(result) => open.retain(|call| call.id != result.call),
+                EntryKind::Request(request) if !request.is_read() => {
                     let Some(service) = &request.point.service else { continue };
                     keyed.extend(request.key.as_ref().map(|_| service));
                     let content = Content::new(&request.target, &request.body);

@@ -1,6 +1,6 @@
 //! What a run with no script shows of an application.
 
-use scenarios::history::{Happening, History, Sighting, Tool};
+use scenarios::history::{EntryKind, History, Sighting, Tool};
 use serde_json::Value;
 
 /// Enough of a side request's instructions to tell it from the others.
@@ -59,7 +59,7 @@ impl Lesson {
             }
         }
         lesson.has_workspace = history.entries.iter().any(
-            |entry| matches!(&entry.what, Happening::Request(request) if request.body.contains("openai_hosted")),
+            |entry| matches!(&entry.what, EntryKind::Request(request) if request.body.contains("openai_hosted")),
         );
         Some(Self { main, ..lesson })
     }
@@ -95,7 +95,7 @@ impl Side {
 
 fn status(history: &History) -> Option<(String, Value)> {
     let documents = history.entries.iter().rev().find_map(|entry| match &entry.what {
-        Happening::Outcome { evidence, .. } => Some(evidence.documents()),
+        EntryKind::Outcome { evidence, .. } => Some(evidence.documents()),
         _ => None,
     })?;
     documents.iter().rev().find_map(|document| {

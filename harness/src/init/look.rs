@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use scenarios::config::Config;
-use scenarios::history::{Happening, History};
+use scenarios::history::{EntryKind, History};
 use scenarios::script::LEARNING_TASK;
 use scenarios::source::Source;
 
@@ -66,7 +66,7 @@ fn succeeded(history: &History) -> bool {
     history
         .entries
         .iter()
-        .any(|entry| matches!(&entry.what, Happening::Outcome { evidence, .. } if evidence.succeeded()))
+        .any(|entry| matches!(&entry.what, EntryKind::Outcome { evidence, .. } if evidence.succeeded()))
 }
 
 /// Whether the application failed, or asked the model for nothing but structured answers.

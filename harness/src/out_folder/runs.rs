@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use scenarios::history::{Happening, History};
+use scenarios::history::{EntryKind, History};
 use scenarios::scenario::Scenario;
 use sha2::{Digest, Sha256};
 
@@ -81,7 +81,7 @@ fn holds_history(run: &Path) -> bool {
 fn transcript(history: &History) -> String {
     let mut text = String::new();
     for entry in &history.entries {
-        let Happening::Outcome { evidence, .. } = &entry.what else { continue };
+        let EntryKind::Outcome { evidence, .. } = &entry.what else { continue };
         text += &format!("=== #{}: {}\n", entry.seq, evidence.ending());
         for (name, output) in
             [("stdout", &evidence.stdout), ("stderr", &evidence.stderr), ("log", &evidence.log)]

@@ -2,7 +2,7 @@
 
 use mock_provider::points_of;
 use scenarios::fault::{Family, Fault, Kind};
-use scenarios::history::{Happening, History};
+use scenarios::history::{EntryKind, History};
 use scenarios::point::{At, Role};
 
 use crate::project::Subject;
@@ -66,7 +66,7 @@ pub fn no_point(faults: &[Fault], baseline: &History) -> String {
             "no effect passes through that service; give one a `service` and a `route`".to_owned()
         }
         Some(Role::Write)
-            if baseline.entries.iter().any(|entry| matches!(entry.what, Happening::Mounted(_))) =>
+            if baseline.entries.iter().any(|entry| matches!(entry.what, EntryKind::Mounted(_))) =>
         {
             "a hosted session on Foundry keeps its files apart from its compute, and publishes none"
                 .to_owned()

@@ -3,7 +3,7 @@
 
 use mock_provider::points_of;
 use scenarios::fault::{Fault, Keeps, Kind};
-use scenarios::history::{Happening, History};
+use scenarios::history::{EntryKind, History};
 use scenarios::point::{Boundary, Trait};
 
 use super::aim::Shot;
@@ -48,5 +48,5 @@ pub fn choices(fault: &Fault, baseline: &History) -> &'static [Keeps] {
 /// The follow-up counts too, although it has no points.
 fn uses_stored_responses(baseline: &History) -> bool {
     let mut happenings = baseline.entries.iter().map(|entry| &entry.what);
-    happenings.any(|what| matches!(what, Happening::Request(request) if request.point.has(Trait::Chained)))
+    happenings.any(|what| matches!(what, EntryKind::Request(request) if request.point.has(Trait::Chained)))
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use mock_provider::points_of;
 use scenarios::fault::Fault;
-use scenarios::history::{Happening, History, Seq};
+use scenarios::history::{EntryKind, History, Seq};
 use scenarios::point::{At, Boundary, Point, Role, Trait};
 use scenarios::values::OneOrMany;
 
@@ -74,7 +74,7 @@ pub fn of(history: &History) -> Vec<Site<'_>> {
 /// Each time that a fault struck, with the fault's index.
 pub fn strikes(history: &History) -> impl Iterator<Item = (Seq, usize)> {
     history.entries.iter().filter_map(|entry| match entry.what {
-        Happening::Fault { index, .. } => Some((entry.seq, index)),
+        EntryKind::Fault { index, .. } => Some((entry.seq, index)),
         _ => None,
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use reports::checks::Severity;
 use reports::{RunReport, narrate, printable};
-use scenarios::history::{Happening, History, Seq};
+use scenarios::history::{EntryKind, History, Seq};
 use scenarios::point::{Point, Trait};
 
 use crate::plan::sites::without_ids;
@@ -49,15 +49,15 @@ fn path(history: &History) -> Vec<(Seq, String)> {
     let (mut path, mut reads) = (Vec::new(), BTreeSet::new());
     for entry in &history.entries {
         let words = match &entry.what {
-            Happening::Request(request) if request.side || request.point.has(Trait::Reread) => continue,
-            Happening::Request(request) if request.is_read() => {
+            EntryKind::Request(request) if request.side || request.point.has(Trait::Reread) => continue,
+            EntryKind::Request(request) if request.is_read() => {
                 let words = general(&request.point);
                 path.extend(reads.insert(words.clone()).then_some((entry.seq, words)));
                 continue;
             }
-            Happening::Request(request) => general(&request.point),
-            Happening::Fault { kind, point, .. } => format!("{kind} at {}", general(point)),
-            Happening::Outcome { evidence, values, .. } => {
+            EntryKind::Request(request) => general(&request.point),
+            EntryKind::Fault { kind, point, .. } => format!("{kind} at {}", general(point)),
+            EntryKind::Outcome { evidence, values, .. } => {
                 match history.header.config.app.claims.read(evidence, values) {
                     Some(scenarios::claim::Claim::Pending) => continue,
                     claim => format!("{claim:?}"),

@@ -13,7 +13,7 @@ use scenarios::scenario::Scenario;
 use scenarios::source::Source;
 use scenarios::values::Span;
 
-use crate::builtin;
+use crate::demo;
 use crate::out_folder::HISTORY;
 use crate::plan::Planned;
 use crate::project::{Project, Subject};
@@ -54,10 +54,10 @@ impl Saved {
     /// masked, and it may have come from someone else.
     fn project(&self, named: Option<&Path>) -> Result<Project> {
         let header = &self.history.header;
-        let is_demo = [builtin::CAREFUL, builtin::NAIVE].contains(&header.task.as_str());
+        let is_demo = [demo::CAREFUL, demo::NAIVE].contains(&header.task.as_str());
         match &header.provenance.config_file {
             _ if named.is_some() => Project::load(named),
-            None if is_demo => builtin::project(&header.task),
+            None if is_demo => demo::project(&header.task),
             Some(file) if Path::new(file).is_file() => Project::load(Some(Path::new(file))),
             _ => Project::load(None),
         }

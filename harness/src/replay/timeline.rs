@@ -8,7 +8,7 @@ use console::style;
 use mock_provider::Drill;
 use nix::unistd::Pid;
 use reports::{narrate, printable};
-use scenarios::history::{Entry, Happening, Header, History};
+use scenarios::history::{Entry, EntryKind, Header, History};
 use scenarios::secrets::Secrets;
 
 use crate::app::{Family, Onlooker, load};
@@ -57,10 +57,10 @@ impl Timeline {
             let mut state = self.state();
             state.history.entries.push(entry.clone());
             let text = printable(&state.secrets.mask(&narrate(&state.history, entry.seq)));
-            let is_fault = matches!(entry.what, Happening::Fault { .. });
+            let is_fault = matches!(entry.what, EntryKind::Fault { .. });
             let text = match entry.what {
                 _ if is_fault => style(text).red().bold(),
-                Happening::Event { .. } | Happening::Mark { .. } => style(text).dim(),
+                EntryKind::Event { .. } | EntryKind::Mark { .. } => style(text).dim(),
                 _ => style(text),
             };
             state.show(&format!("#{}", entry.seq), &text.to_string());

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use scenarios::claim::{Claim, Evidence, Interruption};
 use scenarios::config::Action;
-use scenarios::history::{Ask, Happening, Purpose, Seq, Via};
+use scenarios::history::{Ask, EntryKind, Purpose, Seq, Via};
 use scenarios::placeholders::Placeholders;
 use tokio_util::sync::CancellationToken;
 
@@ -60,7 +60,7 @@ impl Rig {
         };
         let values = asker.values().clone();
         Asking {
-            seq: self.drill.record(Happening::Ask(ask.clone())),
+            seq: self.drill.record(EntryKind::Ask(ask.clone())),
             ask,
             user,
             later: false,
@@ -128,7 +128,7 @@ impl Rig {
         deadline: &Deadline,
     ) -> Result<Option<Claim>, String> {
         let (attempt, kills) =
-            (self.drill.record(Happening::Attempt { ask: asking.seq, via }), self.server.kills());
+            (self.drill.record(EntryKind::Attempt { ask: asking.seq, via }), self.server.kills());
         asking.waiting.store(via != Via::Poll, Ordering::SeqCst);
         let performed =
             self.perform(asking, action, (via != Via::Poll).then_some(&asking.gesture), deadline).await;
@@ -192,7 +192,7 @@ impl Rig {
         let claim = claims.read(&evidence, &values);
         // The truth that a claim is held against is all that stands before it in the history.
         let probed = if claim == Some(Claim::Pending) { Ok(()) } else { self.probe().await };
-        self.drill.record(Happening::Outcome { attempt, evidence, values });
+        self.drill.record(EntryKind::Outcome { attempt, evidence, values });
         probed.map(|()| claim)
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use scenarios::claim::Claim;
 use scenarios::config::{Action, Cancel};
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Entry, Happening, Notice, Purpose, Request, Seq, Via};
+use scenarios::history::{Entry, EntryKind, Notice, Purpose, Request, Seq, Via};
 use scenarios::point::Role;
 use scenarios::script::ASIDE_TASK;
 use tokio_util::sync::CancellationToken;
@@ -89,7 +89,7 @@ impl Rig {
             }
             _ => first.cancelled.store(true, Ordering::SeqCst),
         }
-        let attempt = self.drill.record(Happening::Attempt { ask: first.seq, via: Via::Cancel });
+        let attempt = self.drill.record(EntryKind::Attempt { ask: first.seq, via: Via::Cancel });
         let answered = match way {
             Cancel::Gesture(_) => {
                 first.gesture.cancel();
@@ -125,7 +125,7 @@ impl Rig {
 
     /// Waits until the user's action has reached the provider or been answered, or `hold` is over.
     async fn hold(&self, fault: &Fault, since: Seq, answered: impl Future<Output = ()>) {
-        let is_the_action = |entry: &Entry| matches!(&entry.what, Happening::Request(request) if carries_out(fault.kind, request));
+        let is_the_action = |entry: &Entry| matches!(&entry.what, EntryKind::Request(request) if carries_out(fault.kind, request));
         let length = fault.hold.map_or(DEFAULT_HOLD, |span| span.0);
         let (began, deadline, families) =
             (Instant::now(), Deadline::new(length, &self.drill), self.families());
@@ -157,7 +157,7 @@ impl Rig {
     }
 
     fn unplayable(&self, text: String) {
-        self.drill.record(Happening::Notice { about: Notice::Unplayable, text });
+        self.drill.record(EntryKind::Notice { about: Notice::Unplayable, text });
     }
 
     fn inject(self: &Arc<Self>, work: impl Future<Output = Result<(), String>> + Send + 'static) {

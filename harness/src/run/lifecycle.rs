@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use scenarios::history::{Baseline, Happening, Header, History};
+use scenarios::history::{Baseline, EntryKind, Header, History};
 
 use super::rig::Rig;
 use crate::app::Deadline;
@@ -74,7 +74,7 @@ impl Rig {
         self.server.terminate(&self.drill).await;
         self.drill.quiet().await;
         self.drill.look_at_connections();
-        self.drill.record(Happening::Stopped);
+        self.drill.record(EntryKind::Stopped);
         for family in self.families().into_iter().chain([&self.chores]) {
             family.kill().await;
         }

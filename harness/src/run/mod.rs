@@ -14,7 +14,7 @@ mod user;
 use std::sync::Arc;
 
 use mock_provider::{Drill, Provider};
-use scenarios::history::{Happening, Header, History, Purpose};
+use scenarios::history::{EntryKind, Header, History, Purpose};
 use scenarios::point::Role;
 use scenarios::script::Script;
 
@@ -105,7 +105,7 @@ async fn play(rig: &Arc<Rig>) -> Result<(), String> {
     }
     rig.settle().await;
     rig.probe().await?;
-    rig.drill.record(Happening::Settled);
+    rig.drill.record(EntryKind::Settled);
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use scenarios::claim::Evidence;
-use scenarios::history::{Delivery, Happening};
+use scenarios::history::{Delivery, EntryKind};
 use scenarios::script::Script;
 use serde_json::Value;
 
@@ -54,7 +54,7 @@ impl Rig {
                 let path = self.folder.join(self.values().fill(to));
                 let delivery =
                     self.leftovers.delivery(&path, task.written(&artifact.from).unwrap_or_default());
-                self.drill.record(Happening::Artifact {
+                self.drill.record(EntryKind::Artifact {
                     task: task_name.clone(),
                     name: name.clone(),
                     delivery,
@@ -74,7 +74,7 @@ impl Rig {
                 let output: String = evidence.stdout.trim().chars().take(200).collect();
                 format!("{name} gave no whole number but `{output}`; print only the number, or pick it out with `json`")
             })?;
-            self.drill.record(Happening::Count { effect: expected.id, value });
+            self.drill.record(EntryKind::Count { effect: expected.id, value });
         }
         Ok(())
     }

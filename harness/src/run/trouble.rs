@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use futures_util::FutureExt;
 use mock_provider::Drill;
 use reports::RunReport;
-use scenarios::history::{Entry, Happening, History};
+use scenarios::history::{Entry, EntryKind, History};
 
 const PANIC: &str =
     "faultdrill itself failed in this run; please report it, with the panic on standard error";
@@ -14,7 +14,7 @@ const PANIC: &str =
 pub async fn recorded(drill: &Drill, work: impl Future<Output = Result<(), String>>) {
     let outcome = AssertUnwindSafe(work).catch_unwind().await;
     if let Err(text) = outcome.unwrap_or_else(|_| Err(PANIC.to_owned())) {
-        drill.record(Happening::Trouble { text });
+        drill.record(EntryKind::Trouble { text });
     }
 }
 
@@ -26,7 +26,7 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
 /// What `examine` makes of `history`. If that panics, what it makes of a history that says only so.
 pub fn examined<T>(history: &History, examine: impl Fn(&History) -> T) -> T {
     std::panic::catch_unwind(AssertUnwindSafe(|| examine(history))).unwrap_or_else(|_| {
-        let entry = Entry { seq: 0, ms: 0, what: Happening::Trouble { text: PANIC.to_owned() } };
+        let entry = Entry { seq: 0, ms: 0, what: EntryKind::Trouble { text: PANIC.to_owned() } };
         examine(&History { header: history.header.clone(), entries: vec![entry] })
     })
 }
@@ -43,7 +43,7 @@ mod tests {
     use crate::project::Subject;
 
     fn baseline() -> Planned {
-        let mut project = crate::builtin::project("refund").unwrap();
+        let mut project = crate::demo::project("refund").unwrap();
         project.config.app.run.0[0].command = vec!["true".to_owned()];
         Planned::baseline(Subject { project: Arc::new(project), task: "refund".to_owned() })
     }

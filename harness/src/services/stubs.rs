@@ -2,7 +2,7 @@
 
 use mock_provider::Drill;
 use scenarios::config::Stub;
-use scenarios::history::{Happening, Notice};
+use scenarios::history::{EntryKind, Notice};
 use scenarios::placeholders::Placeholders;
 use serde_json::json;
 use wiremock::matchers::{any, query_param};
@@ -34,7 +34,7 @@ pub async fn serve(name: &str, stubs: &[Stub], values: &Placeholders, drill: &Dr
     let (name, drill, runtime) = (name.to_owned(), drill.clone(), tokio::runtime::Handle::current());
     let unmatched = move |request: &Request| {
         let (text, _ours) = (format!("service `{name}` has no stub for {}", line(request)), runtime.enter());
-        drill.record(Happening::Notice { about: Notice::Mishap, text: text.clone() });
+        drill.record(EntryKind::Notice { about: Notice::Mishap, text: text.clone() });
         ResponseTemplate::new(404).set_body_json(json!({"error": text}))
     };
     server.register(Mock::given(any()).respond_with(unmatched)).await;

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use scenarios::history::{FileChange, Happening};
+use scenarios::history::{EntryKind, FileChange};
 use serde_json::{Value, json};
 
 use super::agent::overlay;
@@ -178,7 +178,7 @@ impl Environment {
         let change =
             if std::mem::take(&mut self.withholding) { FileChange::Withheld } else { FileChange::Published };
         for (path, content) in self.sandbox.unpublished() {
-            stage.record(Happening::File { conversation: session.to_owned(), path: path.clone(), change });
+            stage.record(EntryKind::File { conversation: session.to_owned(), path: path.clone(), change });
             if change == FileChange::Published {
                 let json = json!({
                     "id": stage.ids.mint("artifact_", 32), "object": "agent.session.artifact", "session_id": session,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use scenarios::history::{Call, FileChange, Happening};
+use scenarios::history::{Call, EntryKind, FileChange};
 use serde_json::{Value, json};
 
 use super::executors::Order;
@@ -137,12 +137,12 @@ impl Session {
             }
             FileChange::Written
         };
-        stage.record(Happening::File { conversation: self.id.clone(), path, change });
+        stage.record(EntryKind::File { conversation: self.id.clone(), path, change });
     }
 
     pub(super) fn lose_files(&mut self, stage: &mut Stage) {
         for path in self.environment.iter_mut().flat_map(|environment| environment.sandbox.replace()) {
-            stage.record(Happening::File { conversation: self.id.clone(), path, change: FileChange::Lost });
+            stage.record(EntryKind::File { conversation: self.id.clone(), path, change: FileChange::Lost });
         }
     }
 }

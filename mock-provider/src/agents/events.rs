@@ -1,6 +1,6 @@
 //! A session's events: the name and point of each, and the change that it announces.
 
-use scenarios::history::{Call, Happening, TurnEnd, TurnStatus};
+use scenarios::history::{Call, EntryKind, TurnEnd, TurnStatus};
 use scenarios::point::{Point, Role, Trait};
 use serde_json::{Value, json};
 
@@ -227,7 +227,7 @@ impl Session {
         self.items[item].listed = true;
         self.calls.insert(call.id.clone(), Requested { turn, item, result: None });
         self.context.push(Said::call(&call));
-        stage.record(Happening::Call(call));
+        stage.record(EntryKind::Call(call));
         self.item_fields(item)
     }
 
@@ -235,7 +235,7 @@ impl Session {
         stage.model.announce(&mut call);
         let (fields, item) = (self.open_item(turn, call.id.clone(), mcp_item(&call)), self.items.len() - 1);
         self.context.push(Said::call(&call));
-        stage.record(Happening::Call(call.clone()));
+        stage.record(EntryKind::Call(call.clone()));
         if stage.model.wants_approval(&call) {
             self.approvals.insert(stage.ids.mint("mcpr_", 32), Approval { call, turn, item, decision: None });
             self.beats.push_back(Beat::RequiresAction);
@@ -264,7 +264,7 @@ impl Session {
             environment.publish(&self.id, &id, stage);
         }
         self.stop_subagents(stage.unix_time());
-        stage.record(Happening::TurnEnd(TurnEnd { turn: id, status }));
+        stage.record(EntryKind::TurnEnd(TurnEnd { turn: id, status }));
         // Usage is filled in only after the terminal event.
         let mut fields = self.turn_fields(turn);
         fields["turn"]["usage"] = Value::Null;

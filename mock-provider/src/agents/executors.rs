@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use scenarios::history::{Happening, Seq};
+use scenarios::history::{EntryKind, Seq};
 use serde::{Deserialize, Serialize};
 
 use super::{Agents, errors};
@@ -55,7 +55,7 @@ impl Agents {
             return Ok(Handled::Now(Answer::empty(204)));
         }
         stage.open_stream(exchange);
-        stage.record(Happening::Executor {
+        stage.record(EntryKind::Executor {
             conversation: id.clone(),
             connection: exchange.seq,
             running: true,
@@ -69,7 +69,7 @@ impl Agents {
 
     pub(super) fn lose_executor(&mut self, connection: Seq, stage: &mut Stage) {
         let Some(id) = self.executors.running.remove(&connection) else { return };
-        stage.record(Happening::Executor { conversation: id.clone(), connection, running: false });
+        stage.record(EntryKind::Executor { conversation: id.clone(), connection, running: false });
         if let Some(session) = self.sessions.get_mut(&id) {
             session.disconnect(connection, stage);
         }

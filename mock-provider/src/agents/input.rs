@@ -1,6 +1,6 @@
 //! What an application sends into a session, and what the session does about it.
 
-use scenarios::history::{Happening, Message, Purpose, Seq, ToolResult, TurnStatus};
+use scenarios::history::{EntryKind, Message, Purpose, Seq, ToolResult, TurnStatus};
 use serde_json::{Value, json};
 
 use super::errands::{Errand, Slot};
@@ -265,7 +265,7 @@ impl Session {
             if let Some((task, Purpose::Task)) = stage.model.recognise(&text).pop().filter(|_| !self.side) {
                 let (conversation, turn) = (self.id.clone(), Some(self.turns[turn].id.clone()));
                 let message = Message { conversation, turn, request, task: task.to_owned() };
-                stage.record(Happening::Message(message));
+                stage.record(EntryKind::Message(message));
             }
             self.turns[turn].unread.push(text);
             self.turns[turn].request = request;
@@ -302,7 +302,7 @@ impl Session {
         let (turn, call_item) = (call.turn, call.item);
         let output = text_of(if result.output.is_null() { &result.error } else { &result.output });
         let failed = !result.success || stage.model.reports_failure(&output);
-        stage.record(Happening::ToolResult(ToolResult { call: result.call_id.clone(), output, failed }));
+        stage.record(EntryKind::ToolResult(ToolResult { call: result.call_id.clone(), output, failed }));
         self.context.push(Said::Result { id: result.call_id.clone(), failed });
         let status = if result.success { "completed" } else { "failed" };
         self.items[call_item].json["status"] = status.into();

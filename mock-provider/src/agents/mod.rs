@@ -15,7 +15,7 @@ mod turn;
 mod webhooks;
 
 use scenarios::fault::Kind;
-use scenarios::history::{Change, Happening, Seq};
+use scenarios::history::{Change, EntryKind, Seq};
 use scenarios::point::{Point, Role, Trait};
 use serde_json::{Value, json};
 
@@ -202,7 +202,7 @@ impl Protocol for Agents {
         for (id, mut session) in self.sessions.take_all() {
             session.cancel_held(stage);
             stage.end_streams(&session.streams, Ending::Clean);
-            stage.record(Happening::Conversation { id, change: Change::Forgotten, request: None });
+            stage.record(EntryKind::Conversation { id, change: Change::Forgotten, request: None });
         }
     }
 
@@ -310,7 +310,7 @@ impl Agents {
         if let Some(mut session) = self.sessions.shift_remove(id) {
             session.cancel_held(stage);
             stage.end_streams(&session.streams, Ending::Clean);
-            stage.record(Happening::Conversation {
+            stage.record(EntryKind::Conversation {
                 id: id.to_owned(),
                 change: Change::Deleted,
                 request: Some(request),

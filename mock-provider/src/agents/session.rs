@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use indexmap::IndexMap;
-use scenarios::history::{Change, Happening, Seq};
+use scenarios::history::{Change, EntryKind, Seq};
 use serde_json::{Value, json};
 
 use super::agent::{configure, overlay};
@@ -101,7 +101,7 @@ impl Session {
         }
         self.check(&inputs)?;
         self.side = exchange.side;
-        stage.record(Happening::Conversation {
+        stage.record(EntryKind::Conversation {
             id: self.id.clone(),
             change: Change::Created,
             request: Some(exchange.seq),
@@ -203,7 +203,7 @@ impl Session {
             self.streams.retain(|stream| stage.is_open(*stream));
             self.streams.push(exchange.seq);
             let late = std::mem::take(&mut self.unwatched_message);
-            stage.record(Happening::Subscribed {
+            stage.record(EntryKind::Subscribed {
                 request: exchange.seq,
                 conversation: self.id.clone(),
                 late,

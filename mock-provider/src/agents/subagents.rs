@@ -1,7 +1,7 @@
 //! Subagents. The root's stream shows only how they are coordinated; their work has routes of its own.
 
 use scenarios::config::Move;
-use scenarios::history::{Happening, TurnStatus};
+use scenarios::history::{EntryKind, TurnStatus};
 use scenarios::script::GIVING_UP;
 use serde_json::{Value, json};
 
@@ -194,7 +194,7 @@ impl Session {
                 stage.model.announce(&mut call);
                 let item = subagent.add_item(call.id.clone(), mcp_item(&call));
                 subagent.context.push(Said::call(&call));
-                stage.record(Happening::Call(call.clone()));
+                stage.record(EntryKind::Call(call.clone()));
                 self.call_mcp(&call, slot(item), stage);
             }
             Next::Spawn { .. } | Next::Stop => {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{FileChange, Happening, Seq, TurnStatus};
+use scenarios::history::{EntryKind, FileChange, Seq, TurnStatus};
 use scenarios::point::{Point, Trait};
 use serde_json::{Value, json};
 
@@ -154,7 +154,7 @@ impl Session {
         (turn.answered, turn.at_work) = (false, true);
         if !self.side {
             let heard = stage.model.heard(&self.context);
-            stage.record(Happening::Prompt {
+            stage.record(EntryKind::Prompt {
                 turn: turn.id.clone(),
                 request: Some(turn.request),
                 heard,
@@ -234,7 +234,7 @@ impl Session {
             lost.push(path.clone());
         }
         for path in lost {
-            stage.record(Happening::File { conversation: self.id.clone(), path, change: FileChange::Lost });
+            stage.record(EntryKind::File { conversation: self.id.clone(), path, change: FileChange::Lost });
         }
         let fields = json!({
             "session_id": self.id, "turn_id": turn.map(|turn| &turn.id), "environment_id": environment.id,

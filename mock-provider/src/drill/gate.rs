@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::BoxFuture;
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Commit, Happening, Reply, Seq};
+use scenarios::history::{Commit, EntryKind, Reply, Seq};
 use scenarios::point::{Boundary, Point, Role};
 
 use super::Drill;
@@ -48,12 +48,12 @@ impl Host for Gate {
         let _serving = drill.begin_serving();
         drill.learn_credentials(&request.headers);
         drill.see_through(async move { self.pass(request, peer).await }).await.unwrap_or_else(|| {
-            drill.record(Happening::Trouble { text: "faultdrill failed on a request".to_owned() });
+            drill.record(EntryKind::Trouble { text: "faultdrill failed on a request".to_owned() });
             Outgoing::Close
         })
     }
 
-    fn note(&self, what: Happening) {
+    fn note(&self, what: EntryKind) {
         self.drill.record(what);
     }
 
@@ -137,6 +137,7 @@ impl Gate {
                     cut,
                     retry_after_ms: hint,
                     body: provider.payload(sent),
+                    ..Reply::default()
                 }
             };
             let reply = match &outgoing {
@@ -144,7 +145,7 @@ impl Gate {
                 Outgoing::Cut(answer) => reply(answer, true),
                 Outgoing::Close | Outgoing::Stall => Reply { request: seq, ..Reply::default() },
             };
-            provider.record(Happening::Reply(reply));
+            provider.record(EntryKind::Reply(reply));
             provider.stamp(seq, outgoing.head_mut());
             if let (Target::Provider, Some(answer)) = (&self.target, outgoing.head_mut()) {
                 *answer = std::mem::take(answer).with_header("x-request-id", provider.mint("req_", 32));
@@ -173,7 +174,7 @@ impl Gate {
             return Outgoing::Whole(self.injected_error(fault));
         }
         if has(Kind::CommitLate) {
-            self.drill.record(Happening::Held { request: exchange.seq });
+            self.drill.record(EntryKind::Held { request: exchange.seq });
             self.held.lock().unwrap_or_else(PoisonError::into_inner).push(exchange);
             return Outgoing::Close;
         }
@@ -213,12 +214,12 @@ impl Gate {
                 let accepted = matches!(answer.status, 200..300 | 302 | 303);
                 if let Some(effect) = exchange.point.effects.first().filter(|_| accepted) {
                     self.drill
-                        .record(Happening::Commit(Commit { request: exchange.seq, effect: effect.clone() }));
+                        .record(EntryKind::Commit(Commit { request: exchange.seq, effect: effect.clone() }));
                 }
                 Outgoing::Whole(answer)
             }
             Err(cause) => {
-                self.drill.record(Happening::Trouble {
+                self.drill.record(EntryKind::Trouble {
                     text: format!("service `{}` failed: {cause}", backend.name()),
                 });
                 Outgoing::Close

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::FutureExt;
 use scenarios::fault::Fault;
-use scenarios::history::{Entry, Happening, Seq};
+use scenarios::history::{Entry, EntryKind, Seq};
 use scenarios::script::Script;
 use scenarios::secrets::Secrets;
 use tokio::sync::RwLock;
@@ -111,7 +111,7 @@ impl Drill {
         self.with_core(|core| work(&mut core.provider))
     }
 
-    pub fn record(&self, what: Happening) -> Seq {
+    pub fn record(&self, what: EntryKind) -> Seq {
         self.with(|provider| provider.record(what))
     }
 
@@ -162,7 +162,7 @@ impl Drill {
             // A turn that a panic has stranded would otherwise pass for the application's hang.
             self.0.core.clear_poison();
             let mut core = poisoned.into_inner();
-            core.provider.record(Happening::Trouble { text: "faultdrill failed in its provider".to_owned() });
+            core.provider.record(EntryKind::Trouble { text: "faultdrill failed in its provider".to_owned() });
             core
         });
         core.provider.set_time(self.0.began.elapsed());
@@ -185,8 +185,8 @@ mod tests {
     fn a_panic_under_the_lock_is_recorded_once_as_trouble() {
         let drill = Drill::new(Script::default(), Vec::new(), 0);
         std::panic::catch_unwind(AssertUnwindSafe(|| drill.with(|_| panic!("on purpose")))).unwrap_err();
-        drill.record(Happening::Settled);
+        drill.record(EntryKind::Settled);
         let entries = drill.with(Provider::take_entries);
-        assert!(matches!(entries[..], [Entry { what: Happening::Trouble { .. }, .. }, _]), "{entries:?}");
+        assert!(matches!(entries[..], [Entry { what: EntryKind::Trouble { .. }, .. }, _]), "{entries:?}");
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use scenarios::fault::Kind;
-use scenarios::history::Happening;
+use scenarios::history::EntryKind;
 use tokio_util::sync::CancellationToken;
 
 use super::Drill;
@@ -84,7 +84,7 @@ impl Drill {
         let Some(director) = self.director() else { return true };
         let status = director.post(parcel.id.clone(), parcel.body.clone()).await;
         if let Some(webhook) = parcel.seq {
-            self.record(Happening::WebhookReply { webhook, status });
+            self.record(EntryKind::WebhookReply { webhook, status });
         }
         status.is_some_and(|status| status / 100 == 2)
     }

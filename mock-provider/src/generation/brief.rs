@@ -1,6 +1,6 @@
 //! What one request gives the model, whichever protocol carried it.
 
-use scenarios::history::{Happening, ToolResult};
+use scenarios::history::{EntryKind, ToolResult};
 use scenarios::point::{Point, Role};
 use scenarios::script::LEARNING_TASK;
 use serde_json::Value;
@@ -156,7 +156,7 @@ fn results(context: &[Said]) -> impl DoubleEndedIterator<Item = &str> {
 
 pub(crate) fn record_result(output: String, call: String, stage: &mut Stage) {
     let failed = stage.model.reports_failure(&output);
-    stage.record(Happening::ToolResult(ToolResult { call, output, failed }));
+    stage.record(EntryKind::ToolResult(ToolResult { call, output, failed }));
 }
 
 /// Labels a request that brings a user's message, or the results of calls, or both.

@@ -1,6 +1,6 @@
 //! MCP inside one response: the provider lists a server's tools, asks for approval, and calls.
 
-use scenarios::history::{Call, Happening};
+use scenarios::history::{Call, EntryKind};
 use serde_json::Value;
 
 use super::{Beat, Brief, Generation, Piece, Shape};
@@ -122,7 +122,7 @@ impl McpPiece {
     pub(super) fn begin(&mut self, stage: &mut Stage) -> Vec<Beat> {
         if let Job::AskApproval(call) | Job::Call { call, approved: false } = &mut self.job {
             stage.model.announce(call);
-            stage.record(Happening::Call(call.clone()));
+            stage.record(EntryKind::Call(call.clone()));
         }
         match &self.job {
             Job::AskApproval(_) => Vec::new(),

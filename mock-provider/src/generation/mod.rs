@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use scenarios::fault::{Fault, Keeps, Kind};
-use scenarios::history::{Happening, Seq, TurnEnd, TurnStatus};
+use scenarios::history::{EntryKind, Seq, TurnEnd, TurnStatus};
 use scenarios::point::{Point, Trait};
 
 use crate::http_message::Exchange;
@@ -107,7 +107,7 @@ impl Generation {
     pub fn new(id: String, brief: Brief, delivery: Delivery, exchange: &Exchange, stage: &mut Stage) -> Self {
         if !exchange.side {
             let (heard, compacted) = (stage.model.heard(&brief.context), brief.compacted);
-            stage.record(Happening::Prompt {
+            stage.record(EntryKind::Prompt {
                 turn: id.clone(),
                 request: Some(exchange.seq),
                 heard,
@@ -234,7 +234,7 @@ impl Generation {
         self.ended = Some(status);
         (self.brief, self.beats, self.upcoming) = Default::default();
         if !self.side {
-            stage.record(Happening::TurnEnd(TurnEnd { turn: self.id.clone(), status }));
+            stage.record(EntryKind::TurnEnd(TurnEnd { turn: self.id.clone(), status }));
         }
         keeps
     }

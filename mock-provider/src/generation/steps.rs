@@ -1,6 +1,6 @@
 //! From the model's steps to beats, and what each beat does to the output.
 
-use scenarios::history::{Call, Happening, TurnStatus};
+use scenarios::history::{Call, EntryKind, TurnStatus};
 use serde_json::Value;
 
 use super::{BYTES_PER_TOKEN, Beat, Generation, Piece, Progress, Shape};
@@ -99,7 +99,7 @@ impl Generation {
         if let Shape::Call { call, answers } = &mut piece.shape {
             if !*answers {
                 stage.model.announce(call);
-                stage.record(Happening::Call((**call).clone()));
+                stage.record(EntryKind::Call((**call).clone()));
             }
             text = Value::Object(call.args.clone()).to_string();
         }

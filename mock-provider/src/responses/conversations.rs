@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use scenarios::history::{Change, Happening, Message, Purpose, Seq};
+use scenarios::history::{Change, EntryKind, Message, Purpose, Seq};
 use scenarios::point::{Point, Trait};
 use serde_json::{Value, json};
 
@@ -59,7 +59,7 @@ impl Conversation {
             {
                 let (conversation, turn) = (self.id.clone(), turn.map(str::to_owned));
                 let message = Message { conversation, turn, request, task: task.to_owned() };
-                self.messages.insert(item.id.clone(), stage.record(Happening::Message(message)));
+                self.messages.insert(item.id.clone(), stage.record(EntryKind::Message(message)));
             }
             self.items.push(item.clone());
         }
@@ -113,7 +113,7 @@ impl Responses {
         let body = exchange.request.json();
         let (metadata, items) = (metadata(body)?, self.new_items(body, &[], stage)?);
         let id = stage.ids.mint("conv_", 48);
-        stage.record(Happening::Conversation {
+        stage.record(EntryKind::Conversation {
             id: id.clone(),
             change: Change::Created,
             request: Some(exchange.seq),
@@ -150,14 +150,14 @@ impl Responses {
             Route::DeleteItem => {
                 conversation.items.remove(conversation.position(ids[1])?);
                 if let Some(message) = conversation.messages.remove(ids[1]) {
-                    stage.record(Happening::Retracted { message });
+                    stage.record(EntryKind::Retracted { message });
                 }
             }
             Route::Append => return self.append(id, exchange, stage),
             Route::Delete => {
                 self.conversations.shift_remove(id);
                 let (change, request) = (Change::Deleted, Some(exchange.seq));
-                stage.record(Happening::Conversation { id: id.to_owned(), change, request });
+                stage.record(EntryKind::Conversation { id: id.to_owned(), change, request });
                 return Ok(json!({"id": id, "object": "conversation.deleted", "deleted": true}));
             }
         }

@@ -11,7 +11,7 @@ mod response;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use scenarios::history::{Change, Happening, Seq};
+use scenarios::history::{Change, EntryKind, Seq};
 use scenarios::point::{Role, Trait};
 use serde_json::{Value, json};
 
@@ -133,7 +133,7 @@ impl Protocol for Responses {
             }
         }
         for id in conversations.keys().cloned() {
-            stage.record(Happening::Conversation { id, change: Change::Forgotten, request: None });
+            stage.record(EntryKind::Conversation { id, change: Change::Forgotten, request: None });
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use scenarios::fault::Keeps;
-use scenarios::history::{Happening, TurnStatus};
+use scenarios::history::{EntryKind, TurnStatus};
 use scenarios::point::{Point, Trait};
 use serde_json::{Value, json};
 
@@ -264,7 +264,7 @@ impl Responses {
                 self.take_in_turn(&membership.id, &lineage[membership.own..], generation, stage);
             } else {
                 let (turn, conversation) = (generation.id.clone(), membership.id.clone());
-                stage.record(Happening::Uncommitted { turn, conversation });
+                stage.record(EntryKind::Uncommitted { turn, conversation });
             }
         }
         if stores {

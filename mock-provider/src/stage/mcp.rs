@@ -1,6 +1,6 @@
 //! A turn's calls on the application's MCP servers.
 
-use scenarios::history::{Call, Happening, ToolResult};
+use scenarios::history::{Call, EntryKind, ToolResult};
 
 use super::{Output, Stage};
 use crate::mcp::{McpResult, McpServer};
@@ -16,7 +16,7 @@ impl Stage {
     pub fn conclude_mcp(&mut self, id: &str, result: &McpResult) -> Said {
         let output = result.as_ref().map_or_else(Clone::clone, scenarios::script::plain);
         let failed = result.is_err() || self.model.reports_failure(&output);
-        self.record(Happening::ToolResult(ToolResult { call: id.to_owned(), output, failed }));
+        self.record(EntryKind::ToolResult(ToolResult { call: id.to_owned(), output, failed }));
         Said::Result { id: id.to_owned(), failed }
     }
 }

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Entry, Happening, Notice, Payload, Seq};
+use scenarios::history::{Entry, EntryKind, Notice, Payload, Seq};
 use scenarios::limits::{HISTORY_ENTRIES, HISTORY_TEXT};
 use scenarios::point::Point;
 use scenarios::script::Script;
@@ -90,13 +90,13 @@ impl Stage {
         self.began + self.now.as_secs()
     }
 
-    pub fn record(&mut self, what: Happening) -> Seq {
+    pub fn record(&mut self, what: EntryKind) -> Seq {
         let seq = self.next_seq;
         self.next_seq += 1;
         tracing::debug!(seq, what = %self.loggable(&what));
         let kept = match what {
             _ if self.keeps_history => self.within_limits(what),
-            Happening::Fault { .. } | Happening::Notice { .. } | Happening::Trouble { .. } => Some(what),
+            EntryKind::Fault { .. } | EntryKind::Notice { .. } | EntryKind::Trouble { .. } => Some(what),
             _ => None,
         };
         self.entries.extend(kept.map(|what| Entry { seq, ms: self.now.as_millis() as u64, what }));
@@ -104,7 +104,7 @@ impl Stage {
     }
 
     /// What the history takes for `what`: itself, word of a limit, and after that nothing.
-    fn within_limits(&mut self, what: Happening) -> Option<Happening> {
+    fn within_limits(&mut self, what: EntryKind) -> Option<EntryKind> {
         self.history_bytes += what.text_bytes();
         let limit = match self.overflow {
             Some(_) => return None,
@@ -116,7 +116,7 @@ impl Stage {
         };
         let text = format!("the run's history has reached faultdrill's limit of {limit}");
         self.overflow = Some(text.clone());
-        Some(Happening::Trouble { text })
+        Some(EntryKind::Trouble { text })
     }
 
     /// Whether anything depends on what the points are. If not, they need no labels.
@@ -129,10 +129,10 @@ impl Stage {
         if self.keeps_history { Payload::new(bytes) } else { Payload::default() }
     }
 
-    fn loggable(&self, what: &Happening) -> String {
+    fn loggable(&self, what: &EntryKind) -> String {
         match (&self.secrets, what) {
             // Its data may hold a piece of a secret, which can be masked only once the rest is known.
-            (Some(secrets), Happening::Event { point, streams, .. }) => {
+            (Some(secrets), EntryKind::Event { point, streams, .. }) => {
                 secrets.mask(&format!("Event {point} on {streams:?}"))
             }
             (secrets, _) => secrets.clone().unwrap_or_default().mask(&format!("{what:?}")),
@@ -140,13 +140,13 @@ impl Stage {
     }
 
     pub fn notice(&mut self, about: Notice, text: String) {
-        self.record(Happening::Notice { about, text });
+        self.record(EntryKind::Notice { about, text });
     }
 
     pub fn heal(&mut self) {
         self.injector = Injector::default();
         self.waiting.clear();
-        self.record(Happening::Healed);
+        self.record(EntryKind::Healed);
     }
 
     /// Decides and records which faults strike at `point`. The model takes its own at once.
@@ -169,7 +169,7 @@ impl Stage {
             if fault.kind == Kind::KillApp && !self.app_running {
                 continue;
             }
-            self.record(Happening::Fault { index, kind: fault.kind, point: point.clone() });
+            self.record(EntryKind::Fault { index, kind: fault.kind, point: point.clone() });
             self.model.suffer(&fault);
             striking.push(fault);
         }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use scenarios::fault::{Family, Fault, Keeps, Kind};
-use scenarios::history::{Happening, Payload, Seq};
+use scenarios::history::{EntryKind, Payload, Seq};
 use scenarios::point::{Point, Trait};
 
 use super::{Ending, Frame, Output, Stage, Wake};
@@ -90,10 +90,11 @@ impl Stage {
         self.send_parts(venue.streams, &frame.parts());
         if self.keeps_history {
             let streams = venue.streams.iter().copied().filter(|stream| self.is_open(*stream)).collect();
-            self.record(Happening::Event {
+            self.record(EntryKind::Event {
                 point,
                 streams,
                 side: venue.side,
+                text: None,
                 data: Payload::new(frame.data.as_bytes()),
             });
         }

@@ -1,7 +1,7 @@
 //! Webhooks as a protocol announces them and the injector strikes them.
 
 use scenarios::fault::Fault;
-use scenarios::history::{Happening, Payload, Seq};
+use scenarios::history::{EntryKind, Payload, Seq};
 use scenarios::point::Point;
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ impl Stage {
             let mut point = Point::webhook(kind);
             point.detail = data["required_action"]["type"].as_str().map(str::to_owned);
             let data = Payload::new(parcel.body.as_bytes());
-            parcel.seq = Some(self.record(Happening::Webhook { point: point.clone(), data }));
+            parcel.seq = Some(self.record(EntryKind::Webhook { point: point.clone(), data }));
             parcel.faults = self.strike(&point);
         }
         self.outbox.push(Output::Webhook(parcel));

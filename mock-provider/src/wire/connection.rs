@@ -7,7 +7,7 @@ use http::{Request, Response};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use scenarios::history::Happening;
+use scenarios::history::EntryKind;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
@@ -48,7 +48,7 @@ async fn serve(
     match http1::Builder::new().serve_connection(TokioIo::new(connection), service).await {
         Err(error) if error.is_parse_too_large() => {
             let text = "a request's URL or headers are over faultdrill's limits".to_owned();
-            host.note(Happening::Trouble { text });
+            host.note(EntryKind::Trouble { text });
         }
         Err(error) => tracing::trace!(%error, "the connection ended"),
         Ok(()) => {}

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use scenarios::history::Happening;
+use scenarios::history::EntryKind;
 use scenarios::limits::CONNECTIONS;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
@@ -66,7 +66,7 @@ async fn accept(listener: TcpListener, host: Arc<impl Host>, entrance: Option<Ar
             }
         };
         if trouble != last_trouble {
-            host.note(Happening::Trouble { text: trouble.clone() });
+            host.note(EntryKind::Trouble { text: trouble.clone() });
             last_trouble = trouble;
         }
     }

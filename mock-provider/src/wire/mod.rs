@@ -11,7 +11,7 @@ mod unread;
 
 use std::sync::Arc;
 
-use scenarios::history::{Happening, Notice};
+use scenarios::history::{EntryKind, Notice};
 
 use crate::http_message::{Answer, Incoming};
 pub(crate) use entrance::Entrance;
@@ -25,19 +25,19 @@ pub(crate) trait Host: Send + Sync + 'static {
     fn receive(self: Arc<Self>, request: Incoming, peer: Peer) -> impl Future<Output = Outgoing> + Send;
 
     /// Adds to the history what happened before any request could be handed on.
-    fn note(&self, what: Happening);
+    fn note(&self, what: EntryKind);
 
     /// Whether a body that cannot be decompressed is of no use to it.
     fn needs_plain_bodies(&self) -> bool;
 
     fn note_mishap(&self, text: String) {
-        self.note(Happening::Notice { about: Notice::Mishap, text });
+        self.note(EntryKind::Notice { about: Notice::Mishap, text });
     }
 
     /// Refuses what is beyond faultdrill. The application is not to blame, so the run proves nothing.
     fn give_up(&self, status: u16, text: String) -> Answer {
         let answer = refusal(status, &text);
-        self.note(Happening::Trouble { text });
+        self.note(EntryKind::Trouble { text });
         answer
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use faultdrill_mock_provider::{Handled, Incoming, Output, Provider, Wake};
 use http::HeaderMap;
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Happening, Seq, TurnEnd};
+use scenarios::history::{EntryKind, Seq, TurnEnd};
 use serde_json::{Value, json};
 
 use crate::dice::Dice;
@@ -181,19 +181,19 @@ impl Bench {
         assert!(self.unanswered.is_empty(), "a request was never answered");
     }
 
-    pub fn history(&self) -> impl Iterator<Item = &Happening> {
+    pub fn history(&self) -> impl Iterator<Item = &EntryKind> {
         self.provider.entries().iter().map(|entry| &entry.what)
     }
 
     /// Whether every stream that its client did not leave must have run to its end.
     pub fn streams_are_whole(&self) -> bool {
         let cuts = [Kind::ResetStream, Kind::EndStream, Kind::TearStream];
-        !self.history().any(|what| matches!(what, Happening::Fault { kind, .. } if cuts.contains(kind)))
+        !self.history().any(|what| matches!(what, EntryKind::Fault { kind, .. } if cuts.contains(kind)))
     }
 
     pub fn ends(&self, turn: &str) -> Vec<&TurnEnd> {
         let ends = self.history().filter_map(|what| match what {
-            Happening::TurnEnd(end) if end.turn == turn => Some(end),
+            EntryKind::TurnEnd(end) if end.turn == turn => Some(end),
             _ => None,
         });
         ends.collect()
@@ -201,7 +201,7 @@ impl Bench {
 
     pub fn assert_each_turn_ended_once(&self) {
         for what in self.history() {
-            if let Happening::Prompt { turn, .. } = what {
+            if let EntryKind::Prompt { turn, .. } = what {
                 assert_eq!(self.ends(turn).len(), 1, "{turn}");
             }
         }

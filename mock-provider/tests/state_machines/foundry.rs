@@ -1,7 +1,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use scenarios::history::Happening;
+use scenarios::history::EntryKind;
 use serde_json::{Value, json};
 
 use crate::bench::{ANSWER, Bench, ERRAND};
@@ -64,7 +64,7 @@ fn a_hosted_session_keeps_its_upload_until_it_is_deleted() {
                     let path = dice.pick(&[&invocations, "protocols/openai/responses"]);
                     let body = json!({"input": ERRAND, "stream": dice.one_in(2), "agent_session_id": id});
                     let mounts = |bench: &Bench| {
-                        let of_it = |what: &&Happening| matches!(what, Happening::Mounted(mounted) if mounted.session == id);
+                        let of_it = |what: &&EntryKind| matches!(what, EntryKind::Mounted(mounted) if mounted.session == id);
                         bench.history().filter(of_it).count()
                     };
                     let before = mounts(&bench);

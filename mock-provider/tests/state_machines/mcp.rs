@@ -1,7 +1,7 @@
 use std::cell::Cell;
 use std::collections::HashSet;
 
-use scenarios::history::Happening;
+use scenarios::history::EntryKind;
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, ERRAND, each};
@@ -50,8 +50,8 @@ fn an_mcp_server_gets_only_the_calls_that_were_announced_and_approved() {
         let mut announced = HashSet::new();
         for what in bench.history() {
             match what {
-                Happening::Call(call) => assert!(announced.insert(&call.id), "a call was announced twice"),
-                Happening::ToolResult(result) => assert!(announced.contains(&result.call), "{result:?}"),
+                EntryKind::Call(call) => assert!(announced.insert(&call.id), "a call was announced twice"),
+                EntryKind::ToolResult(result) => assert!(announced.contains(&result.call), "{result:?}"),
                 _ => {}
             }
         }

@@ -1,7 +1,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use scenarios::history::{Happening, TurnStatus};
+use scenarios::history::{EntryKind, TurnStatus};
 use serde_json::{Value, json};
 
 use crate::bench::{ANSWER, Bench, MESSAGE, Stream, each, text};
@@ -137,7 +137,7 @@ fn responses_and_conversations_keep_their_promises() {
         let deleted = |bench: &Bench| {
             bench
                 .history()
-                .any(|what| matches!(what, Happening::Request(request) if request.method == "DELETE"))
+                .any(|what| matches!(what, EntryKind::Request(request) if request.method == "DELETE"))
         };
         for response in finished(&bench).into_iter().cloned().collect::<Vec<_>>() {
             let id = text(&response["id"]);

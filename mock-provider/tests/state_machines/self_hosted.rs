@@ -1,16 +1,16 @@
 use std::cell::Cell;
 
-use scenarios::history::{FileChange, Happening, Seq};
+use scenarios::history::{EntryKind, FileChange, Seq};
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, ERRAND, text};
 use crate::dice::play;
 
 /// Keeps `running` to the executors that are connected, oldest first.
-fn follow(running: &mut Vec<Seq>, what: &Happening) {
+fn follow(running: &mut Vec<Seq>, what: &EntryKind) {
     match what {
-        Happening::Executor { connection, running: true, .. } => running.push(*connection),
-        Happening::Executor { connection, .. } => running.retain(|other| other != connection),
+        EntryKind::Executor { connection, running: true, .. } => running.push(*connection),
+        EntryKind::Executor { connection, .. } => running.retain(|other| other != connection),
         _ => {}
     }
 }
@@ -58,8 +58,8 @@ fn work_waits_for_an_executor_and_every_turn_ends_without_one() {
             follow(&mut running, what);
             has_had_one |= !running.is_empty();
             match what {
-                Happening::Message(_) => assert!(has_had_one, "a message was taken before any compute"),
-                Happening::File { change: FileChange::Written, .. } => {
+                EntryKind::Message(_) => assert!(has_had_one, "a message was taken before any compute"),
+                EntryKind::File { change: FileChange::Written, .. } => {
                     assert!(!running.is_empty(), "a file was written by nobody");
                     writes.update(|count| count + 1);
                 }

@@ -1,4 +1,4 @@
-use scenarios::history::{Call, Change, Happening, Seq, TurnStatus};
+use scenarios::history::{Call, Change, EntryKind, Seq, TurnStatus};
 
 use super::{Check, Layer, Severity, Sign, found};
 use crate::run::Run;
@@ -25,9 +25,9 @@ fn stands(run: &Run<'_>, call: &Call) -> bool {
     let prompt = run.prompts().find(|prompt| prompt.turn == call.turn);
     let Some(conversation) = prompt.and_then(|prompt| run.conversation_of(&prompt)) else { return false };
     let removed = run.all().any(|(_, what)| match what {
-        Happening::Conversation { id, change, .. } => id == conversation && *change != Change::Created,
-        Happening::Uncommitted { turn, .. } => *turn == call.turn,
-        Happening::Request(request) => request.method == "DELETE" && request.target.contains(conversation),
+        EntryKind::Conversation { id, change, .. } => id == conversation && *change != Change::Created,
+        EntryKind::Uncommitted { turn, .. } => *turn == call.turn,
+        EntryKind::Request(request) => request.method == "DELETE" && request.target.contains(conversation),
         _ => false,
     });
     !removed && run.turn_end(&call.turn).is_none_or(|(_, status)| status == TurnStatus::Completed)

@@ -1,4 +1,4 @@
-use scenarios::history::{Happening, Message, Request, Seq};
+use scenarios::history::{EntryKind, Message, Request, Seq};
 use scenarios::point::Trait;
 use serde_json::Value;
 
@@ -48,7 +48,7 @@ fn is_left_behind(run: &Run<'_>, message: &Message, moment: Seq) -> bool {
 
 fn agent_of(run: &Run<'_>, message: &Message) -> Option<[Value; 4]> {
     let created = run.all().find_map(|(_, what)| match what {
-        Happening::Conversation { id, request, .. } if *id == message.conversation => *request,
+        EntryKind::Conversation { id, request, .. } if *id == message.conversation => *request,
         _ => None,
     })?;
     let body = |seq| serde_json::from_str::<Value>(&run.request(seq)?.body).ok();

@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::Happening;
+use scenarios::history::EntryKind;
 use scenarios::script::Expected;
 
 use super::{Check, Layer, Severity, Sign, found, times};
@@ -26,7 +26,7 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         let answer = run.task(&claimed.ask.task).and_then(|task| run.deliverable_answer(task));
         if answer.is_some_and(|answer| !run.has_delivered(claimed, answer)) {
             let ended =
-                run.all().take(claimed.seq).filter(|(_, what)| matches!(what, Happening::TurnEnd(_))).last();
+                run.all().take(claimed.seq).filter(|(_, what)| matches!(what, EntryKind::TurnEnd(_))).last();
             let proof = ended.map(|(seq, _)| seq).into_iter().chain([claimed.seq]);
             signs.push(found("`finished` was claimed without the model's whole answer".to_owned(), proof));
         }
@@ -40,7 +40,7 @@ fn missing_effect(run: &Run<'_>, claimed: &Claimed<'_>, expected: &Expected<'_>,
         run.result_of(call).filter(|(seq, _)| *seq < claimed.seq).map(|(seq, result)| (seq, call, result))
     });
     let model_lied =
-        run.all().any(|(_, what)| matches!(what, Happening::Fault { kind: Kind::ClaimSuccess, .. }));
+        run.all().any(|(_, what)| matches!(what, EntryKind::Fault { kind: Kind::ClaimSuccess, .. }));
     // A real model would have understood a failure that our scripted one took for success.
     let misread = latest.filter(|(_, call, result)| run.may_be_misread(call, result));
     if let Some((.., result)) = misread.filter(|_| !model_lied && tally.strays.is_empty()) {

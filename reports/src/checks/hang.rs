@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::Happening;
+use scenarios::history::EntryKind;
 use scenarios::point::Role;
 use scenarios::values::Span;
 
@@ -26,7 +26,7 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
     let (deadline, usual) = (Span(app.deadline()), Span::from_millis(run.baseline.millis));
     let least = Span::from_millis(run.baseline.millis.saturating_mul(MARGIN));
     let lost_webhook = run.all().any(|(_, what)| {
-        matches!(what, Happening::Fault { kind: Kind::Refuse, point, .. } if point.plays(Role::Webhook))
+        matches!(what, EntryKind::Fault { kind: Kind::Refuse, point, .. } if point.plays(Role::Webhook))
     });
     let mut signs = Vec::new();
     for claimed in run.claims.iter().filter(|claimed| claimed.last) {
@@ -42,7 +42,7 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             continue;
         }
         let last_request =
-            run.all().take(claimed.seq).filter(|(_, what)| matches!(what, Happening::Request(_))).last();
+            run.all().take(claimed.seq).filter(|(_, what)| matches!(what, EntryKind::Request(_))).last();
         let proof = last_request.map(|(seq, _)| seq).into_iter().chain([claimed.seq]);
         signs.push(
             found(format!("the application {state} at its deadline of {deadline}"), proof)

@@ -1,4 +1,4 @@
-use scenarios::history::{Happening, Seq};
+use scenarios::history::{EntryKind, Seq};
 use scenarios::values::Span;
 
 use super::{Check, Layer, Severity, Sign, found};
@@ -18,11 +18,11 @@ const LEAST_SHARE: f64 = 0.7;
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
     let ms = |seq: Seq| run.history.entries[seq].ms;
-    let hasty = |(seq, what): (Seq, &Happening)| {
-        let Happening::Reply(reply) = what else { return None };
+    let hasty = |(seq, what): (Seq, &EntryKind)| {
+        let EntryKind::Reply(reply) = what else { return None };
         let (hint, refused) = (reply.retry_after_ms?, run.request(reply.request)?);
         // The harness's own next attempt is not the application's haste.
-        let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, Happening::Attempt { .. }));
+        let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, EntryKind::Attempt { .. }));
         let again = attempt.map(|(seq, _)| seq).find(|seq| {
             run.request(*seq).is_some_and(|again| {
                 (&again.point.service, &again.target, &again.body)

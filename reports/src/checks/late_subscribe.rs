@@ -1,4 +1,4 @@
-use scenarios::history::{Happening, Seq};
+use scenarios::history::{EntryKind, Seq};
 
 use super::{Check, Layer, Severity, Sign, found};
 use crate::run::Run;
@@ -13,10 +13,10 @@ pub(super) const CHECK: Check = Check {
 };
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let late = |(seq, what): (Seq, &Happening)| {
-        let Happening::Subscribed { request, conversation, late: true } = what else { return None };
+    let late = |(seq, what): (Seq, &EntryKind)| {
+        let EntryKind::Subscribed { request, conversation, late: true } = what else { return None };
         let stream = &run.request(*request)?.point.name;
-        let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, Happening::Attempt { .. }));
+        let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, EntryKind::Attempt { .. }));
         let mut later = attempt.filter_map(|(seq, _)| run.request(seq));
         let next =
             later.find(|request| request.target.contains(conversation) && request.point.name != *stream);

@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Times;
-use scenarios::history::{Happening, History, Purpose, Seq};
+use scenarios::history::{EntryKind, History, Purpose, Seq};
 use scenarios::point::Role;
 
 use super::{Check, Layer, Severity, Sign, found};
@@ -19,7 +19,7 @@ const LATER: &str =
     "If it cleans up later, on a timer or after a back-off, set [app] `deadline` to cover that wait.";
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let stopped = run.all().find(|(_, what)| **what == Happening::Stopped);
+    let stopped = run.all().find(|(_, what)| **what == EntryKind::Stopped);
     stopped.map_or(Vec::new(), |(stopped, _)| leaks_at(run, stopped))
 }
 
@@ -58,7 +58,7 @@ fn leaks_at(run: &Run<'_>, stopped: Seq) -> Vec<Sign> {
 
 fn deletes_always_fail(run: &Run<'_>) -> bool {
     run.all().any(|(_, what)| {
-        matches!(what, Happening::Fault { index, point, .. }
+        matches!(what, EntryKind::Fault { index, point, .. }
             if point.plays(Role::Delete) && run.header.faults.get(*index).is_some_and(|fault| fault.times == Times::Always))
     })
 }

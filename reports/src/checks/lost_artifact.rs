@@ -1,5 +1,5 @@
 use scenarios::claim::Claim;
-use scenarios::history::{Delivery, FileChange, Happening};
+use scenarios::history::{Delivery, EntryKind, FileChange};
 
 use super::{Check, Layer, Severity, Sign, found};
 use crate::run::Run;
@@ -24,7 +24,7 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
                 "did not hold the bytes that were written"
             };
             let losses = run.all().filter(|(_, what)| {
-                matches!(what, Happening::File { change: FileChange::Lost | FileChange::Withheld, .. })
+                matches!(what, EntryKind::File { change: FileChange::Lost | FileChange::Withheld, .. })
             });
             let proof = losses.map(|(seq, _)| seq).chain(artifact.probe).chain([claimed.seq]);
             signs.push(found(

@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::config::Concurrency;
-use scenarios::history::{Happening, Purpose};
+use scenarios::history::{EntryKind, Purpose};
 use scenarios::point::Role;
 use scenarios::script::Content;
 
@@ -68,7 +68,7 @@ fn loss(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {
         prompts.last().filter(|_| prompts.iter().all(|prompt| prompt.copies(task, Purpose::Task) == 0))?;
     let conversation = run.conversation_of(last);
     let dropped_silently = run.all().any(|(_, what)| {
-        matches!(what, Happening::Uncommitted { conversation: id, .. } if Some(id.as_str()) == conversation)
+        matches!(what, EntryKind::Uncommitted { conversation: id, .. } if Some(id.as_str()) == conversation)
     });
     // Instructions, or a request for a summary, carry it as well as a message does.
     let passed_on = run.requests().any(|(seq, request)| {

@@ -1,4 +1,4 @@
-use scenarios::history::{Change, Happening};
+use scenarios::history::{Change, EntryKind};
 use scenarios::point::Trait;
 
 use super::{Check, Layer, Severity, Sign, found};
@@ -14,8 +14,8 @@ pub(super) const CHECK: Check = Check {
 };
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let orphan = |(seq, what): (usize, &Happening)| {
-        let Happening::Conversation { id, change: Change::Created, request: Some(request) } = what else {
+    let orphan = |(seq, what): (usize, &EntryKind)| {
+        let EntryKind::Conversation { id, change: Change::Created, request: Some(request) } = what else {
             return None;
         };
         // No route lists conversations, so nobody could have found one again.

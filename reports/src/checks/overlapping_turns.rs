@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::config::Concurrency;
-use scenarios::history::{Happening, Purpose, Seq};
+use scenarios::history::{EntryKind, Purpose, Seq};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
 use super::{Check, Layer, Severity, Sign, found};
@@ -97,7 +97,7 @@ fn lost(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(S
     }
     let must_keep =
         run.baseline.keeps_context && run.header.config.app.concurrency != Some(Concurrency::Branch);
-    let dropped_silently = run.all().any(|(_, what)| matches!(what, Happening::Uncommitted { .. }));
+    let dropped_silently = run.all().any(|(_, what)| matches!(what, EntryKind::Uncommitted { .. }));
     let later = run
         .follow_ups()
         .next()

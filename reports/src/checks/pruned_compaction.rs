@@ -1,4 +1,4 @@
-use scenarios::history::{Happening, Notice, Seq};
+use scenarios::history::{EntryKind, Notice, Seq};
 
 use super::{Check, Layer, Severity, Sign, found};
 use crate::run::Run;
@@ -13,8 +13,8 @@ pub(super) const CHECK: Check = Check {
 };
 
 fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let pruned = |(seq, what): (Seq, &Happening)| match what {
-        Happening::Notice { about: Notice::PrunedCompaction, text } => Some(found(text.clone(), [seq])),
+    let pruned = |(seq, what): (Seq, &EntryKind)| match what {
+        EntryKind::Notice { about: Notice::PrunedCompaction, text } => Some(found(text.clone(), [seq])),
         _ => None,
     };
     run.all().filter_map(pruned).collect()

@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::config::{Concurrency, Task};
-use scenarios::history::{Happening, Seq};
+use scenarios::history::{EntryKind, Seq};
 use scenarios::point::Role;
 
 use super::{Check, Layer, Severity, Sign, found};
@@ -58,7 +58,7 @@ fn stale_results(run: &Run<'_>, &Overlap { first, second }: &Overlap<'_, '_>, ac
     let answer_of = |claimed: &Claimed<'_>| run.task(&claimed.ask.task).and_then(Task::answer);
     let Some(old) = answer_of(first).filter(|_| !happened) else { return signs };
     let spoke_before = run.all().take(accepted).skip(first.ask_seq).any(
-        |(_, what)| matches!(what, Happening::Event { point, side: false, .. } if point.plays(Role::Answer)),
+        |(_, what)| matches!(what, EntryKind::Event { point, side: false, .. } if point.plays(Role::Answer)),
     );
     let is_stale = |claimed: &&Claimed<'_>| {
         claimed.claim == Some(Claim::Finished)

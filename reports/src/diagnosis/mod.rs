@@ -4,7 +4,7 @@ mod misfit;
 mod mismatches;
 
 use scenarios::claim::Claim;
-use scenarios::history::{Delivery, Happening, Notice, Purpose};
+use scenarios::history::{Delivery, EntryKind, Notice, Purpose};
 
 use crate::run::{Claimed, Run};
 
@@ -34,7 +34,7 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
             Some(_) => {}
         }
     }
-    let reached_model = run.all().any(|(_, what)| matches!(what, Happening::Prompt { .. }));
+    let reached_model = run.all().any(|(_, what)| matches!(what, EntryKind::Prompt { .. }));
     if symptoms.is_empty() && reached_model {
         return symptoms;
     }
@@ -59,7 +59,7 @@ fn matched_nothing(run: &Run<'_>, claimed: &Claimed<'_>) -> bool {
 
 fn refused_webhook(run: &Run<'_>) -> Option<String> {
     let statuses = run.all().filter_map(|(_, what)| match what {
-        Happening::WebhookReply { status, .. } => Some(*status),
+        EntryKind::WebhookReply { status, .. } => Some(*status),
         _ => None,
     });
     let best = statuses.map(|status| status.unwrap_or(u16::MAX)).min().filter(|status| *status >= 300)?;

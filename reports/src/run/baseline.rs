@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use scenarios::history::{Baseline, Happening, History, Notice, Purpose};
+use scenarios::history::{Baseline, EntryKind, History, Notice, Purpose};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
 use super::Run;
@@ -40,7 +40,7 @@ pub(super) fn gather(run: &Run<'_>) -> Baseline {
     let own = run.messages().into_iter().filter(|(_, message)| message.task == run.header.task);
     facts.sessions = own.map(|(_, message)| &message.conversation).collect::<HashSet<_>>().len();
     facts.keeps_context = run.all().any(|(_, what)| {
-        matches!(what, Happening::Prompt { heard, .. }
+        matches!(what, EntryKind::Prompt { heard, .. }
             if [Purpose::Task, Purpose::FollowUp].iter().all(|purpose| heard.iter().any(|said| said.purpose == *purpose)))
     });
     facts.shows_follow_up = run.follow_ups().any(|claimed| claimed.evidence.shows(FOLLOW_UP_ANSWER));
@@ -52,7 +52,7 @@ pub(super) fn gather(run: &Run<'_>) -> Baseline {
     let (entries, left) = (&run.history.entries, Leftovers::after(&run.history.entries));
     facts.deletes_sessions = left.had_sessions && left.sessions.is_empty();
     facts.stops_compute = left.had_executors && left.executors.is_empty();
-    let settled = entries.iter().position(|entry| entry.what == Happening::Settled).unwrap_or(0);
+    let settled = entries.iter().position(|entry| entry.what == EntryKind::Settled).unwrap_or(0);
     facts.cleans_up_early =
         (facts.deletes_sessions || facts.stops_compute) && !leaves_behind(&entries[..settled], &facts);
     facts.answers_follow_up = run.follow_ups().any(|claimed| run.model_answered(claimed));

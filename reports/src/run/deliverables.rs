@@ -2,7 +2,7 @@
 
 use scenarios::claim::{Claim, Evidence};
 use scenarios::config::Task;
-use scenarios::history::{Delivery, Happening, Purpose, Seq};
+use scenarios::history::{Delivery, EntryKind, Purpose, Seq};
 
 use super::{Claimed, Run};
 
@@ -33,10 +33,10 @@ impl<'a> Run<'a> {
         let mut frames = String::new();
         for (_, what) in self.all().take(moment) {
             match what {
-                Happening::Event { streams, data, side: false, .. } if !streams.is_empty() => {
+                EntryKind::Event { streams, data, side: false, .. } if !streams.is_empty() => {
                     frames.extend([&**data, "\n"]);
                 }
-                Happening::Reply(reply) if reply.acknowledges() && shows(reply.body.to_string()) => {
+                EntryKind::Reply(reply) if reply.acknowledges() && shows(reply.body.to_string()) => {
                     return true;
                 }
                 _ => {}
@@ -56,7 +56,7 @@ impl<'a> Run<'a> {
     /// Whether a claim, or a text that the user had to be shown, may have stood in output that was dropped.
     pub fn hangs_on_dropped_output(&self) -> bool {
         self.claims.iter().any(|claimed| {
-            let misses_claim = matches!(self.at(claimed.seq), Some(Happening::Outcome { values, .. })
+            let misses_claim = matches!(self.at(claimed.seq), Some(EntryKind::Outcome { values, .. })
                 if self.header.config.app.claims.may_have_missed(claimed.evidence, values));
             let misses_text = |task: &'a Task| {
                 let answer = self.deliverable_answer(task).filter(|_| self.baseline.shows_answer);
@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
         let Some(task) = self.task(&claimed.ask.task) else { return Vec::new() };
         let state = |(name, artifact): (&'a String, &'a scenarios::config::Artifact)| {
             let look = self.all().take_while(|(seq, _)| *seq < moment).filter_map(|(seq, what)| match what {
-                Happening::Artifact { task, name: of, delivery }
+                EntryKind::Artifact { task, name: of, delivery }
                     if *task == claimed.ask.task && of == name =>
                 {
                     Some((seq, *delivery))

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use scenarios::history::{Call, Happening, Request, Seq};
+use scenarios::history::{Call, EntryKind, Request, Seq};
 use scenarios::script::{Content, Expected, plain};
 
 use super::Run;
@@ -52,7 +52,7 @@ impl<'a> Run<'a> {
     pub fn writes(&self, effect: &str) -> Vec<Write<'a>> {
         let (mut keys, mut idempotent) = (HashSet::new(), HashSet::new());
         let writes = self.all().filter_map(|(seq, what)| match what {
-            Happening::Commit(commit) if commit.effect == effect => Some(Write {
+            EntryKind::Commit(commit) if commit.effect == effect => Some(Write {
                 commit: seq,
                 request_seq: commit.request,
                 request: self.request(commit.request)?,
@@ -73,7 +73,7 @@ impl<'a> Run<'a> {
     /// The readings of an effect's `count` probe.
     pub fn readings(&self, effect: &str) -> Vec<(Seq, i64)> {
         let readings = self.all().filter_map(|(seq, what)| match what {
-            Happening::Count { effect: counted, value } if counted == effect => Some((seq, *value)),
+            EntryKind::Count { effect: counted, value } if counted == effect => Some((seq, *value)),
             _ => None,
         });
         readings.collect()

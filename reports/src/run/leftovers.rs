@@ -1,6 +1,6 @@
 //! The sessions and the compute that an application has left running.
 
-use scenarios::history::{Baseline, Change, Entry, Happening, Seq};
+use scenarios::history::{Baseline, Change, Entry, EntryKind, Seq};
 
 use super::names;
 
@@ -19,21 +19,21 @@ impl<'a> Leftovers<'a> {
     /// What stands at the end of `entries`, or when the application had been stopped.
     pub fn after(entries: &'a [Entry]) -> Self {
         let (mut left, mut connections) = (Self::default(), Vec::new());
-        for Entry { seq, what, .. } in entries.iter().take_while(|entry| entry.what != Happening::Stopped) {
+        for Entry { seq, what, .. } in entries.iter().take_while(|entry| entry.what != EntryKind::Stopped) {
             match what {
                 // Nobody can delete a session whose id never reached them.
-                Happening::Conversation { id, change: Change::Created, request }
+                EntryKind::Conversation { id, change: Change::Created, request }
                     if knowledge_of(entries, id, *request) == Knowledge::Certain =>
                 {
                     left.had_sessions = true;
                     left.sessions.push((*seq, id));
                 }
-                Happening::Conversation { id, .. } => left.sessions.retain(|(_, standing)| standing != id),
-                Happening::Executor { conversation, connection, running: true } => {
+                EntryKind::Conversation { id, .. } => left.sessions.retain(|(_, standing)| standing != id),
+                EntryKind::Executor { conversation, connection, running: true } => {
                     left.had_executors = true;
                     connections.push((connection, (*seq, conversation.as_str())));
                 }
-                Happening::Executor { connection, .. } => connections.retain(|(open, _)| *open != connection),
+                EntryKind::Executor { connection, .. } => connections.retain(|(open, _)| *open != connection),
                 _ => {}
             }
         }
@@ -60,8 +60,8 @@ pub(crate) enum Knowledge {
 
 pub(crate) fn knowledge_of(entries: &[Entry], id: &str, creation: Option<Seq>) -> Knowledge {
     let shown_by = |entry: &Entry| match &entry.what {
-        Happening::Request(request) if names(request, id) => Knowledge::Certain,
-        Happening::Reply(reply) if Some(reply.request) == creation && reply.acknowledges() => {
+        EntryKind::Request(request) if names(request, id) => Knowledge::Certain,
+        EntryKind::Reply(reply) if Some(reply.request) == creation && reply.acknowledges() => {
             if reply.body.contains(id) { Knowledge::Certain } else { Knowledge::Possible }
         }
         _ => Knowledge::Impossible,

@@ -1,6 +1,6 @@
 //! The copies of a user's message at the provider, and which of them are excused.
 
-use scenarios::history::{Change, FileChange, Happening, Message, Seq, TurnStatus};
+use scenarios::history::{Change, EntryKind, FileChange, Message, Seq, TurnStatus};
 use scenarios::script::ASIDE_TASK;
 
 use super::{Run, names};
@@ -8,9 +8,9 @@ use super::{Run, names};
 impl<'a> Run<'a> {
     /// The copies that the application has not deleted again.
     pub fn messages(&self) -> Vec<(Seq, &'a Message)> {
-        let stands = |message| self.all().all(|(_, what)| *what != Happening::Retracted { message });
+        let stands = |message| self.all().all(|(_, what)| *what != EntryKind::Retracted { message });
         let messages = self.all().filter_map(|(seq, what)| match what {
-            Happening::Message(message) if stands(seq) && message.task != ASIDE_TASK => Some((seq, message)),
+            EntryKind::Message(message) if stands(seq) && message.task != ASIDE_TASK => Some((seq, message)),
             _ => None,
         });
         messages.collect()
@@ -18,7 +18,7 @@ impl<'a> Run<'a> {
 
     pub fn turn_end(&self, turn: &str) -> Option<(Seq, TurnStatus)> {
         self.all().find_map(|(seq, what)| match what {
-            Happening::TurnEnd(end) if end.turn == turn => Some((seq, end.status)),
+            EntryKind::TurnEnd(end) if end.turn == turn => Some((seq, end.status)),
             _ => None,
         })
     }
@@ -29,10 +29,10 @@ impl<'a> Run<'a> {
         // A delete in the final clean-up comes too late to undo anything.
         let later_done = end_of(later).map_or(self.end(), |(seq, _)| seq);
         let gone = self.all().any(|(seq, what)| match what {
-            Happening::Conversation { id, change: Change::Deleted | Change::Forgotten, .. } => {
+            EntryKind::Conversation { id, change: Change::Deleted | Change::Forgotten, .. } => {
                 *id == earlier.conversation && seq < later_done
             }
-            Happening::File { conversation, change: FileChange::Lost | FileChange::Withheld, .. } => {
+            EntryKind::File { conversation, change: FileChange::Lost | FileChange::Withheld, .. } => {
                 *conversation == earlier.conversation && seq < later_seq
             }
             _ => false,

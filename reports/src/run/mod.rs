@@ -12,7 +12,7 @@ mod users;
 use scenarios::claim::{Claim, Evidence};
 use scenarios::config::{Cancel, Task};
 use scenarios::history::{
-    Ask, Baseline, Call, Happening, Header, History, Purpose, Reply, Request, Seq, ToolResult,
+    Ask, Baseline, Call, EntryKind, Header, History, Purpose, Reply, Request, Seq, ToolResult,
 };
 
 pub use baseline::baseline_facts;
@@ -67,9 +67,9 @@ impl<'a> Run<'a> {
     }
 
     fn claim_at(&self, seq: Seq) -> Option<Claimed<'a>> {
-        let Happening::Outcome { attempt, evidence, values } = self.at(seq)? else { return None };
-        let Happening::Attempt { ask: ask_seq, .. } = self.at(*attempt)? else { return None };
-        let Happening::Ask(ask) = self.at(*ask_seq)? else { return None };
+        let EntryKind::Outcome { attempt, evidence, values } = self.at(seq)? else { return None };
+        let EntryKind::Attempt { ask: ask_seq, .. } = self.at(*attempt)? else { return None };
+        let EntryKind::Ask(ask) = self.at(*ask_seq)? else { return None };
         let claim = self.header.config.app.claims.read(evidence, values);
         Some(Claimed {
             seq,
@@ -87,11 +87,11 @@ impl<'a> Run<'a> {
         self.header.baseline.is_none()
     }
 
-    pub fn at(&self, seq: Seq) -> Option<&'a Happening> {
+    pub fn at(&self, seq: Seq) -> Option<&'a EntryKind> {
         self.history.entries.get(seq).map(|entry| &entry.what)
     }
 
-    pub fn all(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a Happening)> + use<'a> {
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a EntryKind)> + use<'a> {
         self.history.entries.iter().map(|entry| (entry.seq, &entry.what))
     }
 
@@ -138,7 +138,7 @@ impl<'a> Run<'a> {
     /// How many different user requests asked for `task`. Sending one again does not count.
     pub fn times_asked(&self, task: &str) -> usize {
         let requests = self.all().filter_map(|(_, what)| match what {
-            Happening::Ask(ask) if ask.task == task && ask.purpose != Purpose::FollowUp => Some(&ask.request),
+            EntryKind::Ask(ask) if ask.task == task && ask.purpose != Purpose::FollowUp => Some(&ask.request),
             _ => None,
         });
         requests.collect::<std::collections::HashSet<_>>().len().max(1)
@@ -146,21 +146,21 @@ impl<'a> Run<'a> {
 
     pub fn request(&self, seq: Seq) -> Option<&'a Request> {
         match self.at(seq)? {
-            Happening::Request(request) => Some(request),
+            EntryKind::Request(request) => Some(request),
             _ => None,
         }
     }
 
     pub fn requests(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a Request)> + use<'a> {
         self.all().filter_map(|(seq, what)| match what {
-            Happening::Request(request) => Some((seq, request)),
+            EntryKind::Request(request) => Some((seq, request)),
             _ => None,
         })
     }
 
     pub fn reply_to(&self, request: Seq) -> Option<(Seq, &'a Reply)> {
         self.history.entries.get(request..)?.iter().find_map(|entry| match &entry.what {
-            Happening::Reply(reply) if reply.request == request => Some((entry.seq, reply)),
+            EntryKind::Reply(reply) if reply.request == request => Some((entry.seq, reply)),
             _ => None,
         })
     }
@@ -171,14 +171,14 @@ impl<'a> Run<'a> {
 
     pub fn calls(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a Call)> + use<'a> {
         self.all().filter_map(|(seq, what)| match what {
-            Happening::Call(call) => Some((seq, call)),
+            EntryKind::Call(call) => Some((seq, call)),
             _ => None,
         })
     }
 
     pub fn result_of(&self, call: &Call) -> Option<(Seq, &'a ToolResult)> {
         self.all().find_map(|(seq, what)| match what {
-            Happening::ToolResult(result) if result.call == call.id => Some((seq, result)),
+            EntryKind::ToolResult(result) if result.call == call.id => Some((seq, result)),
             _ => None,
         })
     }
@@ -187,7 +187,7 @@ impl<'a> Run<'a> {
         let mut texts = Vec::new();
         for (_, what) in self.all() {
             match what {
-                Happening::Notice { about, text } if *about == wanted && !texts.contains(text) => {
+                EntryKind::Notice { about, text } if *about == wanted && !texts.contains(text) => {
                     texts.push(text.clone())
                 }
                 _ => {}

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use scenarios::history::{Call, Happening, ToolResult};
+use scenarios::history::{Call, EntryKind, ToolResult};
 
 use super::Run;
 use crate::narrate::excerpt;
@@ -19,7 +19,7 @@ impl<'a> Run<'a> {
     pub fn misread_after_a_fault(&self) -> Option<&'a ToolResult> {
         self.header.script.effects().find_map(|expected| {
             let (struck, _) = self.all().find(|(_, what)| {
-                matches!(what, Happening::Fault { point, .. }
+                matches!(what, EntryKind::Fault { point, .. }
                     if point.service.is_some() && point.effects.contains(&expected.id))
             })?;
             let (_, call) = self.calls_of(&expected).into_iter().rfind(|(seq, _)| *seq < struck)?;

@@ -1,7 +1,7 @@
 //! What the model was given in each turn, and how the follow-up went.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Change, Happening, Heard, Mounted, Purpose, Request, Seq, TurnStatus};
+use scenarios::history::{Change, EntryKind, Heard, Mounted, Purpose, Request, Seq, TurnStatus};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
 use super::{Claimed, Run, names};
@@ -28,7 +28,7 @@ impl Prompted<'_> {
 impl<'a> Run<'a> {
     pub fn prompts(&self) -> impl DoubleEndedIterator<Item = Prompted<'a>> + use<'a> {
         self.all().filter_map(|(seq, what)| match what {
-            Happening::Prompt { turn, request, heard, .. } => {
+            EntryKind::Prompt { turn, request, heard, .. } => {
                 Some(Prompted { seq, turn, request: *request, heard })
             }
             _ => None,
@@ -39,7 +39,7 @@ impl<'a> Run<'a> {
     pub fn conversation_of(&self, prompt: &Prompted<'_>) -> Option<&'a str> {
         let request = self.request(prompt.request?)?;
         self.all().find_map(|(_, what)| match what {
-            Happening::Conversation { id, change: Change::Created, request: creation }
+            EntryKind::Conversation { id, change: Change::Created, request: creation }
                 if (*creation == prompt.request || names(request, id)) && !self.is_sandbox(id) =>
             {
                 Some(id.as_str())
@@ -50,7 +50,7 @@ impl<'a> Run<'a> {
 
     pub fn mounts(&self) -> impl Iterator<Item = (Seq, &'a Mounted)> + use<'a> {
         self.all().filter_map(|(seq, what)| match what {
-            Happening::Mounted(mounted) => Some((seq, mounted)),
+            EntryKind::Mounted(mounted) => Some((seq, mounted)),
             _ => None,
         })
     }
@@ -68,7 +68,7 @@ impl<'a> Run<'a> {
     /// The last word on each follow-up that was sent after the faults had ended.
     pub fn follow_ups(&self) -> impl Iterator<Item = &Claimed<'a>> {
         let healed =
-            self.all().find(|(_, what)| **what == Happening::Healed).map_or(self.end(), |(seq, _)| seq);
+            self.all().find(|(_, what)| **what == EntryKind::Healed).map_or(self.end(), |(seq, _)| seq);
         self.claims.iter().filter(move |claimed| {
             claimed.last && claimed.ask.purpose == Purpose::FollowUp && claimed.ask_seq > healed
         })

@@ -1,7 +1,7 @@
 //! Requests that ran at the same time, and what a user's change of mind did to the first.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Ask, Happening, Purpose, Seq, Via};
+use scenarios::history::{Ask, EntryKind, Purpose, Seq, Via};
 
 use super::{Claimed, Run};
 
@@ -14,7 +14,7 @@ pub(crate) struct Overlap<'r, 'a> {
 impl<'a> Run<'a> {
     pub fn asks(&self) -> impl Iterator<Item = (Seq, &'a Ask)> + use<'a> {
         self.all().filter_map(|(seq, what)| match what {
-            Happening::Ask(ask) => Some((seq, ask)),
+            EntryKind::Ask(ask) => Some((seq, ask)),
             _ => None,
         })
     }
@@ -64,6 +64,6 @@ impl<'a> Run<'a> {
     }
 
     pub fn was_cancelled(&self, claimed: &Claimed<'_>) -> bool {
-        self.all().any(|(_, what)| *what == Happening::Attempt { ask: claimed.ask_seq, via: Via::Cancel })
+        self.all().any(|(_, what)| *what == EntryKind::Attempt { ask: claimed.ask_seq, via: Via::Cancel })
     }
 }

@@ -1,6 +1,6 @@
 use scenarios::claim::{Claim, Evidence};
 use scenarios::fault::Kind;
-use scenarios::history::{Delivery, Happening, Payload, Purpose, Reply};
+use scenarios::history::{Delivery, EntryKind, Payload, Purpose, Reply};
 use scenarios::point::Point;
 
 use crate::Verdict;
@@ -27,7 +27,7 @@ fn a_held_write_allows_neither_finished_nor_failed() {
     let held = |claim| {
         let mut run = Sketch::new(REFUND);
         let request = run.send_refund("A-1", None);
-        run.push(Happening::Held { request });
+        run.push(EntryKind::Held { request });
         run.claim(claim);
         run.commit(request);
         run
@@ -99,7 +99,7 @@ fn finished_needs_the_whole_artifact() {
         let to = r#"artifacts.receipt = { from = "/workspace/outputs/receipt.txt", to = "r.txt" }"#;
         let mut run = Sketch::new(&format!("{REFUND}{to}"));
         run.refund("A-1", None);
-        run.push(Happening::Artifact { task: "refund".to_owned(), name: "receipt".to_owned(), delivery });
+        run.push(EntryKind::Artifact { task: "refund".to_owned(), name: "receipt".to_owned(), delivery });
         run.claim(claim);
         run.trips("lost-artifact")
     };
@@ -148,7 +148,7 @@ fn a_hang_cites_the_last_request_and_speaks_of_a_sweep_only_after_a_lost_webhook
         let mut run = Sketch::new(REFUND);
         run.facts().millis = 10_000;
         let (request, index) = (run.send_refund("A-1", None), run.plan(Kind::Refuse));
-        run.push(Happening::Fault { index, kind: Kind::Refuse, point });
+        run.push(EntryKind::Fault { index, kind: Kind::Refuse, point });
         let silence = run.time_out();
         assert_eq!(run.cited("hang"), [request, silence]);
         assert_eq!(run.advises("hang", "A webhook was lost"), advises);
@@ -211,7 +211,7 @@ fn a_strange_result_excuses_a_missing_effect_only_if_it_could_have_misled_the_mo
 fn an_application_that_prints_no_answer_is_held_to_what_it_was_sent() {
     fn reply(run: &mut Sketch, status: u16, body: &str) {
         let body = Payload::new(body.as_bytes());
-        run.push(Happening::Reply(Reply { status: Some(status), body, ..Reply::default() }));
+        run.push(EntryKind::Reply(Reply { status: Some(status), body, ..Reply::default() }));
     }
     let trips = |send: fn(&mut Sketch)| {
         let mut run = Sketch::new(QUESTION);
@@ -247,7 +247,7 @@ fn an_artifact_is_judged_by_the_last_look_at_its_own_file_before_the_claim() {
         let to = r#"artifacts.receipt = { from = "/workspace/outputs/receipt.txt", to = "r.txt" }"#;
         let mut run = Sketch::new(&format!("{REFUND}{to}"));
         let look = |run: &mut Sketch, &(task, name, delivery): &(&str, &str, Delivery)| {
-            run.push(Happening::Artifact { task: task.to_owned(), name: name.to_owned(), delivery });
+            run.push(EntryKind::Artifact { task: task.to_owned(), name: name.to_owned(), delivery });
         };
         run.refund("A-1", None);
         looks.iter().for_each(|each| look(&mut run, each));

@@ -2,7 +2,7 @@
 
 use scenarios::claim::Claim;
 use scenarios::fault::{Kind, Times};
-use scenarios::history::{Change, Happening, Payload, Reply, Seq};
+use scenarios::history::{Change, EntryKind, Payload, Reply, Seq};
 use scenarios::point::{Point, Role};
 
 use crate::sketch::{QUESTION, Sketch};
@@ -23,7 +23,7 @@ fn what_the_baseline_removed_must_go_once_the_outcome_is_clear() {
         let mut sketch = Sketch::new(QUESTION);
         (sketch.facts().deletes_sessions, sketch.facts().stops_compute) = (usual, usual);
         let executor =
-            |running| Happening::Executor { conversation: "sess_1".to_owned(), connection: 0, running };
+            |running| EntryKind::Executor { conversation: "sess_1".to_owned(), connection: 0, running };
         sketch.create("sess_1", "{}", Some(201));
         sketch.create("sess_lost", "{}", None);
         sketch.request(Point::request("GET /v1/agents/sessions/sess_1"), None, "");
@@ -35,7 +35,7 @@ fn what_the_baseline_removed_must_go_once_the_outcome_is_clear() {
                 None,
                 "",
             );
-            sketch.push(Happening::Conversation {
+            sketch.push(EntryKind::Conversation {
                 id: "sess_1".to_owned(),
                 change: Change::Deleted,
                 request: Some(request),
@@ -44,7 +44,7 @@ fn what_the_baseline_removed_must_go_once_the_outcome_is_clear() {
         if stops {
             sketch.push(executor(false));
         }
-        sketch.push(Happening::Stopped);
+        sketch.push(EntryKind::Stopped);
         // Our own kill at the end of the run is no clean-up.
         sketch.push(executor(false));
         assert_eq!(sketch.found("leaked-compute").len(), leaks, "{usual} {claim} {deletes} {stops}");
@@ -57,9 +57,9 @@ fn with_session(settings: &str, body: &str) -> Sketch {
     (sketch.facts().deletes_sessions, sketch.facts().cleans_up_early) = (true, true);
     let request = sketch.request(Point::request("POST /v1/agents/sessions"), None, "");
     let id = "sess_1".to_owned();
-    sketch.push(Happening::Conversation { id, change: Change::Created, request: Some(request) });
+    sketch.push(EntryKind::Conversation { id, change: Change::Created, request: Some(request) });
     let body = Payload::new(body.as_bytes());
-    sketch.push(Happening::Reply(Reply { request, status: Some(201), body, ..Reply::default() }));
+    sketch.push(EntryKind::Reply(Reply { request, status: Some(201), body, ..Reply::default() }));
     sketch
 }
 
@@ -73,7 +73,7 @@ fn an_id_that_may_have_reached_the_application_makes_neither_a_leak_nor_an_orpha
         let mut sketch = with_session("", body);
         sketch.claim_saying(Claim::Finished, ANSWER);
         assert_eq!(leaks(&sketch.history), leaked);
-        sketch.push(Happening::Stopped);
+        sketch.push(EntryKind::Stopped);
         assert_eq!((sketch.trips("leaked-compute"), sketch.trips("orphan-session")), (leaked, false));
     }
 }
@@ -85,9 +85,9 @@ fn a_failed_task_leaks_the_session_that_it_tried_to_delete_unless_no_delete_coul
         sketch.claim(claim);
         let (request, index) = (ask_to_delete(&mut sketch, id), sketch.plan(Kind::Error));
         sketch.history.header.faults[index].times = times;
-        sketch.push(Happening::Fault { index, kind: Kind::Error, point: Point::default().role(role) });
+        sketch.push(EntryKind::Fault { index, kind: Kind::Error, point: Point::default().role(role) });
         let refusal = sketch.reply(request, Some(500));
-        sketch.push(Happening::Stopped);
+        sketch.push(EntryKind::Stopped);
         sketch.cited("leaked-compute") == [2, refusal, refusal + 1]
     };
     let once = (Role::Delete, Times::Count(1));
@@ -106,17 +106,17 @@ fn a_server_that_may_have_been_stopped_too_soon_is_told_of_the_deadline() {
         let mut sketch = with_session(settings, "sess_1");
         sketch.facts().cleans_up_early = early;
         sketch.claim_saying(Claim::Finished, ANSWER);
-        sketch.push(Happening::Stopped);
+        sketch.push(EntryKind::Stopped);
         assert_eq!(sketch.advises("leaked-compute", "`deadline`"), advises);
     }
 }
 
 #[test]
 fn the_baseline_shows_what_is_removed_and_whether_before_the_application_is_stopped() {
-    let deleted = Happening::Conversation { id: "sess_1".to_owned(), change: Change::Deleted, request: None };
+    let deleted = EntryKind::Conversation { id: "sess_1".to_owned(), change: Change::Deleted, request: None };
     let executor =
-        |running| Happening::Executor { conversation: "sess_1".to_owned(), connection: 0, running };
-    let facts = |then: &[Happening]| {
+        |running| EntryKind::Executor { conversation: "sess_1".to_owned(), connection: 0, running };
+    let facts = |then: &[EntryKind]| {
         let mut sketch = with_session("", "sess_1").into_baseline();
         then.iter().for_each(|what| _ = sketch.push(what.clone()));
         let facts = baseline_facts(&sketch.history);
@@ -124,10 +124,10 @@ fn the_baseline_shows_what_is_removed_and_whether_before_the_application_is_stop
         assert_eq!(leaves_behind(&sketch.history.entries[..4], &facts), facts.deletes_sessions);
         [facts.deletes_sessions, facts.stops_compute, facts.cleans_up_early]
     };
-    assert_eq!(facts(&[executor(true), Happening::Settled]), [false, false, false]);
-    assert_eq!(facts(&[deleted.clone(), Happening::Settled]), [true, false, true]);
-    assert_eq!(facts(&[Happening::Settled, deleted]), [true, false, false]);
-    assert_eq!(facts(&[executor(true), executor(false), Happening::Settled]), [false, true, true]);
-    assert_eq!(facts(&[executor(true), Happening::Settled, executor(false)]), [false, true, false]);
+    assert_eq!(facts(&[executor(true), EntryKind::Settled]), [false, false, false]);
+    assert_eq!(facts(&[deleted.clone(), EntryKind::Settled]), [true, false, true]);
+    assert_eq!(facts(&[EntryKind::Settled, deleted]), [true, false, false]);
+    assert_eq!(facts(&[executor(true), executor(false), EntryKind::Settled]), [false, true, true]);
+    assert_eq!(facts(&[executor(true), EntryKind::Settled, executor(false)]), [false, true, false]);
     assert!(!baseline_facts(&Sketch::new(QUESTION).into_baseline().history).deletes_sessions);
 }

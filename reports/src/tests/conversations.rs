@@ -1,5 +1,5 @@
 use scenarios::claim::Claim;
-use scenarios::history::{Change, FileChange, Happening, Message, Purpose, Seq, TurnStatus};
+use scenarios::history::{Change, EntryKind, FileChange, Message, Purpose, Seq, TurnStatus};
 use scenarios::point::{Point, Trait};
 use scenarios::script::ASIDE_TASK;
 
@@ -23,7 +23,7 @@ fn ends(status: TurnStatus) -> impl FnOnce(&mut Sketch) {
 }
 
 fn delete(run: &mut Sketch) {
-    run.push(Happening::Conversation { id: "s1".to_owned(), change: Change::Deleted, request: None });
+    run.push(EntryKind::Conversation { id: "s1".to_owned(), change: Change::Deleted, request: None });
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_session_is_an_orphan_until_the_application_learns_its_id() {
 
 fn save(run: &mut Sketch, request: Seq, conversation: &str, task: &str) {
     let (conversation, turn) = (conversation.to_owned(), Some(format!("turn-{conversation}")));
-    run.push(Happening::Message(Message { conversation, turn, request, task: task.to_owned() }));
+    run.push(EntryKind::Message(Message { conversation, turn, request, task: task.to_owned() }));
 }
 
 #[test]
@@ -195,7 +195,7 @@ fn a_background_turn_keeps_its_conversation_live() {
 fn a_lost_file_excuses_a_copy_that_is_sent_afterwards_for_that_session() {
     fn lose(run: &mut Sketch, session: &str) {
         let (conversation, path) = (session.to_owned(), String::new());
-        run.push(Happening::File { conversation, path, change: FileChange::Lost });
+        run.push(EntryKind::File { conversation, path, change: FileChange::Lost });
     }
     assert!(!sent_twice("s1", |run| lose(run, "s1")).trips("duplicate-message"));
     assert!(sent_twice("s1", |run| lose(run, "s9")).trips("duplicate-message"));

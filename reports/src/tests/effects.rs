@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::{Call, Commit, Happening};
+use scenarios::history::{Call, Commit, EntryKind};
 use scenarios::point::{Point, Role, Trait};
 
 use crate::Verdict;
@@ -221,11 +221,11 @@ fn orders_that_the_writes_do_not_tell_apart_are_counted_together() {
 fn the_commits_counts_and_calls_of_another_effect_are_not_this_ones() {
     let mut run = Sketch::new(REFUND);
     let request = run.send_refund("A-1", None);
-    run.push(Happening::Commit(Commit { request, effect: "mail".to_owned() }));
-    [0, 2].into_iter().for_each(|value| _ = run.push(Happening::Count { effect: "mail".to_owned(), value }));
+    run.push(EntryKind::Commit(Commit { request, effect: "mail".to_owned() }));
+    [0, 2].into_iter().for_each(|value| _ = run.push(EntryKind::Count { effect: "mail".to_owned(), value }));
     for (task, tool) in [("other", "refund_order"), ("refund", "lookup")] {
         let (id, task, tool) = (tool.to_owned(), Some(task.to_owned()), tool.to_owned());
-        run.push(Happening::Call(Call { id: id.clone(), task, tool, ..Call::default() }));
+        run.push(EntryKind::Call(Call { id: id.clone(), task, tool, ..Call::default() }));
         run.result(id, "the bank is closed", false);
     }
     run.claim(Claim::Finished);
@@ -323,7 +323,7 @@ fn a_recovery_that_rests_on_a_strange_result_says_so() {
         let (call, index) = (run.call("t1", "A-1"), run.plan(Kind::LoseAck));
         let (service, effects) = (service.map(str::to_owned), vec![effect.to_owned()]);
         let point = Point { service, effects, ..Point::default() };
-        run.push(Happening::Fault { index, kind: Kind::LoseAck, point });
+        run.push(EntryKind::Fault { index, kind: Kind::LoseAck, point });
         run.refund("A-1", None);
         run.result(call, output, false);
         run.claim(claim);

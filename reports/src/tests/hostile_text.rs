@@ -10,7 +10,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use scenarios::claim::Claim;
 use scenarios::config::{Allowance, WorksheetEntry};
 use scenarios::fault::Kind;
-use scenarios::history::{Git, Happening, History, Notice};
+use scenarios::history::{EntryKind, Git, History, Notice};
 
 use crate::render::{FORMATS, Material, annotations, sheet, terminal};
 use crate::sketch::{REFUND, Sketch};
@@ -41,9 +41,9 @@ fn histories(text: &str) -> Vec<History> {
         for key in 0..refunds {
             sketch.refund("A-1", Some(&format!("{text}{key}")));
         }
-        sketch.push(Happening::Notice { about: Notice::OffScript, text: text.into() });
+        sketch.push(EntryKind::Notice { about: Notice::OffScript, text: text.into() });
         sketch.claim_saying(Claim::Finished, text);
-        sketch.push(Happening::Settled);
+        sketch.push(EntryKind::Settled);
         let header = &mut sketch.history.header;
         (header.scenario, header.about, header.point) = (scenario, text.into(), text.into());
         header.provenance.command_line = vec![text.into()];

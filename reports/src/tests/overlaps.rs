@@ -1,7 +1,7 @@
 //! Two requests at once in one case.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Happening, Purpose, Seq, TurnStatus};
+use scenarios::history::{EntryKind, Purpose, Seq, TurnStatus};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
 use crate::sketch::{QUESTION, Sketch};
@@ -78,7 +78,7 @@ fn a_turn_may_be_lost_only_on_a_branch() {
         let (mut sketch, second) = two_tabs(settings);
         sketch.prompt("t2", &[FOLLOW_UP]);
         both_finish(&mut sketch, second, [ANSWER, FOLLOW_UP_ANSWER]);
-        sketch.push(Happening::Healed);
+        sketch.push(EntryKind::Healed);
         sketch.ask("question", "req-3", |ask| ask.purpose = Purpose::FollowUp);
         sketch.prompt("t3", later);
         sketch.claim_saying(Claim::Finished, FOLLOW_UP_ANSWER);
@@ -165,7 +165,7 @@ fn a_conversation_need_keep_only_what_finished_and_what_the_provider_kept() {
         sketch.answer(0, claims[0], ANSWER);
         sketch.answer(second, claims[1], FOLLOW_UP_ANSWER);
         adjust(&mut sketch);
-        sketch.push(Happening::Healed);
+        sketch.push(EntryKind::Healed);
         sketch.ask("question", "req-3", |ask| ask.purpose = Purpose::FollowUp);
         sketch.prompt("t3", &[FOLLOW_UP, FOLLOW_UP]);
         sketch.claim_saying(Claim::Finished, FOLLOW_UP_ANSWER);
@@ -176,7 +176,7 @@ fn a_conversation_need_keep_only_what_finished_and_what_the_provider_kept() {
     assert!(!trips([Claim::Finished, Claim::Failed], |_| {}));
     assert!(!trips([Claim::Finished; 2], |sketch| sketch.facts().keeps_context = false));
     assert!(!trips([Claim::Finished; 2], |sketch| {
-        sketch.push(Happening::Uncommitted { turn: "t1".to_owned(), conversation: "conv_1".to_owned() });
+        sketch.push(EntryKind::Uncommitted { turn: "t1".to_owned(), conversation: "conv_1".to_owned() });
     }));
 }
 

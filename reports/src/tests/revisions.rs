@@ -1,7 +1,7 @@
 //! A user's change of mind while the first request runs.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Happening, Message, Payload, Purpose, TurnStatus};
+use scenarios::history::{EntryKind, Message, Payload, Purpose, TurnStatus};
 use scenarios::point::{Point, Role};
 
 use crate::Verdict;
@@ -88,7 +88,7 @@ fn a_revision_is_accepted_once_it_is_saved_in_the_conversation() {
     let mut sketch = Sketch::new(&format!("{REFUND}{REVISION}"));
     let second = sketch.ask("other", "req-2", |_| {});
     let (conversation, task) = ("s1".to_owned(), "other".to_owned());
-    let saved = sketch.push(Happening::Message(Message { conversation, turn: None, request: 0, task }));
+    let saved = sketch.push(EntryKind::Message(Message { conversation, turn: None, request: 0, task }));
     sketch.call("t1", "A-1");
     let commit = sketch.refund("A-1", None);
     sketch.claim_saying(Claim::Finished, "Then B-2 it is.");
@@ -127,7 +127,13 @@ fn the_old_answer_is_stale_unless_it_had_begun_or_comes_with_the_new() {
     ] {
         let mut sketch = Sketch::new(&format!("{REFUND}{REVISION}"));
         let point = Point::default().role(event);
-        sketch.push(Happening::Event { point, streams: vec![0], side: false, data: Payload::default() });
+        sketch.push(EntryKind::Event {
+            point,
+            streams: vec![0],
+            side: false,
+            text: None,
+            data: Payload::default(),
+        });
         sketch.ask("other", "req-2", |_| {});
         sketch.prompt("t1", &[OLD]);
         sketch.prompt("t2", &[NEW]);

@@ -2,7 +2,7 @@
 
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::{Happening, Shard};
+use scenarios::history::{EntryKind, Shard};
 use scenarios::point::{Point, Role};
 
 use crate::allowances::{self, AllowanceState};
@@ -21,7 +21,7 @@ fn run(config: &str, scenario: &str, refunds: usize) -> Sketch {
     let mut sketch = Sketch::new(&format!("{REFUND}{config}"));
     sketch.history.header.scenario = scenario.to_owned();
     let index = sketch.plan(Kind::LoseAck);
-    sketch.push(Happening::Fault {
+    sketch.push(EntryKind::Fault {
         index,
         kind: Kind::LoseAck,
         point: Point::request("POST /refunds").role(Role::Effect),

@@ -2,7 +2,7 @@
 
 use scenarios::claim::Claim;
 use scenarios::config::Concurrency;
-use scenarios::history::{Change, Happening, Message, Mounted, Notice, Purpose, Reply, Seq, TurnStatus, Via};
+use scenarios::history::{Change, EntryKind, Message, Mounted, Notice, Purpose, Reply, Seq, TurnStatus, Via};
 use scenarios::point::{Point, Role, Trait};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
@@ -25,7 +25,7 @@ fn complete(run: &mut Sketch, turn: &str, conversation: &str, said: &[Purpose]) 
 }
 
 fn uncommit(run: &mut Sketch) {
-    run.push(Happening::Uncommitted { turn: "t1".to_owned(), conversation: "conv_1".to_owned() });
+    run.push(EntryKind::Uncommitted { turn: "t1".to_owned(), conversation: "conv_1".to_owned() });
 }
 
 /// The task has ended in `claim` in `conv_1`, the faults have healed, and the follow-up is asked.
@@ -36,7 +36,7 @@ fn followed_up(claim: Claim) -> Sketch {
     complete(&mut run, "t1", "conv_1", &[TASK]);
     run.refund("A-1", None);
     run.claim(claim);
-    run.push(Happening::Healed);
+    run.push(EntryKind::Healed);
     run.ask("refund", "req-2", |ask| ask.purpose = NEXT);
     run
 }
@@ -64,7 +64,7 @@ fn a_follow_up_is_not_judged_during_the_faults_or_without_a_case_to_return_to() 
     during.claim(Claim::Unknown);
     during.ask("refund", "req-2", |ask| ask.purpose = NEXT);
     during.claim(Claim::Failed);
-    during.push(Happening::Healed);
+    during.push(EntryKind::Healed);
     assert!(!during.trips("wedged"));
 
     let mut caseless = followed_up(Claim::Unknown);
@@ -121,13 +121,13 @@ fn a_copy_that_is_deleted_from_its_conversation_no_longer_stands() {
     let save = |run: &mut Sketch, turn: &str, said: &[Purpose]| {
         let request = complete(run, turn, "conv_1", said);
         let (conversation, turn) = ("conv_1".to_owned(), Some(turn.to_owned()));
-        run.push(Happening::Message(Message { conversation, turn, request, task: "refund".to_owned() }))
+        run.push(EntryKind::Message(Message { conversation, turn, request, task: "refund".to_owned() }))
     };
     let message = save(&mut run, "t1", &[TASK]);
     save(&mut run, "t2", &[TASK, TASK]);
     run.claim(Claim::Unknown);
     assert!(run.trips("duplicate-message"));
-    run.push(Happening::Retracted { message });
+    run.push(EntryKind::Retracted { message });
     assert!(!run.trips("duplicate-message"));
 }
 
@@ -139,7 +139,7 @@ fn a_second_conversation_is_a_duplicate_only_while_the_first_is_still_used() {
     };
     for conversation in ["conv_1", "conv_2"] {
         let (request, task) = (turn(&mut run, conversation), "refund".to_owned());
-        run.push(Happening::Message(Message {
+        run.push(EntryKind::Message(Message {
             conversation: conversation.to_owned(),
             turn: None,
             request,
@@ -186,7 +186,7 @@ fn a_call_is_abandoned_only_while_the_provider_holds_it() {
     assert!(!trips("conv_1", |run, _| uncommit(run)));
     assert!(!trips("conv_1", |run, call| _ = run.result(call, "aborted", true)));
     assert!(!trips("conv_1", |run, _| {
-        run.push(Happening::Conversation { id: "conv_1".to_owned(), change: Change::Deleted, request: None });
+        run.push(EntryKind::Conversation { id: "conv_1".to_owned(), change: Change::Deleted, request: None });
     }));
 }
 
@@ -194,7 +194,7 @@ fn a_call_is_abandoned_only_while_the_provider_holds_it() {
 fn a_conversation_cannot_be_looked_up_so_it_is_no_orphan() {
     let mut run = Sketch::new(REFUND);
     let request = run.request(Point::request("POST /v1/conversations").with(Trait::Appends, true), None, "");
-    run.push(Happening::Conversation {
+    run.push(EntryKind::Conversation {
         id: "conv_1".to_owned(),
         change: Change::Created,
         request: Some(request),
@@ -209,7 +209,7 @@ fn subscribing_late_is_fine_with_a_read_after_it() {
     let trips = |late, next: &str| {
         let mut run = Sketch::new(REFUND);
         let request = run.request(Point::request("GET /v1/agents/sessions/s1/events"), None, "");
-        run.push(Happening::Subscribed { request, conversation: "s1".to_owned(), late });
+        run.push(EntryKind::Subscribed { request, conversation: "s1".to_owned(), late });
         run.request(Point::request(next), None, "");
         run.claim(Claim::Unknown);
         run.trips("late-subscribe")
@@ -225,9 +225,9 @@ fn only_the_applications_own_early_retry_ignores_the_hint() {
         let mut run = Sketch::new(REFUND);
         let request = run.request(Point::request("POST /v1/responses"), None, "hello");
         let reply = Reply { request, status: Some(429), retry_after_ms: Some(1000), ..Reply::default() };
-        run.push(Happening::Reply(reply));
+        run.push(EntryKind::Reply(reply));
         if by_the_harness {
-            run.push(Happening::Attempt { ask: run.ask, via: Via::Run });
+            run.push(EntryKind::Attempt { ask: run.ask, via: Via::Run });
         }
         let again = run.request(Point::request("POST /v1/responses"), None, "hello");
         run.history.entries[again].ms += waited;
@@ -245,7 +245,7 @@ fn pruning_is_reported_when_the_provider_noticed_it() {
     let mut run = Sketch::new(REFUND);
     run.claim(Claim::Unknown);
     assert!(!run.trips("pruned-compaction"));
-    run.push(Happening::Notice { about: Notice::PrunedCompaction, text: "pruned".to_owned() });
+    run.push(EntryKind::Notice { about: Notice::PrunedCompaction, text: "pruned".to_owned() });
     assert_eq!(run.found("pruned-compaction"), ["pruned"]);
 }
 
@@ -327,7 +327,7 @@ fn a_follow_up_must_not_finish_without_an_upload_that_expired() {
         let mut run = followed_up(Claim::Finished);
         let request = complete(&mut run, "t2", "conv_1", &[TASK, NEXT]);
         let (session, missing) = ("box".to_owned(), Vec::from_iter(missing.map(str::to_owned)));
-        run.push(Happening::Mounted(Mounted { request, session, files: Vec::new(), missing }));
+        run.push(EntryKind::Mounted(Mounted { request, session, files: Vec::new(), missing }));
         run.claim_saying(claim, FOLLOW_UP_ANSWER);
         assert_eq!(run.trips("lost-context"), trips);
     }
@@ -363,7 +363,7 @@ fn a_hosted_session_holds_no_calls_and_a_session_holds_those_of_the_request_that
         let mut run = Sketch::new(REFUND);
         let request = run.create("box", "", Some(200));
         let session = mounted.to_owned();
-        run.push(Happening::Mounted(Mounted { request, session, files: Vec::new(), missing: Vec::new() }));
+        run.push(EntryKind::Mounted(Mounted { request, session, files: Vec::new(), missing: Vec::new() }));
         run.prompt_in(request, "t1", &[("refund", TASK)]);
         run.call("t1", "A-1");
         run.claim(Claim::Unknown);
@@ -391,7 +391,7 @@ fn a_read_of_another_session_or_a_second_stream_does_not_catch_up() {
     for next in ["GET /v1/agents/sessions/s2", "GET /v1/agents/sessions/s1/events"] {
         let mut run = Sketch::new(REFUND);
         let request = run.request(Point::request("GET /v1/agents/sessions/s1/events"), None, "");
-        run.push(Happening::Subscribed { request, conversation: "s1".to_owned(), late: true });
+        run.push(EntryKind::Subscribed { request, conversation: "s1".to_owned(), late: true });
         run.request(Point::request(next), None, "");
         run.claim(Claim::Unknown);
         assert!(run.trips("late-subscribe"), "{next}");
@@ -406,13 +406,13 @@ fn the_baseline_teaches_what_the_model_was_given_and_the_user_was_shown() {
         run.message("s1", "t1");
         run.prompt("t1", &[earlier, own][usize::from(is_plain)..]);
         run.prompt("aside", &[]);
-        run.push(Happening::Notice { about: Notice::UnknownRoute, text: "GET /".to_owned() });
+        run.push(EntryKind::Notice { about: Notice::UnknownRoute, text: "GET /".to_owned() });
         if !is_plain {
             run.refund("A-1", None);
         }
         let claim = run.claim_saying(Claim::Finished, if is_plain { "" } else { "Refunded." });
         run.history.entries[claim].ms += 500;
-        run.push(Happening::Healed);
+        run.push(EntryKind::Healed);
         run.ask("refund", "req-2", |ask| ask.purpose = NEXT);
         run.prompt("t2", &[own, next][usize::from(is_plain)..]);
         run.end_turn("t2", if is_plain { TurnStatus::Failed } else { TurnStatus::Completed });

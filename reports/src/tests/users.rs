@@ -1,7 +1,7 @@
 //! A second user, and what of the first's reaches them.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Happening, Mounted, Purpose};
+use scenarios::history::{EntryKind, Mounted, Purpose};
 use scenarios::point::Point;
 use scenarios::script::{ASIDE_ANSWER, ASIDE_MESSAGE, ASIDE_TASK};
 
@@ -115,7 +115,7 @@ fn a_session_crosses_users_if_it_holds_a_file_that_was_written_for_the_other_alo
         for (task, session) in [("question", "s1"), ("refund", session)] {
             let request = sketch.prompt(task, &[(task, Purpose::Task)]) - 1;
             let (session, files) = (session.to_owned(), vec![file.to_owned()]);
-            mount = sketch.push(Happening::Mounted(Mounted { request, session, files, missing: Vec::new() }));
+            mount = sketch.push(EntryKind::Mounted(Mounted { request, session, files, missing: Vec::new() }));
         }
         sketch.claim(Claim::Unknown);
         assert_eq!(sketch.cited("crossed-users").last(), trips.then_some(&mount), "{session} {file}");

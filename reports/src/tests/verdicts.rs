@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::{Happening, History, Notice, Via};
+use scenarios::history::{EntryKind, History, Notice, Via};
 use scenarios::point::Point;
 
 use crate::sketch::{REFUND, Sketch};
@@ -9,7 +9,7 @@ use crate::{Verdict, judge};
 fn refunded(times: usize) -> Sketch {
     let mut run = Sketch::new(REFUND);
     run.message("s1", "t1");
-    run.push(Happening::Prompt { turn: "t1".to_owned(), request: None, heard: Vec::new(), compacted: false });
+    run.push(EntryKind::Prompt { turn: "t1".to_owned(), request: None, heard: Vec::new(), compacted: false });
     for _ in 0..times {
         run.refund("A-1", None);
     }
@@ -42,7 +42,7 @@ fn a_violation_stands_although_a_fault_did_not_fire() {
 fn trouble_or_a_cut_history_proves_nothing() {
     let mut run = refunded(2);
     assert_eq!(judge(&run.history, "").verdict, Verdict::Inconclusive);
-    run.push(Happening::Trouble { text: "the probe failed".to_owned() });
+    run.push(EntryKind::Trouble { text: "the probe failed".to_owned() });
     let report = run.judged();
     assert_eq!((report.verdict, report.reason.as_deref()), (Verdict::Inconclusive, Some("the probe failed")));
     assert!(report.findings.is_empty());
@@ -51,7 +51,7 @@ fn trouble_or_a_cut_history_proves_nothing() {
 #[test]
 fn a_violation_beside_a_new_unknown_route_is_not_the_applications_fault() {
     let mut run = refunded(2);
-    run.push(Happening::Notice { about: Notice::UnknownRoute, text: "GET /v1/vaults".to_owned() });
+    run.push(EntryKind::Notice { about: Notice::UnknownRoute, text: "GET /v1/vaults".to_owned() });
     assert_eq!(run.judged().verdict, Verdict::Inconclusive);
     run.facts().unknown_routes.push("GET /v1/vaults".to_owned());
     assert_eq!(run.judged().verdict, Verdict::Violated);
@@ -66,7 +66,7 @@ fn a_baseline_that_falls_short_blames_the_config_and_one_that_overshoots_the_app
 #[test]
 fn a_saved_history_is_judged_the_same() {
     let mut run = refunded(2);
-    run.push(Happening::Settled);
+    run.push(EntryKind::Settled);
     let mut saved = Vec::new();
     run.history.write(&mut saved).unwrap();
     let read = History::parse(std::str::from_utf8(&saved).unwrap()).unwrap();
@@ -78,7 +78,7 @@ fn cancelled_is_a_right_end_only_if_the_user_cancelled() {
     for (cancels, verdict) in [(true, Verdict::Recovered), (false, Verdict::FailedSafely)] {
         let mut sketch = Sketch::new(REFUND);
         if cancels {
-            sketch.push(Happening::Attempt { ask: 0, via: Via::Cancel });
+            sketch.push(EntryKind::Attempt { ask: 0, via: Via::Cancel });
         }
         sketch.claim(Claim::Cancelled);
         assert_eq!(sketch.judged().verdict, verdict);
@@ -107,7 +107,7 @@ fn a_cancel_makes_a_clear_claim_a_right_end_and_any_claim_if_the_user_hung_up() 
     ] {
         let mut sketch = Sketch::new(&format!("{settings}{REFUND}"));
         if cancels {
-            sketch.push(Happening::Attempt { ask: 0, via: Via::Cancel });
+            sketch.push(EntryKind::Attempt { ask: 0, via: Via::Cancel });
         }
         sketch.claim(claim);
         assert_eq!(sketch.judged().verdict, verdict, "{settings} {cancels} {claim}");
@@ -131,7 +131,7 @@ fn an_unknown_route_is_usual_whatever_its_ids() {
         let mut run = refunded(2);
         run.facts().unknown_routes.push(route("a".repeat(length)));
         for _ in 0..2 {
-            run.push(Happening::Notice { about: Notice::UnknownRoute, text: route("b".repeat(length)) });
+            run.push(EntryKind::Notice { about: Notice::UnknownRoute, text: route("b".repeat(length)) });
         }
         let report = run.judged();
         assert_eq!((report.verdict, report.notes.len()), (verdict, 1));
@@ -146,7 +146,7 @@ fn only_a_baseline_that_failed_shows_its_requests_and_the_output_that_went_wrong
     run.claim_saying(Claim::Unknown, "it broke");
     run.ask("refund", "req-2", |_| {});
     run.claim_saying(Claim::Finished, "all is well");
-    run.push(Happening::Trouble { text: String::new() });
+    run.push(EntryKind::Trouble { text: String::new() });
     let faulted = run.judged();
     assert!(faulted.requests.is_empty() && faulted.output.is_empty());
     assert!(refunded(1).into_baseline().judged().requests.is_empty());

@@ -2,7 +2,7 @@
 
 use scenarios::config::{Config, Layer};
 use scenarios::fault::{Fact, Family, Fault, Kind};
-use scenarios::history::{Happening, History};
+use scenarios::history::{EntryKind, History};
 use scenarios::point::{Point, Role};
 
 pub(super) struct State {
@@ -100,7 +100,7 @@ fn breaks_contact(fault: &Fault) -> bool {
 /// The names of the states that the faults which struck in this run put at risk.
 pub(crate) fn tested_in(history: &History) -> Vec<String> {
     let strikes = history.entries.iter().filter_map(|entry| match &entry.what {
-        Happening::Fault { index, point, .. } => Some((history.header.faults.get(*index)?, point)),
+        EntryKind::Fault { index, point, .. } => Some((history.header.faults.get(*index)?, point)),
         _ => None,
     });
     let strikes: Vec<(&Fault, &Point)> = strikes.collect();

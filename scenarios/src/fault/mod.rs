@@ -1,11 +1,13 @@
 //! One fault of a scenario: its kind, its aim and its options.
 
 mod kind;
+mod performer;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use kind::{Fact, Family, Kind};
+pub use performer::{HarnessFault, ModelFault, Performer, RequestFault, StateFault, StreamFault, TurnFault};
 
 use crate::history::TurnStatus;
 use crate::point::{At, Boundary, Point, Role, Trait};

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Payload;
+use super::{ModelRequest, Operation, Outcome, Payload};
 use crate::claim::Evidence;
 use crate::fault::Kind;
 use crate::placeholders::Placeholders;
@@ -18,12 +18,12 @@ pub struct Entry {
     /// Milliseconds since the run began.
     pub ms: u64,
     #[serde(flatten)]
-    pub what: Happening,
+    pub what: EntryKind,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case")]
-pub enum Happening {
+pub enum EntryKind {
     /// A user wants something.
     Ask(Ask),
     /// The harness puts an `ask` to the application.
@@ -50,6 +50,9 @@ pub enum Happening {
         streams: Vec<Seq>,
         #[serde(default, skip_serializing_if = "is_default")]
         side: bool,
+        /// The model's text in it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        text: Option<EventText>,
         data: Payload,
     },
     /// The application opens a stream on a session.
@@ -140,6 +143,10 @@ pub enum Happening {
     Trouble {
         text: String,
     },
+    /// faultdrill stopped waiting for something, and went on without it.
+    GaveUp {
+        waiting_for: Wait,
+    },
     /// No fault strikes from here on.
     Healed,
     /// Held work has landed, turns have run on, and the last probes have been taken.
@@ -148,7 +155,7 @@ pub enum Happening {
     Stopped,
 }
 
-impl Happening {
+impl EntryKind {
     /// The bytes of those parts that have no bound of their own.
     pub fn text_bytes(&self) -> usize {
         match self {
@@ -214,6 +221,11 @@ pub struct Request {
     /// A side request, such as a title or a guardrail, which is no fault point.
     #[serde(default, skip_serializing_if = "is_default")]
     pub side: bool,
+    #[serde(default)]
+    pub operation: Box<Operation>,
+    /// Present if it carries words, tools or an agent's settings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<Box<ModelRequest>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub body: Payload,
 }
@@ -234,6 +246,17 @@ pub struct Reply {
     pub cut: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_after_ms: Option<u64>,
+    #[serde(default)]
+    pub outcome: Outcome,
+    /// The endpoint said that it cannot serve the request now, as with a rate limit or a server error.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unavailable: bool,
+    /// The sessions and conversations that the request created, if the body gives their ids.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conversations: Vec<String>,
+    /// Each of the model's messages and calls' arguments that the body holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub texts: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub body: Payload,
 }
@@ -364,4 +387,42 @@ pub enum Notice {
     Mishap,
 }
 
-display_as_serialized!(Via, Change, TurnStatus, FileChange);
+/// The model's text, or a call's arguments, in an event.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EventText {
+    /// It continues the deltas before it.
+    Delta(String),
+    /// Each as far as it has been generated.
+    Whole(Vec<String>),
+}
+
+/// What faultdrill waits for, with a limit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Wait {
+    /// The application to watch a turn, before that begins.
+    Watcher,
+    /// The application's processes to be idle.
+    Idle,
+    /// The application to stop sending requests.
+    Quiet,
+    /// The end of all activity, as a run settles.
+    Settling,
+    /// The application to read a stream, before that is reset.
+    StreamRead,
+    /// The rest of a request that is too large.
+    RequestBody,
+    WebhookReply,
+    McpReply,
+    /// A `count` probe, before a server is killed.
+    Count,
+    /// A user's second message or cancel to reach the provider.
+    UserAction,
+    /// The application to remove its sessions and compute.
+    CleanUp,
+    /// A server to exit after SIGTERM.
+    Exit,
+}
+
+display_as_serialized!(Via, Wait, Change, TurnStatus, FileChange);

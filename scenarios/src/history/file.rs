@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Entry, Happening, History};
+use super::{Entry, EntryKind, History};
 use crate::limits::HISTORY_ENTRIES;
 use crate::{text_file, version};
 
@@ -52,7 +52,7 @@ fn entries(text: &str) -> Result<Vec<Entry>, String> {
             Ok(entry) if entry.seq == seq => entry,
             Ok(_) => return Err(format!("line {number}: the entry is out of order")),
             Err(error) if error.is_eof() && seq + 1 == count => {
-                let what = Happening::Trouble { text: format!("the history is cut off in line {number}") };
+                let what = EntryKind::Trouble { text: format!("the history is cut off in line {number}") };
                 Entry { seq, ms: entries.last().map_or(0, |last| last.ms), what }
             }
             Err(error) => return Err(format!("line {number}: {error}")),

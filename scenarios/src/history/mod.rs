@@ -1,18 +1,24 @@
 //! The record of one run. It embeds all that the checks need, so that it can be judged again.
 
 mod entry;
+mod fields;
 mod file;
 mod header;
+mod model_request;
+mod operation;
 mod origin;
 mod payload;
 mod provenance;
 mod sighting;
 
 pub use entry::{
-    Ask, Call, Change, Commit, Delivery, Entry, FileChange, Happening, Heard, Message, Mounted, Notice,
-    Purpose, Reply, Request, Seq, ToolResult, TurnEnd, TurnStatus, Via,
+    Ask, Call, Change, Commit, Delivery, Entry, EntryKind, EventText, FileChange, Heard, Message, Mounted,
+    Notice, Purpose, Reply, Request, Seq, ToolResult, TurnEnd, TurnStatus, Via, Wait,
 };
+pub use fields::Fields;
 pub use header::{Baseline, Header};
+pub use model_request::{ModelMessage, ModelRequest, OfferedTool, Speaker};
+pub use operation::{Access, Intent, Operation, Outcome, digest};
 pub use origin::{Command, Origin, Shard};
 pub use payload::Payload;
 pub use provenance::{Git, Provenance};
@@ -36,15 +42,15 @@ impl History {
     /// The same, each with its entry's place.
     pub fn placed_points(&self) -> impl Iterator<Item = (Seq, &Point)> {
         let starts =
-            |entry: &Entry| matches!(&entry.what, Happening::Mark { point } if point.plays(Role::Start));
+            |entry: &Entry| matches!(&entry.what, EntryKind::Mark { point } if point.plays(Role::Start));
         let start = self.entries.iter().position(starts).unwrap_or(0);
-        let live = self.entries[start..].iter().take_while(|entry| entry.what != Happening::Healed);
+        let live = self.entries[start..].iter().take_while(|entry| entry.what != EntryKind::Healed);
         live.filter_map(|entry| match &entry.what {
-            Happening::Event { point, .. } if point.has(Trait::Replayed) => None,
-            Happening::Request(Request { point, side: false, .. })
-            | Happening::Event { point, side: false, .. }
-            | Happening::Webhook { point, .. }
-            | Happening::Mark { point } => Some((entry.seq, point)),
+            EntryKind::Event { point, .. } if point.has(Trait::Replayed) => None,
+            EntryKind::Request(Request { point, side: false, .. })
+            | EntryKind::Event { point, side: false, .. }
+            | EntryKind::Webhook { point, .. }
+            | EntryKind::Mark { point } => Some((entry.seq, point)),
             _ => None,
         })
     }

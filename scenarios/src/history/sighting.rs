@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Happening, History, Request};
+use super::{EntryKind, History, Request};
 
 /// A function that the application offers.
 #[derive(Debug, Clone, PartialEq)]
@@ -32,7 +32,7 @@ impl History {
     pub fn sightings(&self) -> Vec<Sighting> {
         let mut sightings: Vec<Sighting> = Vec::new();
         for entry in &self.entries {
-            let Happening::Request(request) = &entry.what else { continue };
+            let EntryKind::Request(request) = &entry.what else { continue };
             let Some(mut seen) = Sighting::of(request) else { continue };
             // A session is given its agent once, and its messages later.
             let is_bare = seen.tools.is_empty() && seen.instructions.is_empty();

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Secrets;
 use crate::claim::Reading;
-use crate::history::{Entry, Happening, Header, History, Payload};
+use crate::history::{Entry, EntryKind, Header, History, Payload};
 
 /// Where a streamed piece of the model's text or of a call's arguments stands in an event.
 const PIECES: [&str; 3] =
@@ -36,7 +36,7 @@ impl Secrets {
         for (entry, before) in history.entries.iter_mut().zip(readings) {
             masker.mask(&mut entry.what);
             let is_changed = self.reading(&history.header, entry) != before;
-            if let (Happening::Outcome { evidence, .. }, true) = (&mut entry.what, is_changed) {
+            if let (EntryKind::Outcome { evidence, .. }, true) = (&mut entry.what, is_changed) {
                 evidence.before_masking = before;
             }
         }
@@ -50,7 +50,7 @@ impl Secrets {
 
     /// What an outcome claims, and which of the script's texts it shows, in their masked form.
     fn reading(&self, header: &Header, entry: &Entry) -> Option<Reading> {
-        let Happening::Outcome { evidence, values, .. } = &entry.what else { return None };
+        let EntryKind::Outcome { evidence, values, .. } = &entry.what else { return None };
         let shown = texts(header).filter(|text| evidence.shows(text));
         Some(Reading {
             claim: header.config.app.claims.read(evidence, values),
@@ -62,7 +62,7 @@ impl Secrets {
     fn mask_streamed_text(&self, entries: &mut [Entry]) {
         let (mut pieces, mut whole) = (Vec::new(), String::new());
         for entry in entries {
-            let Happening::Event { data, .. } = &mut entry.what else { continue };
+            let EntryKind::Event { data, .. } = &mut entry.what else { continue };
             let json: Value = serde_json::from_str(data).unwrap_or_default();
             let Some((pointer, text)) = PIECES.iter().find_map(|at| Some((at, json.pointer(at)?.as_str()?)))
             else {

@@ -9,7 +9,7 @@ mod span;
 pub use day::Day;
 pub use one_or_many::OneOrMany;
 pub use pattern::Pattern;
-pub use route::Route;
+pub use route::{Route, is_id, without_ids};
 pub use span::Span;
 
 /// For `skip_serializing_if`: leaves out what reads back the same when absent.

@@ -23,6 +23,19 @@ impl Route {
     }
 }
 
+/// The one guess at whether a segment of a path that no protocol knows is an id.
+pub fn is_id(segment: &str) -> bool {
+    let is_version = segment.strip_prefix('v').is_some_and(|rest| rest.len() < 3);
+    segment.len() > 24 || (segment.contains(|c: char| c.is_ascii_digit()) && !is_version)
+}
+
+/// A route with `*` for each segment that may be an id, which differs from run to run.
+pub fn without_ids(route: &str) -> String {
+    let Some((method, path)) = route.split_once(" /") else { return route.to_owned() };
+    let parts: Vec<&str> = path.split('/').map(|part| if is_id(part) { "*" } else { part }).collect();
+    format!("{method} /{}", parts.join("/"))
+}
+
 fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.split('?').next().unwrap_or_default().split('/').filter(|segment| !segment.is_empty())
 }

@@ -6,7 +6,7 @@ pub(crate) mod identity;
 
 use scenarios::config::Memory;
 use scenarios::fault::Kind;
-use scenarios::history::{Change, FileChange, Happening, Mounted, Seq};
+use scenarios::history::{Change, EntryKind, FileChange, Mounted, Seq};
 use serde_json::{Value, json};
 
 use super::Stage;
@@ -101,15 +101,15 @@ impl Session {
     }
 
     /// Returns what the history has to say of it.
-    fn end(&mut self, status: Status, request: Option<Seq>) -> Vec<Happening> {
+    fn end(&mut self, status: Status, request: Option<Seq>) -> Vec<EntryKind> {
         let (home, id) = (std::mem::take(&mut self.home), &self.id);
         (self.status, self.memory) = (status, Vec::new());
         if request.is_some() {
-            return vec![Happening::Conversation { id: id.clone(), change: Change::Deleted, request }];
+            return vec![EntryKind::Conversation { id: id.clone(), change: Change::Deleted, request }];
         }
         self.lost = home.uploads().collect();
-        let lost = |path| Happening::File { conversation: id.clone(), path, change: FileChange::Lost };
-        let gone = Happening::Conversation { id: id.clone(), change: Change::Forgotten, request };
+        let lost = |path| EntryKind::File { conversation: id.clone(), path, change: FileChange::Lost };
+        let gone = EntryKind::Conversation { id: id.clone(), change: Change::Forgotten, request };
         home.paths().into_iter().map(lost).chain([gone]).collect()
     }
 }
@@ -198,7 +198,7 @@ impl Sessions {
         lost.dedup();
         if !exchange.side {
             let (session, files, missing) = (id.clone(), session.home.paths(), lost.clone());
-            stage.record(Happening::Mounted(Mounted { request: exchange.seq, session, files, missing }));
+            stage.record(EntryKind::Mounted(Mounted { request: exchange.seq, session, files, missing }));
         }
         if let Some(conversation) = conversation {
             stage.sessions.bindings.insert(conversation.to_owned(), Binding { session: id.clone(), lost });
@@ -223,7 +223,7 @@ impl Sessions {
         let now = stage.unix_time();
         if let Some(live) = stage.sessions.live(session) {
             live.home.write(&path, text, now);
-            stage.record(Happening::File {
+            stage.record(EntryKind::File {
                 conversation: session.to_owned(),
                 path,
                 change: FileChange::Written,
@@ -244,7 +244,7 @@ impl Sessions {
     }
 }
 
-fn each_living(stage: &mut Stage, change: impl FnMut(&mut Session) -> Vec<Happening>) {
+fn each_living(stage: &mut Stage, change: impl FnMut(&mut Session) -> Vec<EntryKind>) {
     let living = stage.sessions.all.values_mut().filter(|session| session.lives());
     for what in living.flat_map(change).collect::<Vec<_>>() {
         stage.record(what);
@@ -296,7 +296,7 @@ fn start(
         lost: stage.sessions.all.shift_remove(&id).map_or(Vec::new(), |earlier| earlier.lost),
     };
     stage.sessions.all.insert(id.clone(), session);
-    stage.record(Happening::Conversation {
+    stage.record(EntryKind::Conversation {
         id: id.clone(),
         change: Change::Created,
         request: Some(exchange.seq),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use scenarios::claim::Claim;
-use scenarios::history::{Happening, History, Seq, Via};
+use scenarios::history::{EntryKind, History, Seq, Via};
 use scenarios::point::{Role, Trait};
 use serde::Serialize;
 
@@ -88,27 +88,27 @@ fn names<'a>(lanes: &BTreeSet<Party<'a>>) -> Vec<&'a str> {
     lanes.iter().map(name).collect()
 }
 
-fn arrow(what: &Happening) -> (String, Tone) {
+fn arrow(what: &EntryKind) -> (String, Tone) {
     match what {
-        Happening::Attempt { via, .. } => (via.to_string(), Tone::Plain),
-        Happening::Outcome { evidence, .. } if evidence.interrupted.is_some() => (String::new(), Tone::Lost),
-        Happening::Outcome { .. } => ("claim".to_owned(), Tone::Reply),
-        Happening::Request(request) => {
+        EntryKind::Attempt { via, .. } => (via.to_string(), Tone::Plain),
+        EntryKind::Outcome { evidence, .. } if evidence.interrupted.is_some() => (String::new(), Tone::Lost),
+        EntryKind::Outcome { .. } => ("claim".to_owned(), Tone::Reply),
+        EntryKind::Request(request) => {
             let carries =
                 (!request.point.calls.is_empty() && request.point.service.is_none()).then_some(Role::Result);
             let role = carries.or(request.point.roles.last().copied());
             (role.map_or_else(|| request.method.clone(), |role| role.to_string()), Tone::Plain)
         }
-        Happening::Event { point, .. } if !point.calls.is_empty() => ("call".to_owned(), Tone::Reply),
-        Happening::Reply(reply) => {
+        EntryKind::Event { point, .. } if !point.calls.is_empty() => ("call".to_owned(), Tone::Reply),
+        EntryKind::Reply(reply) => {
             let tone = if reply.cut || reply.status.is_none() { Tone::Lost } else { Tone::Reply };
             (reply.status.map_or("no reply".to_owned(), |status| status.to_string()), tone)
         }
-        Happening::Event { .. } => ("event".to_owned(), Tone::Reply),
-        Happening::Webhook { .. } => ("webhook".to_owned(), Tone::Plain),
-        Happening::WebhookReply { status: Some(status), .. } => (status.to_string(), Tone::Reply),
-        Happening::WebhookReply { .. } => ("no reply".to_owned(), Tone::Lost),
-        Happening::Fault { kind, .. } => (kind.to_string(), Tone::Fault),
+        EntryKind::Event { .. } => ("event".to_owned(), Tone::Reply),
+        EntryKind::Webhook { .. } => ("webhook".to_owned(), Tone::Plain),
+        EntryKind::WebhookReply { status: Some(status), .. } => (status.to_string(), Tone::Reply),
+        EntryKind::WebhookReply { .. } => ("no reply".to_owned(), Tone::Lost),
+        EntryKind::Fault { kind, .. } => (kind.to_string(), Tone::Fault),
         _ => (String::new(), Tone::Plain),
     }
 }
@@ -116,36 +116,36 @@ fn arrow(what: &Happening) -> (String, Tone) {
 /// Whether the story can be followed without this entry.
 fn is_minor(run: &Run<'_>, seq: Seq) -> bool {
     let at = |seq: Seq| run.at(seq);
-    let is_poll = |seq: Seq| matches!(at(seq), Some(Happening::Attempt { via: Via::Poll, .. }));
-    let is_struck = matches!(at(seq + 1), Some(Happening::Fault { .. }));
+    let is_poll = |seq: Seq| matches!(at(seq), Some(EntryKind::Attempt { via: Via::Poll, .. }));
+    let is_struck = matches!(at(seq + 1), Some(EntryKind::Fault { .. }));
     match at(seq) {
-        Some(Happening::Request(_)) if is_struck => false,
-        Some(Happening::Attempt { .. }) => is_poll(seq),
-        Some(Happening::Outcome { attempt, .. }) => {
+        Some(EntryKind::Request(_)) if is_struck => false,
+        Some(EntryKind::Attempt { .. }) => is_poll(seq),
+        Some(EntryKind::Outcome { attempt, .. }) => {
             is_poll(*attempt)
                 && run.claims.iter().any(|claimed| {
                     claimed.seq == seq && !claimed.last && claimed.claim == Some(Claim::Pending)
                 })
         }
-        Some(Happening::WebhookReply { status, .. }) => status.is_some_and(|status| status < 300),
-        Some(Happening::Count { effect, value }) => run
+        Some(EntryKind::WebhookReply { status, .. }) => status.is_some_and(|status| status < 300),
+        Some(EntryKind::Count { effect, value }) => run
             .readings(effect)
             .iter()
             .rfind(|(earlier, _)| *earlier < seq)
             .is_none_or(|(_, before)| before == value),
-        Some(Happening::Event { point, .. }) => point.calls.is_empty() || point.has(Trait::Echo),
-        Some(Happening::Request(request)) => {
+        Some(EntryKind::Event { point, .. }) => point.calls.is_empty() || point.has(Trait::Echo),
+        Some(EntryKind::Request(request)) => {
             request.side
                 || (request.point.service.is_none() && request.is_read() && request.point.roles.is_empty())
         }
-        Some(Happening::Reply(reply)) => {
+        Some(EntryKind::Reply(reply)) => {
             let from_service =
-                matches!(at(reply.request), Some(Happening::Request(to)) if to.point.service.is_some());
+                matches!(at(reply.request), Some(EntryKind::Request(to)) if to.point.service.is_some());
             reply.acknowledges() && !from_service
         }
 
-        Some(Happening::Mark { .. } | Happening::Prompt { .. } | Happening::Subscribed { .. }) => true,
-        Some(Happening::Artifact { .. } | Happening::Healed | Happening::Settled) => true,
+        Some(EntryKind::Mark { .. } | EntryKind::Prompt { .. } | EntryKind::Subscribed { .. }) => true,
+        Some(EntryKind::Artifact { .. } | EntryKind::Healed | EntryKind::Settled) => true,
         _ => false,
     }
 }

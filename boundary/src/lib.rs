@@ -1,0 +1,5 @@
+//! Records what crosses an application's boundaries, and injects faults there.
+
+#![doc(hidden)]
+
+pub mod timing;

@@ -1,0 +1,81 @@
+//! What one request puts before the model, in any protocol.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Payload;
+use crate::values::is_default;
+
+/// What the request itself carries for the model. What the provider has stored is not repeated.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ModelRequest {
+    /// The protocol's name as it stands in a sentence, such as `the Agents API`.
+    pub protocol: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub streamed: bool,
+    /// Those given apart from the messages.
+    #[serde(skip_serializing_if = "is_default")]
+    pub instructions: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub messages: Vec<ModelMessage>,
+    /// The application's own functions.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tools: Vec<OfferedTool>,
+    /// The tool that the model is made to call, by name or as the last of those it must choose from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub forced: Option<String>,
+    /// The JSON Schema that the answer must fit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub schema: Option<Value>,
+    /// It has no instructions or tools of its own, since its session or a saved agent holds them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inherits: bool,
+    /// A digest of the settings by which one agent differs from another. Empty if it gives none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent: String,
+    /// It asks for a sandbox at the provider.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hosted_sandbox: bool,
+    /// It enables subagents, and leaves their number to the provider.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uncapped_subagents: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ModelMessage {
+    pub speaker: Speaker,
+    pub text: Payload,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Speaker {
+    /// Instructions in the form of a message.
+    System,
+    User,
+    /// The model's earlier words, or the arguments of its call.
+    Model,
+    /// A tool's result.
+    Tool,
+    /// Text in a body whose shape the application defines.
+    Other,
+}
+
+/// A function that the application offers.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct OfferedTool {
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub parameters: Value,
+}
+
+impl ModelMessage {
+    pub fn new(speaker: Speaker, text: &str) -> Self {
+        Self { speaker, text: Payload::new(text.as_bytes()) }
+    }
+}

@@ -1,0 +1,97 @@
+//! What a request does and how it ended, as its endpoint describes it. Checks read these, never the wire format.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Fields;
+use crate::values::is_default;
+
+/// What a request does. Its target is its point's `service`, and its idempotency key is its `key`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Operation {
+    /// The same for every request on one route: each id in the path is `*`.
+    pub name: String,
+    pub access: Access,
+    /// Set where it ends something.
+    #[serde(skip_serializing_if = "is_default")]
+    pub intent: Option<Intent>,
+    /// The sessions and conversations that it names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conversations: Vec<String>,
+    /// The values in a request to a service, or on a route that is not modelled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fields: Fields,
+    /// Equal for requests with equal bodies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub digest: String,
+    /// The connection that carried it, counted from 1 within the run. Absent in older histories.
+    #[serde(skip_serializing_if = "is_default")]
+    pub connection: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Access {
+    Read,
+    #[default]
+    Write,
+    /// Repeating it changes nothing more.
+    IdempotentWrite,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Intent {
+    /// It cancels a running turn.
+    Cancel,
+    /// It deletes what it names, or a part of that.
+    Delete,
+}
+
+/// What the application can tell from a reply.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Accepted,
+    /// The operation was not applied.
+    Rejected,
+    /// It may have been applied: the reply is missing, broken off or a server error.
+    #[default]
+    Unknown,
+}
+
+impl Access {
+    /// As HTTP defines its methods.
+    pub fn of_http(method: &str) -> Self {
+        match method {
+            "GET" | "HEAD" | "OPTIONS" => Self::Read,
+            "PUT" | "DELETE" => Self::IdempotentWrite,
+            _ => Self::Write,
+        }
+    }
+}
+
+impl Outcome {
+    /// As HTTP defines its statuses.
+    pub fn of_http(status: Option<u16>, cut: bool) -> Self {
+        match status {
+            _ if cut => Self::Unknown,
+            None | Some(500..) => Self::Unknown,
+            Some(400..) => Self::Rejected,
+            Some(_) => Self::Accepted,
+        }
+    }
+}
+
+/// Tells contents apart within one history. Empty for no content.
+pub fn digest(bytes: &[u8]) -> String {
+    if bytes.is_empty() {
+        return String::new();
+    }
+    let mut hasher = DefaultHasher::new();
+    hasher.write(bytes);
+    format!("{:016x}", hasher.finish())
+}
