@@ -90,7 +90,10 @@ impl Stage {
         self.began + self.now.as_secs()
     }
 
-    pub fn record(&mut self, what: EntryKind) -> Seq {
+    pub fn record(&mut self, mut what: EntryKind) -> Seq {
+        if self.keeps_history || matches!(what, EntryKind::Fault { .. }) {
+            scenarios::history::derive_facts(&mut what, &self.entries);
+        }
         let seq = self.next_seq;
         self.next_seq += 1;
         tracing::debug!(seq, what = %self.loggable(&what));
@@ -154,6 +157,7 @@ impl Stage {
         if self.rehearsing || self.injector.is_empty() {
             return Vec::new();
         }
+        let point = &point.clone().prefixes(&["agent.session.", "agent.session.input."]);
         let (due, waiting) = std::mem::take(&mut self.waiting)
             .into_iter()
             .partition::<Vec<_>, _>(|(_, fault)| fault.kind.obstacle(point).is_none());

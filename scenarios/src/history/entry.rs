@@ -7,6 +7,7 @@ use crate::claim::Evidence;
 use crate::fault::Kind;
 use crate::placeholders::Placeholders;
 use crate::point::Point;
+use crate::script::Content;
 use crate::values::is_default;
 
 /// An entry's place in its history, by which other entries and findings cite it.
@@ -231,6 +232,28 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether it is addressed to the session or conversation `id`.
+    pub fn addresses(&self, id: &str) -> bool {
+        self.operation.conversations.iter().any(|named| named == id) || self.operation.fields.in_address(id)
+    }
+
+    /// Whether it names the session or conversation `id` anywhere.
+    pub fn names(&self, id: &str) -> bool {
+        self.addresses(id) || self.operation.fields.in_content(id)
+    }
+
+    /// All the text that it carries, for finding a user's words in it.
+    pub fn text(&self) -> Content {
+        let content = self.operation.fields.content();
+        let Some(model) = self.model.as_ref().filter(|_| content.is_empty()) else {
+            return Content::decoded(content);
+        };
+        let tools = model.tools.iter().flat_map(|tool| [&tool.description, tool.parameters.as_str()]);
+        let messages = model.messages.iter().map(|message| &*message.text);
+        let texts: Vec<&str> = messages.chain([model.instructions.as_str()]).chain(tools).collect();
+        Content::decoded(serde_json::to_string(&texts).unwrap_or_default())
+    }
+
     pub fn is_read(&self) -> bool {
         ["GET", "HEAD", "OPTIONS"].contains(&self.method.as_str())
     }

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Payload;
+use crate::script::{Content, percent_decoded};
 use crate::values::is_default;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,35 +16,54 @@ pub struct Fields {
     pub path: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub query: Vec<(String, String)>,
-    /// JSON as it is, and anything else as text.
+    /// Content that is JSON, as compact text, without the sender's choice of escapes and spacing.
     #[serde(skip_serializing_if = "is_default")]
-    pub content: Value,
+    pub json: Payload,
+    /// Any other content, such as a form.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: Payload,
 }
 
 impl Fields {
     /// `target` is an HTTP request's path and query.
     pub fn decode(target: &str, body: &str) -> Self {
-        let decode = |text: &str| {
-            percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
-        };
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let pairs = query.split('&').filter(|pair| !pair.is_empty());
         let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        let (json, text) = match serde_json::from_str::<Value>(body) {
+            Ok(json) => (json.to_string(), ""),
+            Err(_) => (String::new(), body),
+        };
         Self {
-            path: path.split('/').filter(|segment| !segment.is_empty()).map(decode).collect(),
-            query: pairs.map(|(name, value)| (decode(name), decode(value))).collect(),
-            content: match body {
-                "" => Value::Null,
-                body => serde_json::from_str(body).unwrap_or_else(|_| body.into()),
-            },
+            path: path.split('/').filter(|segment| !segment.is_empty()).map(percent_decoded).collect(),
+            query: pairs.map(|(name, value)| (percent_decoded(name), percent_decoded(value))).collect(),
+            json: Payload::new(json.as_bytes()),
+            text: Payload::new(text.as_bytes()),
         }
     }
 
     /// For finding a value anywhere in them.
-    pub fn searchable(&self) -> crate::script::Content {
-        let query = self.query.iter().map(|(name, value)| format!("{name}={value}"));
-        let target = format!("{}?{}", self.path.join("/"), query.collect::<Vec<_>>().join("&"));
-        let content = Some(&self.content).filter(|content| !content.is_null()).map(crate::script::plain);
-        crate::script::Content::new(&target, &content.unwrap_or_default())
+    pub fn searchable(&self) -> Content {
+        let query: Vec<String> = self.query.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        Content::decoded(format!("/{}?{}\n{}", self.path.join("/"), query.join("&"), self.content()))
+    }
+
+    /// The content alone. A form is given both as it was sent and decoded.
+    pub(super) fn content(&self) -> String {
+        match &*self.text {
+            "" => self.json.to_string(),
+            text => format!("{text}\n{}", percent_decoded(text)),
+        }
+    }
+
+    /// Whether `text` is any part of the path or the query.
+    pub fn in_address(&self, text: &str) -> bool {
+        let query = self.query.iter().flat_map(|(name, value)| [name, value]);
+        self.path.iter().chain(query).any(|part| part.contains(text))
+    }
+
+    /// Whether `text` is any part of the content.
+    pub fn in_content(&self, text: &str) -> bool {
+        self.json.contains(text) || self.text.contains(text)
     }
 }

@@ -58,5 +58,6 @@ fn entries(text: &str) -> Result<Vec<Entry>, String> {
             Err(error) => return Err(format!("line {number}: {error}")),
         });
     }
+    super::legacy::upgrade(&mut entries);
     Ok(entries)
 }

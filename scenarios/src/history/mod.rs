@@ -4,6 +4,8 @@ mod entry;
 mod fields;
 mod file;
 mod header;
+mod json_text;
+mod legacy;
 mod model_request;
 mod operation;
 mod origin;
@@ -17,6 +19,9 @@ pub use entry::{
 };
 pub use fields::Fields;
 pub use header::{Baseline, Header};
+pub use json_text::JsonText;
+#[doc(hidden)]
+pub use legacy::derive_facts;
 pub use model_request::{ModelMessage, ModelRequest, OfferedTool, Speaker};
 pub use operation::{Access, Intent, Operation, Outcome, digest};
 pub use origin::{Command, Origin, Shard};
@@ -39,7 +44,30 @@ impl History {
         self.placed_points().map(|(_, point)| point)
     }
 
-    /// The same, each with its entry's place.
+    /// The requests that carried a user's words, tools or instructions, with what they inherit filled in.
+    pub fn model_requests(&self) -> Vec<(&Request, ModelRequest)> {
+        let mut found: Vec<(&Request, ModelRequest)> = Vec::new();
+        for entry in &self.entries {
+            let EntryKind::Request(request @ Request { model: Some(model), .. }) = &entry.what else {
+                continue;
+            };
+            if model.user_texts().next().is_none()
+                && model.tools.is_empty()
+                && model.system_prompt().is_empty()
+            {
+                continue;
+            }
+            let mut model = ModelRequest::clone(model);
+            if let Some((_, earlier)) = found.last().filter(|_| model.inherits) {
+                (model.tools, model.instructions) =
+                    (earlier.tools.clone(), earlier.system_prompt().to_owned());
+            }
+            found.push((request, model));
+        }
+        found
+    }
+
+    /// The run's [points](Self::points), each with its entry's place.
     pub fn placed_points(&self) -> impl Iterator<Item = (Seq, &Point)> {
         let starts =
             |entry: &Entry| matches!(&entry.what, EntryKind::Mark { point } if point.plays(Role::Start));

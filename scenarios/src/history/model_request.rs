@@ -2,9 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::Payload;
+use super::{JsonText, Payload};
 use crate::values::is_default;
 
 /// What the request itself carries for the model. What the provider has stored is not repeated.
@@ -28,7 +27,7 @@ pub struct ModelRequest {
     pub forced: Option<String>,
     /// The JSON Schema that the answer must fit.
     #[serde(skip_serializing_if = "is_default")]
-    pub schema: Option<Value>,
+    pub schema: Option<JsonText>,
     /// It has no instructions or tools of its own, since its session or a saved agent holds them.
     #[serde(skip_serializing_if = "is_default")]
     pub inherits: bool,
@@ -71,7 +70,27 @@ pub struct OfferedTool {
     #[serde(skip_serializing_if = "is_default")]
     pub description: String,
     #[serde(skip_serializing_if = "is_default")]
-    pub parameters: Value,
+    pub parameters: JsonText,
+}
+
+impl ModelRequest {
+    /// What users said, in order.
+    pub fn user_texts(&self) -> impl DoubleEndedIterator<Item = &str> + Clone {
+        self.texts_of(Speaker::User)
+    }
+
+    /// Its instructions, or else its first system message.
+    pub fn system_prompt(&self) -> &str {
+        match self.instructions.as_str() {
+            "" => self.texts_of(Speaker::System).next().unwrap_or_default(),
+            instructions => instructions,
+        }
+    }
+
+    fn texts_of(&self, speaker: Speaker) -> impl DoubleEndedIterator<Item = &str> + Clone {
+        let messages = self.messages.iter().filter(move |message| message.speaker == speaker);
+        messages.map(|message| &*message.text).filter(|text| !text.is_empty())
+    }
 }
 
 impl ModelMessage {

@@ -24,6 +24,9 @@ pub struct Operation {
     /// The values in a request to a service, or on a route that is not modelled.
     #[serde(skip_serializing_if = "is_default")]
     pub fields: Fields,
+    /// A digest of where it is sent, ids and query included.
+    #[serde(skip_serializing_if = "is_default")]
+    pub address: String,
     /// Equal for requests with equal bodies.
     #[serde(skip_serializing_if = "is_default")]
     pub digest: String,
@@ -61,6 +64,19 @@ pub enum Outcome {
     /// It may have been applied: the reply is missing, broken off or a server error.
     #[default]
     Unknown,
+}
+
+impl Operation {
+    /// What HTTP itself says of a request. The endpoint adds the name and the rest.
+    pub fn of_http(method: &str, target: &str, body: &[u8]) -> Self {
+        Self {
+            access: Access::of_http(method),
+            intent: (method == "DELETE").then_some(Intent::Delete),
+            address: digest(target.as_bytes()),
+            digest: digest(body),
+            ..Self::default()
+        }
+    }
 }
 
 impl Access {

@@ -21,7 +21,7 @@ pub struct At {
     /// A request with this kind of input: `message`, `tool_result` or `cancel`.
     #[serde(skip_serializing_if = "is_default")]
     pub input: Option<String>,
-    /// An event of this type, before it is sent. The prefix `agent.session.` may be left out.
+    /// An event of this type, before it is sent. A prefix that all of a protocol's events share may be left out.
     #[serde(skip_serializing_if = "is_default")]
     pub event: Option<String>,
     /// The announcement of this tool's call, or for a request fault its result.
@@ -47,9 +47,11 @@ impl At {
             |wanted: &Option<String>, have: &[String]| wanted.as_ref().is_none_or(|name| have.contains(name));
         let service =
             |wanted: &String| point.service.as_ref().is_some_and(|name| wanted == "*" || wanted == name);
-        let input = |wanted: &String| point.inputs.iter().any(|kind| is_named(kind, wanted));
-        let event = |wanted: &String| point.boundary == Boundary::Event && is_named(&point.name, wanted);
-        let webhook = |wanted: &String| point.boundary == Boundary::Webhook && is_named(&point.name, wanted);
+        let input = |wanted: &String| point.inputs.iter().any(|kind| point.is_named(kind, wanted));
+        let event =
+            |wanted: &String| point.boundary == Boundary::Event && point.is_named(&point.name, wanted);
+        let webhook =
+            |wanted: &String| point.boundary == Boundary::Webhook && point.is_named(&point.name, wanted);
         let role = match &*self.role {
             [] => self.effect.is_none() || point.plays(Role::Effect),
             roles => roles.iter().any(|role| point.plays(*role)),
@@ -62,13 +64,6 @@ impl At {
             && among(&self.call, &point.calls)
             && among(&self.effect, &point.effects)
     }
-}
-
-/// The Agents API's long prefixes may be left out.
-fn is_named(full: &str, wanted: &str) -> bool {
-    ["", "agent.session.", "agent.session.input."]
-        .iter()
-        .any(|prefix| full.strip_prefix(prefix) == Some(wanted))
 }
 
 impl fmt::Display for At {

@@ -128,6 +128,9 @@ pub struct Point {
     /// The kinds of input that a request carries.
     #[serde(skip_serializing_if = "is_default")]
     pub inputs: Vec<String>,
+    /// The prefixes of `name` and of `inputs` that a scenario may leave out. The first is not displayed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prefixes: Vec<String>,
     /// The tools whose call is announced or answered.
     #[serde(skip_serializing_if = "is_default")]
     pub calls: Vec<String>,
@@ -181,6 +184,22 @@ impl Point {
         self
     }
 
+    #[must_use]
+    pub fn prefixes(mut self, prefixes: &[&str]) -> Self {
+        self.prefixes = prefixes.iter().map(|prefix| (*prefix).to_owned()).collect();
+        self
+    }
+
+    pub fn short_name(&self) -> &str {
+        self.prefixes.first().and_then(|prefix| self.name.strip_prefix(prefix)).unwrap_or(&self.name)
+    }
+
+    /// Whether `wanted` is `full`, which is this point's name or one of its inputs, or is short for it.
+    fn is_named(&self, full: &str, wanted: &str) -> bool {
+        full.strip_suffix(wanted)
+            .is_some_and(|rest| rest.is_empty() || self.prefixes.iter().any(|prefix| prefix == rest))
+    }
+
     pub fn has(&self, fact: Trait) -> bool {
         self.traits.contains(&fact)
     }
@@ -198,7 +217,7 @@ impl fmt::Display for Point {
         if self.boundary == Boundary::Webhook {
             f.write_str("webhook ")?;
         }
-        f.write_str(self.name.strip_prefix("agent.session.").unwrap_or(&self.name))?;
+        f.write_str(self.short_name())?;
         match &self.detail {
             Some(detail) => write!(f, " ({detail})"),
             None if !self.calls.is_empty() => write!(f, " ({})", self.calls.join(", ")),

@@ -7,15 +7,16 @@ pub struct Content(String);
 
 impl Content {
     pub fn new(target: &str, body: &str) -> Self {
-        let decode = |text: &str| {
-            percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
-        };
         // Writing JSON again undoes the sender's choice of escapes and spacing.
         let body = match serde_json::from_str::<Value>(body) {
             Ok(json) => json.to_string(),
-            Err(_) => format!("{body}\n{}", decode(body)),
+            Err(_) => format!("{body}\n{}", percent_decoded(body)),
         };
-        Self(format!("{}\n{body}", decode(target)))
+        Self(format!("{}\n{body}", percent_decoded(target)))
+    }
+
+    pub(crate) fn decoded(text: String) -> Self {
+        Self(text)
     }
 
     /// Whether `value` stands in it as a whole, not as part of a longer word or number.
@@ -34,6 +35,10 @@ impl Content {
                 && !self.0[at + text.len()..].starts_with(char::is_alphanumeric)
         })
     }
+}
+
+pub(crate) fn percent_decoded(text: &str) -> String {
+    percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
 }
 
 /// `value` as it is, and as it stands in a JSON string if that differs.

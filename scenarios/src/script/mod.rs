@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use content::Content;
+pub(crate) use content::percent_decoded;
 
 use crate::config::{Agent, Effect, Helper, Task};
 use crate::history::{Ask, Purpose};

@@ -7,15 +7,11 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Secrets;
 use crate::claim::Reading;
-use crate::history::{Entry, EntryKind, Header, History, Payload};
-
-/// Where a streamed piece of the model's text or of a call's arguments stands in an event.
-const PIECES: [&str; 3] =
-    ["/delta", "/choices/0/delta/content", "/choices/0/delta/tool_calls/0/function/arguments"];
+use crate::history::{Entry, EntryKind, EventText, Fields, Header, History, Payload, Request, digest};
 
 impl Secrets {
     pub fn masked(&self, mut history: History) -> History {
@@ -34,6 +30,9 @@ impl Secrets {
         let masker = Masker { secrets: self, names: names(&history.header) };
         masker.mask(&mut history.header);
         for (entry, before) in history.entries.iter_mut().zip(readings) {
+            if let EntryKind::Request(request) = &mut entry.what {
+                self.mask_derived_facts(request);
+            }
             masker.mask(&mut entry.what);
             let is_changed = self.reading(&history.header, entry) != before;
             if let (EntryKind::Outcome { evidence, .. }, true) = (&mut entry.what, is_changed) {
@@ -58,37 +57,65 @@ impl Secrets {
         })
     }
 
-    /// The model streams its text in pieces, and a secret in it may span several.
+    /// Makes again, from masked text, the facts in which a secret would not be recognised: a digest,
+    /// against which it could be guessed, and a decoded address, in which it may be split.
+    fn mask_derived_facts(&self, request: &mut Request) {
+        let operation = &mut request.operation;
+        if let Some(target) = self.replaced(&request.target) {
+            operation.address = digest(target.as_bytes());
+            if operation.fields != Fields::default() {
+                let Fields { path, query, .. } = Fields::decode(&target, "");
+                (operation.fields.path, operation.fields.query) = (path, query);
+            }
+        }
+        if let Some(body) = self.replaced(&request.body) {
+            operation.digest = digest(body.as_bytes());
+        }
+    }
+
+    /// The model streams its text in deltas, and a secret in it may span several.
     fn mask_streamed_text(&self, entries: &mut [Entry]) {
-        let (mut pieces, mut whole) = (Vec::new(), String::new());
+        let (mut deltas, mut whole) = (Vec::new(), String::new());
         for entry in entries {
-            let EntryKind::Event { data, .. } = &mut entry.what else { continue };
-            let json: Value = serde_json::from_str(data).unwrap_or_default();
-            let Some((pointer, text)) = PIECES.iter().find_map(|at| Some((at, json.pointer(at)?.as_str()?)))
-            else {
-                continue;
-            };
-            let place = whole.len()..whole.len() + text.len();
-            whole += text;
-            pieces.push((data, json, pointer, place));
+            if let EntryKind::Event { text: Some(EventText::Delta(delta)), data, .. } = &mut entry.what {
+                let place = whole.len()..whole.len() + delta.len();
+                whole += delta;
+                deltas.push((delta, data, place));
+            }
         }
         let found = self.find(&whole);
-        for (data, mut json, pointer, place) in pieces {
-            let (mut text, mut copied) = (String::new(), place.start);
+        for (delta, data, place) in deltas {
+            let (mut masked, mut copied) = (String::new(), place.start);
             for (secret, mask) in
                 found.iter().filter(|(secret, _)| secret.start < place.end && place.start < secret.end)
             {
                 if secret.start >= place.start {
-                    text.extend([&whole[copied..secret.start], mask]);
+                    masked.extend([&whole[copied..secret.start], mask]);
                 }
                 copied = secret.end.min(place.end);
             }
-            if let Some(piece) = json.pointer_mut(pointer).filter(|_| copied > place.start) {
-                *piece = (text + &whole[copied..place.end]).into();
-                *data = Payload::new(json.to_string().as_bytes());
+            if copied > place.start {
+                masked += &whole[copied..place.end];
+                *data = with_string_replaced(data, delta, &masked);
+                *delta = masked;
             }
         }
     }
+}
+
+/// The JSON `data` with `new` for each string value that is `old`. Empty if there is no such value,
+/// since the data must then hold the text in a form that cannot be masked.
+fn with_string_replaced(data: &str, old: &str, new: &str) -> Payload {
+    let [old, new] = [old, new].map(|text| Value::from(text).to_string());
+    let (mut replaced, mut copied) = (String::new(), 0);
+    for (at, _) in data.match_indices(&old) {
+        let is_key = data[at + old.len()..].starts_with(':');
+        if !is_key {
+            replaced.extend([&data[copied..at], &new]);
+            copied = at + old.len();
+        }
+    }
+    if copied == 0 { Payload::default() } else { Payload::new((replaced + &data[copied..]).as_bytes()) }
 }
 
 /// What the model says and writes.
@@ -117,6 +144,17 @@ fn names(header: &Header) -> HashSet<String> {
     tables.chain(of_tasks).chain([&header.scenario]).cloned().chain(effects).collect()
 }
 
+/// Whether the member `key` of the object at `at` is one of faultdrill's own labels, by which later
+/// runs are aimed. A name is not, if it holds a path that the application chose.
+fn is_label(at: &str, key: &str, object: &Map<String, Value>) -> bool {
+    match (at, key) {
+        ("/point", "name") => !object.contains_key("service"),
+        ("/point", _) => key != "detail",
+        ("/operation", "name") => !object.contains_key("fields"),
+        _ => at.ends_with("/at") && key == "event",
+    }
+}
+
 struct Masker<'a> {
     secrets: &'a Secrets,
     names: HashSet<String>,
@@ -127,6 +165,18 @@ impl Masker<'_> {
         let mut json = serde_json::to_value(&*part).unwrap_or_default();
         let mut changes = Vec::new();
         self.gather(&json, "", &mut changes);
+        if changes.is_empty() {
+            return;
+        }
+        // A request may have thousands of messages, so first try all the changes in one step.
+        let mut all_masked = json.clone();
+        for (pointer, masked) in &changes {
+            all_masked.pointer_mut(pointer).into_iter().for_each(|place| *place = masked.clone());
+        }
+        if let Ok(masked) = T::deserialize(all_masked) {
+            *part = masked;
+            return;
+        }
         for (pointer, masked) in changes {
             let Some(place) = json.pointer_mut(&pointer) else { continue };
             let original = std::mem::replace(place, masked);
@@ -140,22 +190,19 @@ impl Masker<'_> {
 
     /// The JSON Pointer and the new value of all that has to change.
     fn gather(&self, value: &Value, at: &str, changes: &mut Vec<(String, Value)>) {
+        let is_users_data = at.starts_with("/operation/fields/")
+            || (value.is_object() && ["/args", "/json"].iter().any(|key| at.ends_with(key)));
         match value {
+            _ if is_users_data => {
+                let masked = Some(self.mask_data(value)).filter(|masked| masked != value);
+                changes.extend(masked.map(|masked| (at.to_owned(), masked)));
+            }
             Value::String(text) if !self.names.contains(text) => {
                 changes.extend(self.secrets.replaced(text).map(|masked| (at.to_owned(), masked.into())));
             }
-            Value::Object(_) if ["/args", "/json"].iter().any(|key| at.ends_with(key)) => {
-                changes.extend(
-                    Some(self.mask_data(value))
-                        .filter(|masked| masked != value)
-                        .map(|masked| (at.to_owned(), masked)),
-                );
-            }
             Value::Object(fields) => {
                 for (key, field) in fields {
-                    // Later runs are aimed by a point's labels, and only a service's path comes from outside.
-                    let is_outside = key == "detail" || (key == "name" && fields.contains_key("service"));
-                    if (at != "/point" || is_outside) && !(at.ends_with("/at") && key == "event") {
+                    if !is_label(at, key, fields) {
                         self.gather(
                             field,
                             &format!("{at}/{}", key.replace('~', "~0").replace('/', "~1")),
