@@ -11,7 +11,7 @@ install_tools() {
   .venv/bin/python -m pip install --quiet --requirement tests/requirements.txt
   # Among the packages is Node itself, since the SDK needs version 22 or newer.
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund
-  .venv/bin/python tests/browser.py
+  .venv/bin/python tests/support/browser.py
 }
 
 lint_others() {

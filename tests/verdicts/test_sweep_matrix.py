@@ -1,0 +1,108 @@
+"""With no scenario named, a sweep clears each careful application and finds each flaw of one fault."""
+
+import functools
+import itertools
+import shutil
+import tomllib
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from binary import ROOT, Drill, drill, faultdrill
+from flaws.matrix import FLAWS
+
+pytestmark = pytest.mark.slow
+
+# Copies of examples, which are swept as they stand.
+COPIES = ("hosted", "invocations", "support", "approvals", "worker")
+# These guard against their rows' faults alone, so a sweep rightly finds more in them.
+SKETCHES = ("hooks", "steering", "team")
+APPS = {flaw.app.name: flaw.app for flaw in FLAWS if flaw.app.name not in COPIES + SKETCHES}
+CONFIGS = sorted(
+    str(file.relative_to(ROOT)) for file in ROOT.glob("examples/**/*.toml") if "[app]" in file.read_text()
+)
+NAIVE = [config for config in CONFIGS if "/naive/" in config]
+CAREFUL = [config for config in CONFIGS if config not in NAIVE]
+# A flaw's sweep is made in shards, so that it can stop at the first that finds it.
+SHARDS = 8
+
+
+def takes_one_fault(flaw):
+    """What users do is left to the catalogue."""
+    if flaw.scenario == "baseline":
+        return False
+    faults = tomllib.loads((ROOT / f"scenarios/catalogue/{flaw.scenario}.toml").read_text())["faults"]
+    needed = [fault["do"] for fault in faults if not fault.get("optional")]
+    return len(needed) == 1 and needed[0] not in ("send", "cancel")
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    @functools.cache
+    def swept(app, without, *arguments):
+        folder = tmp_path_factory.mktemp(app.name)
+        config = app.config(folder, tuple(without.split()))
+        return drill(config, folder / "out", *app.arguments, *arguments, command="sweep")
+
+    return swept
+
+
+def assert_cleared(done):
+    assert done.code == 0, done.stdout
+    assert not done.verdicts() & {"violated", "inconclusive"}, done.stdout
+
+
+@pytest.mark.parametrize("app", APPS)
+def test_a_careful_application_of_the_matrix_is_cleared(app, swept):
+    assert_cleared(swept(APPS[app], ""))
+
+
+@pytest.mark.parametrize("config", CAREFUL)
+def test_a_careful_example_is_cleared(config, tmp_path):
+    assert_cleared(drill(ROOT / config, tmp_path, command="sweep"))
+
+
+@pytest.mark.parametrize(
+    "flaw",
+    list(filter(takes_one_fault, FLAWS)),
+    ids=lambda flaw: f"{flaw.app.name}-{flaw.without}-{flaw.scenario}-{flaw.check}",
+)
+def test_the_flaw_is_found(flaw, swept):
+    def finding(without, part):
+        runs = swept(flaw.app, without, "--shard", f"{part + 1}/{SHARDS}").runs()
+        return {run["dir"] for run in runs if any(each["check"] == flaw.check for each in run["findings"])}
+
+    def exposes(part):
+        found = finding(flaw.without, part)
+        return found - finding("", part) if found and flaw.app.name in SKETCHES else found
+
+    assert any(map(exposes, range(SHARDS)))
+
+
+def test_every_violation_of_the_naive_desk_replays_to_the_same_finding(tmp_path):
+    faultdrill("demo", "--task", "naive", "--out", tmp_path / "out")
+    replays_alike(Drill(1, "", "", tmp_path / "out"), tmp_path, tries=100)
+
+
+@pytest.mark.parametrize("config", NAIVE)
+def test_every_violation_of_a_naive_example_replays_to_the_same_finding(config, tmp_path):
+    replays_alike(drill(ROOT / config, tmp_path / "out"), tmp_path, tries=3)
+
+
+def replays_alike(done, folder, tries):
+    def violations(run):
+        return sorted(each["check"] for each in run["findings"] if each["severity"] == "violation")
+
+    def replay(run, number):
+        out = folder / f"replay-{number}"
+        replayed = faultdrill("replay", done.out / run["dir"], "--out", out)
+        [again] = Drill(replayed.returncode, replayed.stdout, replayed.stderr, out).runs()
+        shutil.rmtree(out)
+        return (replayed.returncode, violations(again)) == (1, violations(run)) or run["dir"]
+
+    violated = [run for run in done.runs() if run["verdict"] == "violated"]
+    with ThreadPoolExecutor(8) as threads:
+        results = list(threads.map(replay, violated * tries, itertools.count()))
+
+    assert violated
+    assert Counter(results) == {True: len(violated) * tries}
