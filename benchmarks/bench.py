@@ -1,4 +1,4 @@
-"""Measures faultdrill's speed and memory, and prints the tables of docs/internals/measurements.md. Linux only."""
+"""Measures faultdrill's speed and memory, for docs/internals/measurements.md. Linux only."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""What runs cost: on the built-in desk, on a Python application, and at ten times the size."""
+"""The cost of runs: on the built-in desk, on a Python application, and at ten times the size."""
 
 import os
 import re
@@ -8,9 +8,7 @@ from statistics import mean, median
 
 from measuring import ROOT, Bench, Cost, Row
 
-DESK = (
-    (ROOT / "harness/src/demo/desk.toml").read_text().replace('"__desk", ', '"__desk", "--backoff-ms=0", ')
-)
+DESK = (ROOT / "harness/src/demo/desk.toml").read_text().replace('"__desk", ', '"__desk", "--backoff-ms=0", ')
 ROUNDS = 3
 # Cold, the whole sweep takes about nine minutes on two cores.
 PYTHON_SHARD = "1/4"

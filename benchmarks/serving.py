@@ -152,7 +152,7 @@ def serve(bench: Bench) -> Iterator[Row]:
     yield Row("`serve`, start to first reply", text, "at most 10 ms", ours <= 10)
     ours, _, text = compared(sizes, "{:.1f} MiB")
     yield Row("`serve`, idle memory", text, "at most 10 MiB", ours <= 10)
-    yield Row("… less the pages of program files", compared(heaps, "{:.1f} MiB")[2])
+    yield Row("… without program files", compared(heaps, "{:.1f} MiB")[2])
 
     with running(bench, mocks[OURS]) as (pid, port, _):
         served = load(bench, port, False, seconds=2) * 2

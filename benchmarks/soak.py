@@ -1,5 +1,5 @@
 """Makes 10,000 runs of the built-in applications in one command on busy cores, and looks for verdicts that
-change and for anything that leaks. Prints the table of docs/internals/robustness.md. Linux only."""
+change and for anything that leaks. Prints its table in docs/internals/measurements.md. Linux only."""
 
 import argparse
 import json
