@@ -28,7 +28,7 @@ def faultdrill(bench: Bench, *arguments: str) -> float:
 
 def opening(address: str) -> tuple[float, float]:
     """The seconds until the page is drawn and answers, and from then until a run's diagram is."""
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.append(str(ROOT / "tests/support"))
     from browser import chromium  # type: ignore[import-not-found]
 
     with chromium() as browser:

@@ -9,7 +9,7 @@ from pathlib import Path
 from measuring import ROOT
 from playwright.sync_api import Page
 
-sys.path.append(str(ROOT / "tests"))
+sys.path.append(str(ROOT / "tests/support"))
 from browser import chromium  # type: ignore[import-not-found]
 
 WIDTH, HEIGHT, SCALE = 1100, 760, 1.5

@@ -7,8 +7,8 @@ from statistics import median
 from drills import DESK, ROUNDS
 from measuring import ROOT, Bench, Row
 
-sys.path.append(str(ROOT / "tests"))
-import sender  # type: ignore[import-not-found]
+sys.path.append(str(ROOT / "tests/apps"))
+import raw_http_desk  # type: ignore[import-not-found]
 
 # Enough runs that the kernel's ticks of CPU time can be counted.
 REPEATS = 5
@@ -26,13 +26,17 @@ def with_depth(depth: int) -> str:
 
 
 def with_bulk(kind: str, style: str = "") -> Callable[[int], str]:
-    return lambda size: str(sender.config(f"--bulk={kind}={size}", f"--style={style}"))
+    return lambda size: str(raw_http_desk.config(f"--bulk={kind}={size}", f"--style={style}"))
 
 
 INPUTS: list[tuple[str, int, Callable[[int], str]]] = [
     ("a config of {} KiB", 10, with_stubs),
     ("a config nested {} deep", 4, with_depth),
-    ("a task of {} calls that each have an effect", 10, lambda calls: str(sender.config(refunds=calls))),
+    (
+        "a task of {} calls that each have an effect",
+        10,
+        lambda calls: str(raw_http_desk.config(refunds=calls)),
+    ),
     ("a request of {} KiB", 1000, with_bulk("kib")),
     ("the same in gzip, {} KiB", 1000, with_bulk("kib", "gzip")),
     ("a request of {} JSON values", 10_000, with_bulk("values")),
