@@ -40,3 +40,61 @@ pub const WEBHOOK_RETRY_MAX: Duration = Duration::from_secs(1);
 pub const QUIET_ROUNDS: usize = 25;
 /// How many times a settling run lets held work continue. An application may never stop asking.
 pub const SETTLE_ROUNDS: usize = 20;
+/// How long the application's processes get to become idle.
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+/// After this many idle timeouts in a row, the processes count as a busy loop and are not waited for.
+pub const MAX_IDLE_TIMEOUTS: u32 = 3;
+/// The kernel has no event for a process going idle or dying, so its state is sampled this often.
+pub const PROCESS_SAMPLE_INTERVAL: Duration = Duration::from_millis(2);
+/// Processes are idle after this many idle samples in a row. One sample may fall between two bursts of work.
+pub const IDLE_SAMPLES: u32 = 5;
+/// The fixed pause that replaces sampling on systems that do not show process states.
+pub const IDLE_FALLBACK_PAUSE: Duration = Duration::from_millis(300);
+/// Before a kill, the application gets its `deadline` divided by this to go quiet, so that it does not time out.
+pub const QUIET_BEFORE_KILL_DIVISOR: u32 = 3;
+/// How long `count` probes may take before a server is killed. A server held in a request may not answer them.
+pub const COUNT_BEFORE_KILL_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a turn is held for a user's second message or cancel, unless the fault sets `hold`.
+pub const DEFAULT_USER_HOLD: Duration = Duration::from_secs(2);
+/// How long clean-up may lag behind the claim, as after a back-off. A declared `deadline` can extend it.
+pub const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(3);
+/// A stopped executor sends nothing, so its connection is checked this often during clean-up.
+pub const CLEAN_UP_POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+// Actions and their deadlines
+
+/// The pause before a user polls a pending request. It doubles up to the maximum.
+pub const USER_POLL_PAUSE_MIN: Duration = Duration::from_millis(20);
+pub const USER_POLL_PAUSE_MAX: Duration = Duration::from_millis(500);
+/// The deadline of `setup`, `cleanup` and `count`, to which the application's own `deadline` does not apply.
+pub const SUPPORT_ACTION_TIMEOUT: Duration = Duration::from_secs(120);
+/// Waiting for a core extends a deadline by at most this many times its length, or a busy loop would never time out.
+pub const MAX_CPU_WAIT_FACTOR: u32 = 2;
+/// A deadline is not extended by less than this, or small lags would extend it for ever.
+pub const MIN_DEADLINE_EXTENSION: Duration = Duration::from_millis(10);
+/// How often faultdrill measures its own lag, which does not count against a deadline.
+pub const LAG_SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
+/// Timers are this late even on an idle machine, so that much is not lag.
+pub const LAG_TOLERANCE: Duration = Duration::from_millis(3);
+
+// Starting and stopping processes
+
+/// How long a server or a service may take to listen and to answer its `ready` path.
+pub const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// Nothing announces that a port has opened, so it is tried this often.
+pub const CONNECT_RETRY_INTERVAL: Duration = Duration::from_millis(10);
+/// How long a server has between SIGTERM and SIGKILL.
+pub const SIGTERM_GRACE: Duration = Duration::from_secs(5);
+/// How long a killed process may take to disappear and close its sockets.
+pub const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+/// A daemon is not our child, so its exit is polled for.
+pub const DAEMON_POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+// Requests that faultdrill sends
+
+/// How long a webhook handler may take. The real service waits a few seconds, and a loaded machine needs more.
+pub const WEBHOOK_REPLY_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long an MCP server may take from `initialize` to its result, so that a hung one cannot hold a turn for ever.
+pub const MCP_REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a user's own service may take to answer a proxied request, so that a hung one cannot hold a run for ever.
+pub const UPSTREAM_REPLY_TIMEOUT: Duration = Duration::from_secs(60);

@@ -1,4 +1,4 @@
-//! The one way in which faultdrill makes HTTP requests: no proxy, no redirects, no hidden retries.
+//! The HTTP client for all of faultdrill's requests: no proxy, no redirects, no hidden retries.
 
 use std::sync::LazyLock;
 
@@ -12,12 +12,17 @@ fn builder() -> ClientBuilder {
     Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).pool_max_idle_per_host(0)
 }
 
+/// The client could not be built, as when the system's certificates do not load.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", describe(.0))]
+pub struct ClientError(&'static reqwest::Error);
+
 /// Loading the system's certificates is slow, so only a URL that needs them pays for it.
-pub fn for_url(url: &str) -> Result<&'static Client, String> {
+pub fn for_url(url: &str) -> Result<&'static Client, ClientError> {
     static PLAIN: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| builder().tls_certs_only([]).build());
     static SECURE: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| builder().build());
     let client = if url.starts_with("https:") { &*SECURE } else { &*PLAIN };
-    client.as_ref().map_err(describe)
+    client.as_ref().map_err(ClientError)
 }
 
 /// The innermost cause, which is the one that says what happened.

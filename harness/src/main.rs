@@ -1,29 +1,20 @@
 //! The `faultdrill` binary. Data moves one way: config, plan, run, history, findings, report.
 
 mod app;
-mod callouts;
 mod campaign;
 mod cli;
 mod commands;
 mod control;
 mod demo;
-mod gate_names;
-mod github;
 mod http_client;
 mod init;
-mod machine;
-mod out_folder;
 mod output;
 mod plan;
+mod process;
 mod project;
-mod provenance;
 mod replay;
 mod run;
-mod saved;
-mod secrets;
 mod services;
-mod signals;
-mod toml_text;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -35,7 +26,7 @@ use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::fmt::format::debug_fn;
 
 use cli::{Cli, Command};
-use out_folder::OutFolder;
+use output::folder::OutFolder;
 
 /// A quarter of the time of a served request went to the system's allocator.
 #[global_allocator]
@@ -52,32 +43,33 @@ fn main() -> ExitCode {
     start_logging(cli.verbose);
     let result = match cli.command {
         Command::Desk(args) => return demo::desk(args),
-        Command::Guardian { mark } => return app::guardian::stand_by(mark),
+        Command::Guardian { mark } => return process::cleanup::main(mark),
         command => perform(command),
     };
-    app::guardian::dismiss();
+    process::guardian::shut_down();
     ExitCode::from(result.unwrap_or_else(|error| {
-        let remedy = machine::remedy(error.as_ref()).map_or(String::new(), |remedy| format!("; {remedy}"));
+        let remedy =
+            process::limits::remedy(error.as_ref()).map_or(String::new(), |remedy| format!("; {remedy}"));
         match error.downcast_ref::<InputError>() {
-            Some(rendered) => output::say(&rendered.0),
-            None => output::say(&format!("error: {}{remedy}", reports::printable(&format!("{error:#}")))),
+            Some(rendered) => output::eprint(&rendered.0),
+            None => output::eprint(&format!("error: {}{remedy}", reports::printable(&format!("{error:#}")))),
         }
         BAD_INPUT
     }))
 }
 
 fn perform(command: Command) -> anyhow::Result<u8> {
-    commands::out_folder(&command).map_or(Ok(()), |out| OutFolder::withdraw_reports(&out))?;
-    machine::prepare()?;
+    commands::out_folder(&command).map_or(Ok(()), |out| OutFolder::remove_reports(&out))?;
+    process::limits::prepare()?;
     match command {
-        Command::Init(args) => drill(commands::init::init(args)),
+        Command::Init(args) => block_on_runs(commands::init::init(args)),
         Command::Completions { shell } => commands::completions::completions(shell),
-        Command::Run(args) => drill(commands::run::run(args)),
-        Command::Sweep(args) => drill(commands::sweep::sweep(args)),
-        Command::Explore(args) => drill(commands::explore::explore(args)),
-        Command::Replay(args) => drill(commands::replay::replay(args)),
+        Command::Run(args) => block_on_runs(commands::run::run(args)),
+        Command::Sweep(args) => block_on_runs(commands::sweep::sweep(args)),
+        Command::Explore(args) => block_on_runs(commands::explore::explore(args)),
+        Command::Replay(args) => block_on_runs(commands::replay::replay(args)),
         Command::Serve(args) => commands::serve::serve(&args),
-        Command::Demo(args) => drill(commands::demo::demo(args)),
+        Command::Demo(args) => block_on_runs(commands::demo::demo(args)),
         Command::Report(args) => commands::report::report(&args),
         Command::Schemas { folder } => commands::schemas::schemas(&folder),
         Command::List(args) => commands::list::list(&args),
@@ -86,8 +78,8 @@ fn perform(command: Command) -> anyhow::Result<u8> {
 }
 
 /// Runs a command that makes runs, unless none of them could have a folder.
-fn drill(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
-    app::scratch::try_writing().map_err(anyhow::Error::msg)?;
+fn block_on_runs(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
+    process::scratch::check_writable()?;
     tokio::runtime::Runtime::new()?.block_on(command)
 }
 

@@ -1,16 +1,15 @@
-//! What a child inherits, and what points it at the mock and nowhere else.
-
-use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+//! A child's environment: what it inherits, and the variables that point it at the mock and nowhere else.
 
 use indexmap::IndexMap;
-use nix::unistd::{AccessFlags, access};
+
 use scenarios::config::App;
 use scenarios::placeholders::Placeholders;
 
-use super::{azure, mark, scratch, trust};
+use super::{azure, trust};
+use crate::process::environment::{Environment, value_of};
+use crate::process::{mark, scratch};
 
-pub type Environment = Vec<(OsString, OsString)>;
+const DUMMY_WEBHOOK_SECRET: &str = "whsec_ZmF1bHRkcmlsbC1kdW1teS13ZWJob29rLXNlY3JldA==";
 
 /// Any of these could route a request past the mock.
 const ENDPOINTS: [&str; 7] = [
@@ -32,7 +31,7 @@ const SETTINGS: [(&str, &str); 9] = [
     ("OPENAI_AGENTS_DISABLE_TRACING", "1"),
     ("LANGSMITH_TRACING", "false"),
     ("LANGCHAIN_TRACING_V2", "false"),
-    // A proxy may come back through a .env file, and `localhost` does not cover the address.
+    // A .env file may set a proxy again, and `localhost` does not cover 127.0.0.1.
     ("NO_PROXY", "127.0.0.1,localhost"),
     ("no_proxy", "127.0.0.1,localhost"),
     // What an application printed before it was killed is evidence.
@@ -49,7 +48,8 @@ fn is_withheld(name: &str) -> bool {
         || name.split('_').any(|word| CREDENTIAL_ENDINGS.iter().any(|ending| word.ends_with(ending)))
 }
 
-/// Ours, less what is withheld, plus our settings, plus the config's `extra`. Later entries win.
+/// Our own variables without the withheld ones, then our settings, then the config's `extra`. Later entries
+/// win.
 pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placeholders) -> Environment {
     let passes = |name: &str| app.pass_env.iter().any(|passed| passed == name) || !is_withheld(name);
     let mut environment: Environment =
@@ -61,10 +61,8 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
         .extend(endpoints.into_iter().chain(SETTINGS).map(|(name, value)| (name.into(), value.into())));
     environment.extend(for_azure(app, &provider));
     environment.extend(trust::variables(values).into_iter().map(|(name, value)| (name.into(), value.into())));
-    environment.extend(
-        crate::callouts::webhook::secret(app, values)
-            .map(|secret| ("OPENAI_WEBHOOK_SECRET".into(), secret.into())),
-    );
+    environment
+        .extend(webhook_secret(app, values).map(|secret| ("OPENAI_WEBHOOK_SECRET".into(), secret.into())));
     environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
     if let Some(stand_ins) = super::executor::install() {
         let mut path = stand_ins.as_os_str().to_owned();
@@ -86,16 +84,7 @@ fn for_azure(app: &App, provider: &str) -> Environment {
     all.map(|(name, value)| (name.into(), value.into())).collect()
 }
 
-pub fn value_of<'a>(environment: &'a Environment, name: &str) -> Option<&'a OsStr> {
-    environment.iter().rfind(|(each, _)| each == name).map(|(_, value)| value.as_os_str())
-}
-
-/// The file that a child in `folder` would run for `program`.
-pub fn locate(program: &str, folder: &Path, environment: &Environment) -> Option<PathBuf> {
-    if program.contains('/') {
-        return Some(folder.join(program));
-    }
-    let mut paths =
-        std::env::split_paths(value_of(environment, "PATH")?).map(|place| folder.join(place).join(program));
-    paths.find(|path| access(path, AccessFlags::X_OK).is_ok() && path.is_file())
+/// None if the application takes no webhooks.
+pub fn webhook_secret(app: &App, values: &Placeholders) -> Option<String> {
+    Some(values.fill(app.webhook.as_ref()?.secret.as_deref().unwrap_or(DUMMY_WEBHOOK_SECRET)))
 }

@@ -14,8 +14,8 @@ use nix::sys::signal::{Signal, raise};
 use nix::unistd::Pid;
 use url::Url;
 
-use super::scratch;
 use crate::http_client;
+use crate::process::{proc, scratch};
 
 const NAME: &str = "codex";
 const SUBCOMMAND: &str = "exec-server";
@@ -38,8 +38,12 @@ pub fn is_this_process() -> bool {
 }
 
 pub fn is_executor(pid: Pid) -> bool {
-    let command = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&command).split(['\0', ' ']).any(|word| word == SUBCOMMAND)
+    // A process that has rewritten its title has its arguments in one string.
+    proc::command_line(pid)
+        .iter()
+        .flatten()
+        .flat_map(|argument| argument.split(' '))
+        .any(|word| word == SUBCOMMAND)
 }
 
 pub fn main() -> ExitCode {
@@ -53,7 +57,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// Options that we do not need, such as `-c`, are passed over.
+/// Options that we do not need, such as `-c`, are ignored.
 fn option(arguments: &[String], name: &str) -> Result<String> {
     let given = arguments.iter().enumerate().find_map(|(index, word)| match word.strip_prefix(name)? {
         "" => arguments.get(index + 1).cloned(),
@@ -77,7 +81,7 @@ async fn serve() -> Result<()> {
         bail!("{remote} is not the mock; pass the `remote_url` of the session's environment");
     }
     let url = format!("{remote}/{}", option(&arguments, "--environment-id")?);
-    let client = http_client::for_url(&url).map_err(anyhow::Error::msg)?;
+    let client = http_client::for_url(&url)?;
     let mut orders = client.get(&url).send().await?;
     if !orders.status().is_success() {
         bail!("the provider refused the connection: {}", orders.text().await?);
@@ -92,7 +96,7 @@ async fn serve() -> Result<()> {
                     written.extend(failure.is_none().then_some(path));
                     client.post(&url).body(failure.unwrap_or_default()).send().await?;
                 }
-                // Compute takes its disk along; here that is only what it wrote itself.
+                // Real compute loses its disk when it dies. Here only the files that it wrote are removed.
                 Order::Die => {
                     written.iter().for_each(|path| drop(std::fs::remove_file(path)));
                     raise(Signal::SIGKILL)?;

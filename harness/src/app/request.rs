@@ -1,4 +1,4 @@
-//! An action's HTTP request, and the evidence that its reply leaves.
+//! Sends an action's HTTP request, and turns the reply into evidence.
 
 use http::Method;
 use reqwest::Response;
@@ -7,11 +7,25 @@ use scenarios::config::HttpRequest;
 use scenarios::placeholders::Placeholders;
 use scenarios::secrets::Secrets;
 
-use super::Cookies;
-use super::capture::Kept;
-use crate::http_client;
+use super::cookies::Cookies;
+use crate::http_client::{self, ClientError, describe};
+use crate::process::capture::BoundedBuffer;
+use crate::process::limits;
 
-const MOST_REDIRECTS: usize = 5;
+/// The request could not be sent, through no fault of the application.
+#[derive(Debug, thiserror::Error)]
+pub enum RequestError {
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    #[error("`{0}` is no HTTP method")]
+    Method(String),
+    #[error("cannot send to {url}: {}", describe(.error))]
+    Invalid { url: String, error: reqwest::Error },
+    #[error("cannot send to {url}: {}; {remedy}", describe(.error))]
+    OutOfResources { url: String, error: reqwest::Error, remedy: &'static str },
+}
+
+const MAX_REDIRECTS: usize = 5;
 
 /// `path` as a URL. One that begins with a slash is on the application's server.
 pub fn url_of(path: &str, values: &Placeholders) -> String {
@@ -28,8 +42,8 @@ pub async fn send(
     (values, cookies, secrets): (&Placeholders, &Cookies, &Secrets),
     mut on_body: impl FnMut(&str) -> bool,
     interruption: impl Future<Output = Interruption>,
-) -> Result<Evidence, String> {
-    let (mut evidence, mut body) = (Evidence::default(), Kept::default());
+) -> Result<Evidence, RequestError> {
+    let (mut evidence, mut body) = (Evidence::default(), BoundedBuffer::default());
     let exchange = async {
         let mut response = match open(request, values, cookies, secrets).await? {
             Ok(response) => response,
@@ -40,10 +54,10 @@ pub async fn send(
         loop {
             match response.chunk().await {
                 Ok(Some(chunk)) => body.push(&chunk),
-                Ok(None) => return Ok::<_, String>(Ok(())),
+                Ok(None) => return Ok::<_, RequestError>(Ok(())),
                 Err(error) => return Ok(Err(error)),
             }
-            watching = watching && body.start().is_some_and(|so_far| on_body(&so_far));
+            watching = watching && body.text_if_short().is_some_and(|so_far| on_body(&so_far));
         }
     };
     let ended = tokio::select! {
@@ -53,7 +67,7 @@ pub async fn send(
     match ended {
         Ok(Ok(())) => {}
         Ok(Err(error)) => {
-            (evidence.interrupted, evidence.stderr) = (Some(Interruption::Cut), http_client::describe(&error))
+            (evidence.interrupted, evidence.stderr) = (Some(Interruption::Cut), describe(&error))
         }
         Err(interruption) => evidence.interrupted = Some(interruption),
     }
@@ -66,10 +80,10 @@ async fn open(
     values: &Placeholders,
     cookies: &Cookies,
     secrets: &Secrets,
-) -> Result<reqwest::Result<Response>, String> {
+) -> Result<reqwest::Result<Response>, RequestError> {
     let (mut url, origin) = (url_of(request.path, values), url_of("/", values));
     let mut method: Method =
-        request.method.parse().map_err(|_| format!("`{}` is no HTTP method", request.method))?;
+        request.method.parse().map_err(|_| RequestError::Method(request.method.to_owned()))?;
     let (mut json, mut redirects) = (request.json.map(|json| values.fill_json(json)), 0);
     loop {
         let is_own = url.starts_with(&origin);
@@ -86,23 +100,21 @@ async fn open(
             builder = builder.json(json);
         }
         let response = match builder.send().await {
-            Err(error) if error.is_builder() => {
-                return Err(format!("cannot send to {url}: {}", http_client::describe(&error)));
-            }
-            Err(error) if let Some(remedy) = crate::machine::remedy(&error) => {
-                return Err(format!("cannot send to {url}: {}; {remedy}", http_client::describe(&error)));
+            Err(error) if error.is_builder() => return Err(RequestError::Invalid { url, error }),
+            Err(error) if let Some(remedy) = limits::remedy(&error) => {
+                return Err(RequestError::OutOfResources { url, error, remedy });
             }
             Ok(response) if is_own => response,
             other => return Ok(other),
         };
-        cookies.keep(response.headers());
+        cookies.store(response.headers());
         for line in response.headers().get_all("set-cookie") {
             secrets.learn_header("set-cookie", line.to_str().unwrap_or_default());
         }
         let location = response.headers().get("location").and_then(|location| location.to_str().ok());
         let target = location.and_then(|location| response.url().join(location).ok()).map(String::from);
         match (response.status().as_u16(), target.filter(|target| target.starts_with(&origin))) {
-            _ if redirects == MOST_REDIRECTS => return Ok(Ok(response)),
+            _ if redirects == MAX_REDIRECTS => return Ok(Ok(response)),
             (301..=303, Some(target)) => (url, method, json) = (target, Method::GET, None),
             (307 | 308, Some(target)) => url = target,
             _ => return Ok(Ok(response)),

@@ -3,26 +3,39 @@
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use boundary::timing::{DAEMON_POLL_INTERVAL, KILL_TIMEOUT, SIGTERM_GRACE, START_TIMEOUT};
 use futures_util::FutureExt;
 use mock_provider::Drill;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
-use scenarios::history::{EntryKind, Notice};
+use parking_lot::Mutex;
+use scenarios::history::{EntryKind, Notice, Wait};
 use tokio::time::timeout;
 
-use super::action::last_words;
-use super::capture::{Capture, Kept};
-use super::environment::Environment;
-use super::port::LONGEST_START;
-use super::{Deadline, Family, Process, executor, load, wait_until_listening};
+use super::executor;
+use super::port::{ListenError, wait_until_listening};
+use super::wait::{Deadline, record_gave_up, wait_until_idle};
+use super::warm::Warm;
+use crate::process::capture::{BoundedBuffer, Capture};
+use crate::process::environment::Environment;
+use crate::process::fork::Program;
+use crate::process::{Process, ProcessSet, SpawnError, load};
 
-/// From SIGTERM to SIGKILL.
-const GRACE: Duration = Duration::from_secs(5);
-/// A daemon is not our child, so its exit has to be looked for.
-const LOOK: Duration = Duration::from_millis(10);
+#[derive(Debug, thiserror::Error)]
+#[error("the server did not start: {0}")]
+pub struct ServerError(StartError);
+
+#[derive(Debug, thiserror::Error)]
+enum StartError {
+    #[error("port {0} is in use; stop what listens there, or pass \"{{port}}\" instead")]
+    PortInUse(u16),
+    #[error(transparent)]
+    Spawn(#[from] SpawnError),
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+}
 
 pub struct Launch {
     pub command: Vec<String>,
@@ -33,10 +46,10 @@ pub struct Launch {
     pub ready: Option<String>,
 }
 
-/// What the server has printed and nobody has read, over all its lives.
+/// The server's unread output, across restarts.
 #[derive(Default)]
 struct Log {
-    earlier: Kept,
+    earlier: BoundedBuffer,
     outputs: Vec<Capture>,
 }
 
@@ -48,94 +61,93 @@ impl Log {
 
 #[derive(Default)]
 pub struct Server {
-    pub family: Family,
+    pub processes: ProcessSet,
     process: tokio::sync::Mutex<Option<Process>>,
     /// Locked while a kill is under way.
-    dying: tokio::sync::Mutex<()>,
+    killing: tokio::sync::Mutex<()>,
     log: Mutex<Log>,
     kills: AtomicU32,
 }
 
 impl Server {
-    /// Starts the server unless it is up. The wait is none of the application's own time.
-    pub async fn ensure_up(&self, launch: impl FnOnce() -> Launch, drill: &Drill) -> Result<(), String> {
+    /// Starts the server unless it is up. The wait does not count against the application's deadline.
+    pub async fn ensure_up(
+        &self,
+        launch: impl FnOnce() -> Launch,
+        runtime: &Drill,
+    ) -> Result<(), ServerError> {
         let mut slot = self.process.lock().await;
-        drop(self.dying.lock().await);
+        drop(self.killing.lock().await);
         if let Some(process) = slot.as_mut() {
-            let was_killed = !self.family.has_spawned();
-            // The news of an exit may still be on its way to us.
-            let is_gone = was_killed || (load::IS_VISIBLE && !load::is_alive(process.group));
+            let was_killed = !self.processes.has_spawned();
+            // It may have exited without our having been notified yet.
+            let is_gone = was_killed || (load::IS_OBSERVABLE && !load::is_alive(process.group));
             let status = match is_gone {
-                true => timeout(GRACE, self.family.wait(process)).await.ok(),
-                false => self.family.wait(process).now_or_never(),
+                true => timeout(KILL_TIMEOUT, self.processes.wait(process)).await.ok(),
+                false => self.processes.wait(process).now_or_never(),
             };
             match status {
                 _ if was_killed => {}
                 None => return Ok(()),
-                // A command that leaves a daemon behind has done its work.
-                Some(Ok(status)) if status.success() && self.family.adopt_daemons() => return Ok(()),
+                // A start command may exit and leave the server running as a daemon.
+                Some(Ok(status)) if status.success() && self.processes.adopt_daemons() => return Ok(()),
                 Some(status) => {
                     let ending = status.map_or("an error".to_owned(), |status| status.to_string());
                     let text = format!("the server ended by itself with {ending}, and was started again");
-                    drill.record(EntryKind::Notice { about: Notice::Mishap, text });
-                    self.family.kill().await;
+                    runtime.record(EntryKind::Notice { about: Notice::Mishap, text });
+                    self.processes.kill().await;
                 }
             }
         }
         let (began, launch) = (Instant::now(), launch());
         let started = loop {
             let kills = self.kills();
-            match self.start(&launch, drill).await {
+            match self.start(&launch, runtime).await {
                 Err(_) if self.kills() != kills => {}
                 result => break result,
             }
         };
-        drill.excuse(began.elapsed());
-        *slot = Some(started.map_err(|cause| format!("the server did not start: {cause}"))?);
+        runtime.excuse(began.elapsed());
+        *slot = Some(started.map_err(ServerError)?);
         Ok(())
     }
 
-    async fn start(&self, launch: &Launch, drill: &Drill) -> Result<Process, String> {
-        // Whatever listens there already would be drilled in the application's place.
+    async fn start(&self, launch: &Launch, runtime: &Drill) -> Result<Process, StartError> {
+        // Otherwise whatever listens there would be drilled instead of the application.
         if let Some(port) =
             launch.port.filter(|port| TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).is_ok())
         {
-            return Err(format!(
-                "port {port} is in use; stop what listens there, or pass \"{{port}}\" instead"
-            ));
+            return Err(StartError::PortInUse(port));
         }
-        let mut process = self.family.spawn(&launch.command, &launch.folder, &launch.environment)?;
+        let Launch { command, folder, environment, .. } = launch;
+        let mut process = self.processes.spawn(Program { command, folder, environment }, &Warm)?;
         match launch.port {
             Some(port) => {
-                let (door, deadline) = ((port, launch.ready.as_deref()), Deadline::new(LONGEST_START, drill));
-                wait_until_listening(&self.family, &mut process, door, deadline).await?;
+                let deadline = Deadline::new(START_TIMEOUT, runtime);
+                wait_until_listening(&self.processes, &mut process, port, launch.ready.as_deref(), deadline)
+                    .await?;
             }
             None => {
-                self.family.wait_until_idle().await;
-                if let Some(Ok(status)) = self.family.wait(&mut process).now_or_never()
+                wait_until_idle(&self.processes, runtime).await;
+                if let Some(Ok(status)) = self.processes.wait(&mut process).now_or_never()
                     && !status.success()
                 {
-                    let words = last_words(&(process.stdout.take() + &process.stderr.take()));
-                    return Err(format!("it ended with {status}{words}"));
+                    return Err(ListenError::exited(status, &process).into());
                 }
             }
         }
-        if self.family.wait(&mut process).now_or_never().is_some() {
-            self.family.adopt_daemons();
+        if self.processes.wait(&mut process).now_or_never().is_some() {
+            self.processes.adopt_daemons();
         }
-        let mut log = self.log();
+        let mut log = self.log.lock();
         log.gather();
         log.outputs = vec![process.stdout.clone(), process.stderr.clone()];
         Ok(process)
     }
 
-    fn log(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// All that it has printed since the last call.
     pub fn take_log(&self) -> String {
-        let mut log = self.log();
+        let mut log = self.log.lock();
         log.gather();
         std::mem::take(&mut log.earlier).into_text()
     }
@@ -146,47 +158,50 @@ impl Server {
     }
 
     pub async fn kill(&self) {
-        let _dying = self.dying.lock().await;
+        let _killing = self.killing.lock().await;
         self.kills.fetch_add(1, Ordering::SeqCst);
-        self.family.kill().await;
+        self.processes.kill().await;
     }
 
-    /// Asks it to stop, and kills it once the grace period is over.
-    pub async fn terminate(&self, drill: &Drill) {
+    /// Sends SIGTERM, and SIGKILL once the grace period is over.
+    pub async fn terminate(&self, runtime: &Drill) {
         let Some(mut process) = self.process.lock().await.take() else { return };
-        let is_daemon = self.family.wait(&mut process).now_or_never().is_some();
-        if is_daemon && !self.family.adopt_daemons() {
+        let is_daemon = self.processes.wait(&mut process).now_or_never().is_some();
+        if is_daemon && !self.processes.adopt_daemons() {
             return;
         }
-        let (asked, group) = (self.signal(process.group, Signal::SIGTERM), process.group);
+        let (signalled, group) = (self.signal(process.group, Signal::SIGTERM), process.group);
         let stopped = async {
-            self.family.wait(&mut process).await.ok();
-            while is_daemon && asked.iter().any(|pid| load::is_alive(*pid)) {
-                tokio::time::sleep(LOOK).await;
+            self.processes.wait(&mut process).await.ok();
+            while is_daemon && signalled.iter().any(|pid| load::is_alive(*pid)) {
+                tokio::time::sleep(DAEMON_POLL_INTERVAL).await;
             }
         };
-        let (grace, families) = (Deadline::new(GRACE, drill), [&self.family]);
+        let (grace, process_sets) = (Deadline::new(SIGTERM_GRACE, runtime), [&self.processes]);
         tokio::select! {
             () = stopped => return,
-            () = grace.passed(&families) => {}
+            () = grace.passed(&process_sets) => {}
         }
+        record_gave_up(runtime, Wait::Exit);
         self.signal(group, Signal::SIGKILL);
-        timeout(GRACE, self.family.wait(&mut process)).await.ok();
-        let text =
-            format!("the server was still running {} s after SIGTERM, and was killed", GRACE.as_secs());
-        drill.record(EntryKind::Notice { about: Notice::Mishap, text });
+        timeout(KILL_TIMEOUT, self.processes.wait(&mut process)).await.ok();
+        let text = format!(
+            "the server was still running {} s after SIGTERM, and was killed",
+            SIGTERM_GRACE.as_secs()
+        );
+        runtime.record(EntryKind::Notice { about: Notice::Mishap, text });
     }
 
-    /// Signals the server's own processes, and returns them. Stopping compute is the application's
-    /// job, so our signal must not do it.
+    /// Signals the server's own processes, and returns them. Executors are spared, since stopping them is the
+    /// application's job.
     fn signal(&self, group: Pid, signal: Signal) -> Vec<Pid> {
-        let mut own = self.family.members();
-        own.retain(|pid| self.family.is_in_a_group(*pid) && !executor::is_executor(*pid));
+        let mut own = self.processes.members();
+        own.retain(|pid| self.processes.is_in_a_group(*pid) && !executor::is_executor(*pid));
         for pid in &own {
             kill(*pid, signal).ok();
         }
-        // With no mark to be seen, its group is all that we know of it.
-        if !own.contains(&group) && self.family.is_in_a_group(group) {
+        // Where its mark cannot be read, only its process group identifies it.
+        if !own.contains(&group) && self.processes.is_in_a_group(group) {
             killpg(group, signal).ok();
         }
         own

@@ -1,10 +1,12 @@
-//! How a child comes to trust the mock's authority and to use its proxy: by its environment alone.
+//! The environment variables that make a child trust the mock's certificate authority and use its proxy.
 
 use std::io;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use scenarios::config::Provider;
 use scenarios::placeholders::Placeholders;
+
+use crate::process::scratch;
 
 const BUNDLE: &str = "provider.ca";
 const PROXY: &str = "provider.proxy";
@@ -15,6 +17,10 @@ const BUNDLE_VARIABLES: [&str; 4] =
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
 const SYSTEM_BUNDLES: [&str; 3] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("cannot save the authority's certificate: {0}")]
+pub struct TrustError(Arc<io::Error>);
 
 /// Most of the variables replace what a child trusts, so the file also holds what it trusted before.
 fn write_bundle() -> io::Result<String> {
@@ -27,16 +33,15 @@ fn write_bundle() -> io::Result<String> {
             parts.push(part);
         }
     }
-    let path = super::scratch::root().map_err(io::Error::other)?.join("ca.pem");
+    let path = scratch::root().map_err(io::Error::other)?.join("ca.pem");
     std::fs::write(&path, parts.join("\n"))?;
     Ok(path.to_string_lossy().into_owned())
 }
 
 /// `{provider.ca}`, if the settings call for it. It is the same for every run.
-pub fn shared_values(settings: &Provider) -> Result<Placeholders, String> {
-    static PATH: OnceLock<Result<String, String>> = OnceLock::new();
-    let write =
-        || write_bundle().map_err(|error| format!("cannot save the authority's certificate: {error}"));
+pub fn shared_values(settings: &Provider) -> Result<Placeholders, TrustError> {
+    static PATH: OnceLock<Result<String, TrustError>> = OnceLock::new();
+    let write = || write_bundle().map_err(|error| TrustError(error.into()));
     Ok(match settings.has_authority() {
         true => Placeholders::default().with(BUNDLE, PATH.get_or_init(write).clone()?),
         false => Placeholders::default(),
@@ -44,7 +49,7 @@ pub fn shared_values(settings: &Provider) -> Result<Placeholders, String> {
 }
 
 /// All the placeholders of a provider that listens at the `http` address `url`.
-pub fn values(settings: &Provider, url: &str) -> Result<Placeholders, String> {
+pub fn values(settings: &Provider, url: &str) -> Result<Placeholders, TrustError> {
     let origin = if settings.tls { url.replacen("http:", "https:", 1) } else { url.to_owned() };
     let values = shared_values(settings)?.with("provider", format!("{origin}/v1"));
     Ok(if settings.intercept.is_empty() { values } else { values.with(PROXY, url) })
@@ -56,7 +61,7 @@ pub fn variables(values: &Placeholders) -> Vec<(&'static str, String)> {
         let value = values.get(placeholder).into_iter();
         variables.extend(value.flat_map(|value| names.map(|name| (name, value.to_owned()))));
     }
-    // Node's `fetch` heeds a proxy only when it is told to.
+    // Node's `fetch` ignores the proxy variables without this one.
     variables.extend(values.get(PROXY).map(|_| ("NODE_USE_ENV_PROXY", "1".to_owned())));
     variables
 }

@@ -6,19 +6,19 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
-use crate::app::load;
+use crate::process::{lag, limits, load};
 
-/// Nothing announces a free core, so we look: soon after a run began, then less and less often.
-const FIRST_LOOK: Duration = Duration::from_millis(2);
-const RAREST_LOOK: Duration = Duration::from_millis(40);
+/// Nothing announces a free core, so the load is polled. The interval doubles up to the maximum.
+const POLL_INTERVAL_MIN: Duration = Duration::from_millis(2);
+const POLL_INTERVAL_MAX: Duration = Duration::from_millis(40);
 const RUNS_PER_CORE: usize = 16;
-const MOST_RUNS: usize = 64;
+const MAX_RUNS: usize = 64;
 
 pub struct Admission {
     pub jobs: usize,
     cores: usize,
-    /// One for each core. A run that gets one needs no look.
-    seats: Semaphore,
+    /// One for each core. A run that gets one starts without a check of the load.
+    core_permits: Semaphore,
     /// Runs are admitted in the order in which they asked.
     queue: Mutex<()>,
 }
@@ -26,29 +26,30 @@ pub struct Admission {
 impl Admission {
     pub fn new(jobs: Option<NonZeroUsize>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let blind = cores * 2;
-        let usual = if load::IS_VISIBLE { (cores * RUNS_PER_CORE).min(MOST_RUNS).max(blind) } else { blind };
-        let jobs = jobs.map_or(usual, NonZeroUsize::get).min(crate::machine::most_runs());
-        Self { jobs, cores, seats: Semaphore::new(cores), queue: Mutex::new(()) }
+        let fallback = cores * 2;
+        let usual =
+            if load::IS_OBSERVABLE { (cores * RUNS_PER_CORE).min(MAX_RUNS).max(fallback) } else { fallback };
+        let jobs = jobs.map_or(usual, NonZeroUsize::get).min(limits::max_runs());
+        Self { jobs, cores, core_permits: Semaphore::new(cores), queue: Mutex::new(()) }
     }
 
-    /// The run holds on to what this returns until it has ended. The caller keeps to `jobs`.
+    /// Waits until a run may start. The run keeps the permit until it ends. The caller enforces `jobs`.
     pub async fn admit(&self) -> Option<SemaphorePermit<'_>> {
         let _turn = self.queue.lock().await;
         let spare_core = async {
-            let mut pause = FIRST_LOOK;
+            let mut pause = POLL_INTERVAL_MIN;
             loop {
                 tokio::time::sleep(pause).await;
-                // One more than the cores, so that none idles until the next look.
-                if !load::lag::is_behind() && !load::more_busy_than(self.cores) && load::has_spare_memory() {
+                // One more run than there are cores, so that no core idles until the next poll.
+                if !lag::is_behind() && !load::more_busy_than(self.cores) && load::has_spare_memory() {
                     break;
                 }
-                pause = RAREST_LOOK.min(pause * 2);
+                pause = POLL_INTERVAL_MAX.min(pause * 2);
             }
         };
         tokio::select! {
             biased;
-            seat = self.seats.acquire() => seat.ok(),
+            permit = self.core_permits.acquire() => permit.ok(),
             () = spare_core => None,
         }
     }

@@ -1,4 +1,4 @@
-//! Making walks until the budget is spent, and turning each failure into a scenario file.
+//! `explore`: runs walks until the budget is spent, and saves each failure as a scenario file.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -11,9 +11,9 @@ use scenarios::history::History;
 use scenarios::scenario::Scenario;
 
 use super::{Campaign, shrink};
-use crate::plan::Planned;
-use crate::plan::schedule::{self, Ground, Step, WALK_LENGTH};
-use crate::run::trouble;
+use crate::output::judge;
+use crate::plan::PlannedRun;
+use crate::plan::schedule::{self, SearchSpace, Step, WALK_LENGTH};
 
 /// Exploring ends with whichever is spent first. Shrinking is not charged to either.
 pub struct Budget {
@@ -26,24 +26,26 @@ impl Campaign {
         let end = budget.time.map(|time| Instant::now() + time);
         let has_time = || end.is_none_or(|end| Instant::now() < end);
         let passed = self.baselines().await?;
-        let grounds: Vec<Ground> = passed
+        let spaces: Vec<SearchSpace> = passed
             .iter()
-            .filter_map(|(subject, baseline)| Ground::new(subject, baseline, self.seed))
+            .filter_map(|(subject, baseline)| SearchSpace::new(subject, baseline, self.seed))
             .collect();
-        let most = if grounds.is_empty() { 0 } else { budget.runs.unwrap_or(usize::MAX) };
+        let most = if spaces.is_empty() { 0 } else { budget.runs.unwrap_or(usize::MAX) };
         let length = |walk: usize| WALK_LENGTH.min(most - walk * WALK_LENGTH);
-        let walks = || (0..most.div_ceil(WALK_LENGTH)).filter(|walk| self.share.has("walk", *walk as u32));
+        let walks =
+            || (0..most.div_ceil(WALK_LENGTH)).filter(|walk| self.shard_plan.has("walk", *walk as u32));
         match end {
             Some(end) => self.pool.progress.expect_end(end),
-            None => {
-                self.pool.progress.expect(walks().map(length).sum::<usize>() * self.share.repeats as usize)
-            }
+            None => self
+                .pool
+                .progress
+                .expect(walks().map(length).sum::<usize>() * self.shard_plan.repeats as usize),
         }
         self.warm_up(most).await;
-        let goes_on = |_: &usize| has_time() && !(end.is_some() && self.pool.interrupted.is_cancelled());
+        let continues = |_: &usize| has_time() && !(end.is_some() && self.pool.interrupted.is_cancelled());
         // Those with the fewest faults come first.
-        let files: BTreeSet<(usize, PathBuf)> = stream::iter(walks().take_while(goes_on))
-            .map(|number| self.walk(&grounds, number, length(number), has_time))
+        let files: BTreeSet<(usize, PathBuf)> = stream::iter(walks().take_while(continues))
+            .map(|number| self.walk(&spaces, number, length(number), has_time))
             .buffer_unordered(self.pool.jobs(&self.subjects))
             .try_filter_map(async |failure| {
                 failure.map(|scenario| Ok((scenario.faults.len(), self.save(&scenario)?))).transpose()
@@ -66,60 +68,57 @@ impl Campaign {
     /// Tasks take turns. A walk ends at its first violation, which it returns shrunk.
     async fn walk(
         &self,
-        grounds: &[Ground],
+        spaces: &[SearchSpace],
         number: usize,
         length: usize,
         has_time: impl Fn() -> bool,
     ) -> Result<Option<Scenario>> {
-        let ground = &grounds[number % grounds.len()];
-        let (mut walk, mut failure, mut made) = (ground.walk(number / grounds.len()), None, 0);
+        let space = &spaces[number % spaces.len()];
+        let (mut walk, mut failure, mut made) = (space.walk(number / spaces.len()), None, 0);
         while made < length && failure.is_none() && has_time() {
             let Some(steps) = walk.propose() else { break };
             let place = number * WALK_LENGTH + made + 1;
-            let (name, origin) = (format!("schedule.{place}"), self.share.origin.clone());
-            let repeat = (self.share.repeats > 1).then_some(1);
-            let mut planned = Planned { name, place, origin, repeat, ..ground.planned(&steps) };
+            let (name, origin) = (format!("schedule.{place}"), self.shard_plan.origin.clone());
+            let repeat = (self.shard_plan.repeats > 1).then_some(1);
+            let mut planned = PlannedRun { name, place, origin, repeat, ..space.planned(&steps) };
             let Some(mut history) = self.pool.attempt(&planned).await? else {
-                self.pool.give_up(length - made);
+                self.pool.add_unfinished(length - made);
                 return Ok(None);
             };
-            let report = trouble::judge(&history, "");
+            let report = judge(&history, "");
             if let Some(check) = shrink::first_violation(&report) {
-                (planned, history) = self.minimal(ground, check, &steps, planned, history).await?;
+                (planned, history) = self.minimal(space, check, &steps, planned, history).await?;
                 failure = Some(planned.scenario.clone());
             } else {
                 walk.observe(&steps, &history, report.verdict == Verdict::Recovered);
             }
             self.pool.keep(planned.clone(), history).await?;
-            for repeat in (2..=self.share.repeats).map(Some) {
-                self.pool.make(Planned { repeat, ..planned.clone() }).await?;
+            for repeat in (2..=self.shard_plan.repeats).map(Some) {
+                self.pool.make(PlannedRun { repeat, ..planned.clone() }).await?;
             }
             made += 1;
         }
-        self.pool.progress.expect_fewer((length - made) * self.share.repeats as usize);
+        self.pool.progress.expect_fewer((length - made) * self.shard_plan.repeats as usize);
         Ok(failure)
     }
 
-    /// The failure as a scenario of its own, with a run of just that scenario. If it does not fail
-    /// again, the schedule stands as it was found.
+    /// Shrinks a failure to a scenario, and runs that again. If it does not fail again, the original schedule
+    /// is returned.
     async fn minimal(
         &self,
-        ground: &Ground,
+        space: &SearchSpace,
         check: &str,
         steps: &[Step],
-        found: Planned,
+        found: PlannedRun,
         history: History,
-    ) -> Result<(Planned, History)> {
-        let fewest = shrink::shrink(&self.pool, ground, check, steps, &history).await?;
-        let Planned { mut scenario, point, .. } = ground.planned(&fewest);
+    ) -> Result<(PlannedRun, History)> {
+        let fewest = shrink::shrink(&self.pool, space, check, steps, &history).await?;
+        let PlannedRun { mut scenario, point, .. } = space.planned(&fewest);
         scenario.faults.iter_mut().for_each(|fault| fault.optional = false);
         scenario.name = schedule::name(check, &scenario);
-        let shrunk = Planned { scenario, point, ..found.clone() };
-        let again = self
-            .pool
-            .attempt(&shrunk)
-            .await?
-            .filter(|again| trouble::judge(again, "").verdict == Verdict::Violated);
+        let shrunk = PlannedRun { scenario, point, ..found.clone() };
+        let again =
+            self.pool.attempt(&shrunk).await?.filter(|again| judge(again, "").verdict == Verdict::Violated);
         Ok(again.map_or((found, history), |again| (shrunk, again)))
     }
 

@@ -2,10 +2,10 @@
 
 mod admission;
 mod explore;
-mod ledger;
 mod pool;
 mod progress;
-mod share;
+mod report_spool;
+mod shard;
 mod shrink;
 
 use std::collections::{HashMap, HashSet};
@@ -17,49 +17,52 @@ use reports::{Extent, Report, Require, RunReport, Verdict};
 use scenarios::history::{Command, History};
 use scenarios::scenario::Scenario;
 
-use crate::app::warm::Warmth;
+use crate::app::warm::WarmStarts;
 use crate::cli::DrillArgs;
-use crate::out_folder::OutFolder;
-use crate::plan::{self, Planned};
+use crate::output::folder::OutFolder;
+use crate::plan::{self, PlannedRun};
 use crate::project::Subject;
 pub use explore::Budget;
 use pool::Pool;
-use share::Share;
+use shard::ShardPlan;
 
 /// With fewer runs to come, preloading more costs as much as it saves.
-const WORTH_WARMING: usize = 3;
+const MIN_RUNS_TO_PRELOAD: usize = 3;
 
 pub struct Campaign {
     subjects: Vec<Subject>,
     out: Arc<OutFolder>,
     pool: Pool,
-    share: Share,
+    shard_plan: ShardPlan,
     seed: u64,
     require: Vec<Require>,
-    warmth: Option<Warmth>,
+    warm_starts: Option<WarmStarts>,
 }
 
 impl Campaign {
-    /// `asked` is whatever decides the plan besides the config and `args`; shards must agree on it.
+    /// `plan_inputs` is whatever decides the plan besides the config and `args`; shards must agree on it.
     pub async fn new(
         command: Command,
         args: &DrillArgs,
         subjects: Vec<Subject>,
-        asked: &str,
+        plan_inputs: &str,
     ) -> Result<Self> {
         let out = Arc::new(OutFolder::open(&args.out)?);
-        // Short enough to type, and exact as a number in any JSON reader. Shards cannot agree on chance.
+        // A random seed is short enough to type, and exact in any JSON reader. Shards must share one, so they
+        // default to 0.
         let seed = args.seed.or(args.shard.map(|_| 0)).unwrap_or_else(|| rand::random::<u32>().into());
         let pool = Pool::new(args.jobs, seed, out.clone())?;
-        let warmth = match subjects.first() {
-            Some(first) => pool.interrupted.run_until_cancelled(Warmth::prepare(first.project.clone())).await,
+        let warm_starts = match subjects.first() {
+            Some(first) => {
+                pool.interrupted.run_until_cancelled(WarmStarts::prepare(first.project.clone())).await
+            }
             None => None,
         };
-        let (share, require) = (
-            Share::new(command, args, &subjects, asked),
+        let (shard_plan, require) = (
+            ShardPlan::new(command, args, &subjects, plan_inputs),
             args.require.iter().copied().map(Require::from).collect(),
         );
-        Ok(Self { subjects, out, pool, share, seed, require, warmth })
+        Ok(Self { subjects, out, pool, shard_plan, seed, require, warm_starts })
     }
 
     /// Makes the runs of `scenarios`, writes the reports and shows the result.
@@ -68,86 +71,93 @@ impl Campaign {
         subjects: Vec<Subject>,
         scenarios: &[Scenario],
     ) -> Result<Report> {
-        let asked: String = scenarios.iter().map(|each| each.name.clone() + &each.to_toml()).collect();
-        let campaign = Self::new(Command::Run, args, subjects, &asked).await?;
+        let plan_inputs: String = scenarios.iter().map(|each| each.name.clone() + &each.to_toml()).collect();
+        let campaign = Self::new(Command::Run, args, subjects, &plan_inputs).await?;
         campaign.run(|subject, baseline| plan::catalogue(subject, baseline, scenarios)).await
     }
 
     /// Makes the baselines and the runs that `plan` derives from each that passes, then concludes.
-    pub async fn run(self, plan: impl Fn(&Subject, &History) -> Vec<Planned>) -> Result<Report> {
+    pub async fn run(self, plan: impl Fn(&Subject, &History) -> Vec<PlannedRun>) -> Result<Report> {
         let mut planned = Vec::new();
         for (subject, baseline) in self.baselines().await? {
             planned.extend(
-                plan(&subject, &baseline).into_iter().zip(1..).map(|(run, place)| Planned { place, ..run }),
+                plan(&subject, &baseline)
+                    .into_iter()
+                    .zip(1..)
+                    .map(|(run, place)| PlannedRun { place, ..run }),
             );
         }
         let planned = interleaved(planned);
-        self.warm_up(self.share.count(&planned)).await;
+        self.warm_up(self.shard_plan.count(&planned)).await;
         self.make(planned, |_, _| ()).await?;
         self.conclude()
     }
 
-    /// Makes one run with no baseline before it, lets `remark` speak of it, and concludes.
-    pub async fn once(self, planned: Planned, remark: impl Fn(&History) -> Result<()>) -> Result<Report> {
+    /// Makes one run with no baseline before it, passes its history to `on_history`, and concludes.
+    pub async fn once(
+        self,
+        planned: PlannedRun,
+        on_history: impl Fn(&History) -> Result<()>,
+    ) -> Result<Report> {
         self.pool.progress.finish();
-        let made = self.pool.make(Planned { origin: self.share.origin.clone(), ..planned }).await?;
-        made.iter().try_for_each(|(_, history)| remark(history))?;
+        let made = self.pool.make(PlannedRun { origin: self.shard_plan.origin.clone(), ..planned }).await?;
+        made.iter().try_for_each(|(_, history)| on_history(history))?;
         self.conclude()
     }
 
-    /// Between the baselines and the `runs` that follow them.
+    /// Preloads the modules that the baselines used, if enough `runs` follow.
     async fn warm_up(&self, runs: usize) {
-        if let Some(warmth) = self.warmth.as_ref().filter(|_| runs >= WORTH_WARMING) {
-            self.pool.interrupted.run_until_cancelled(warmth.learn()).await;
+        if let Some(warm_starts) = self.warm_starts.as_ref().filter(|_| runs >= MIN_RUNS_TO_PRELOAD) {
+            self.pool.interrupted.run_until_cancelled(warm_starts.preload_used_modules()).await;
         }
     }
 
     /// Makes the baselines, and returns the history of each subject whose baseline always passed.
     async fn baselines(&self) -> Result<Vec<(Subject, History)>> {
-        let plan = self.subjects.iter().cloned().map(Planned::baseline).collect();
+        let plan = self.subjects.iter().cloned().map(PlannedRun::baseline).collect();
         let (mut histories, mut failed) = (HashMap::new(), HashSet::new());
-        let note = |report: RunReport, history| {
+        let on_run = |report: RunReport, history| {
             if report.verdict != Verdict::Recovered {
                 failed.insert(report.task);
             } else if report.repeat.is_none_or(|repeat| repeat == 1) {
                 histories.insert(report.task, history);
             }
         };
-        self.make(plan, note).await?;
+        self.make(plan, on_run).await?;
         let passed = self.subjects.iter().filter(|subject| !failed.contains(&subject.task));
         Ok(passed.filter_map(|subject| Some((subject.clone(), histories.remove(&subject.task)?))).collect())
     }
 
-    /// Makes our share of `plan`, and shows each run to `note` as it ends.
-    async fn make(&self, plan: Vec<Planned>, mut note: impl FnMut(RunReport, History)) -> Result<()> {
-        let count = self.share.count(&plan);
+    /// Makes this shard's part of `plan`, and passes each run to `on_run` as it ends.
+    async fn make(&self, plan: Vec<PlannedRun>, mut on_run: impl FnMut(RunReport, History)) -> Result<()> {
+        let count = self.shard_plan.count(&plan);
         self.pool.progress.expect(count);
         let jobs = if count > 1 { self.pool.jobs(&self.subjects) } else { 1 };
         let mut ended =
-            stream::iter(self.share.of(plan)).map(|run| self.pool.make(run)).buffer_unordered(jobs);
+            stream::iter(self.shard_plan.of(plan)).map(|run| self.pool.make(run)).buffer_unordered(jobs);
         while let Some(made) = ended.try_next().await? {
-            made.into_iter().for_each(|(report, history)| note(report, history));
+            made.into_iter().for_each(|(report, history)| on_run(report, history));
         }
         Ok(())
     }
 
     /// Writes the reports and shows the result.
     fn conclude(&self) -> Result<Report> {
-        let mut runs = self.pool.ledger.read().context("cannot read the finished runs back")?;
+        let mut runs = self.pool.reports.read().context("cannot read the finished runs back")?;
         let task = |run: &RunReport| self.subjects.iter().position(|subject| subject.task == run.task);
         runs.sort_by_key(|run| (task(run), run.place, run.repeat));
         self.pool.progress.finish();
-        let (origin, require) = (self.share.origin.clone(), self.require.clone());
+        let (origin, require) = (self.shard_plan.origin.clone(), self.require.clone());
         self.out
             .conclude(Extent { origin, seed: self.seed, require, unfinished: self.pool.unfinished() }, runs)
     }
 }
 
-/// A stall lasts as long as the application's patience. Such runs had better not come last, nor all
-/// at once, which would leave the cores idle, so they are spread over the first half of the plan.
-fn interleaved(plan: Vec<Planned>) -> Vec<Planned> {
-    let (waiting, working): (Vec<_>, Vec<_>) = plan.into_iter().partition(Planned::waits);
-    let spread = |runs: Vec<Planned>, part: f64| {
+/// A stalled run lasts until the application times out. Such runs would leave the cores idle if they came
+/// last or all at once, so they are spread over the first half of the plan.
+fn interleaved(plan: Vec<PlannedRun>) -> Vec<PlannedRun> {
+    let (waiting, working): (Vec<_>, Vec<_>) = plan.into_iter().partition(PlannedRun::waits);
+    let spread = |runs: Vec<PlannedRun>, part: f64| {
         let step = part / runs.len() as f64;
         runs.into_iter().enumerate().map(move |(index, run)| (index as f64 * step, run))
     };

@@ -1,4 +1,4 @@
-//! Makes planned runs side by side, until they are done or the user interrupts.
+//! Makes planned runs in parallel, until they are done or the user interrupts.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -12,31 +12,31 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::admission::Admission;
-use super::ledger::Ledger;
-use super::progress::Progress;
+use super::progress::ProgressDisplay;
+use super::report_spool::ReportSpool;
 use crate::app::warm;
-use crate::out_folder::OutFolder;
-use crate::plan::Planned;
+use crate::output::folder::OutFolder;
+use crate::plan::PlannedRun;
+use crate::process::signals::interruption;
 use crate::project::Subject;
-use crate::signals::interruption;
 
 pub struct Pool {
     admission: Admission,
     seed: u64,
     out: Arc<OutFolder>,
-    pub ledger: Ledger,
-    pub progress: Progress,
+    pub reports: ReportSpool,
+    pub progress: ProgressDisplay,
     pub interrupted: CancellationToken,
     unfinished: AtomicUsize,
 }
 
 impl Pool {
     pub fn new(jobs: Option<NonZeroUsize>, seed: u64, out: Arc<OutFolder>) -> Result<Self> {
-        let (admission, progress) = (Admission::new(jobs), Progress::new());
+        let (admission, progress) = (Admission::new(jobs), ProgressDisplay::new());
         Ok(Self {
             admission,
             seed,
-            ledger: Ledger::new(out.path()).with_context(|| cannot_write(&out))?,
+            reports: ReportSpool::new(out.path()).with_context(|| cannot_write(&out))?,
             out,
             progress,
             interrupted: interruption()?,
@@ -44,12 +44,12 @@ impl Pool {
         })
     }
 
-    /// How many planned runs an interruption has cost.
+    /// How many planned runs were not made because of an interruption.
     pub fn unfinished(&self) -> usize {
         self.unfinished.load(Ordering::Relaxed)
     }
 
-    pub fn give_up(&self, runs: usize) {
+    pub fn add_unfinished(&self, runs: usize) {
         self.unfinished.fetch_add(runs, Ordering::Relaxed);
     }
 
@@ -57,42 +57,43 @@ impl Pool {
     pub fn jobs(&self, subjects: &[Subject]) -> usize {
         let shared = subjects.iter().find_map(|subject| subject.project.config.shared_state());
         let Some(reason) = shared.filter(|_| self.admission.jobs > 1) else { return self.admission.jobs };
-        self.progress.say(&format!("Runs go one at a time, because {reason}."));
+        self.progress.print_once(&format!("Runs go one at a time, because {reason}."));
         1
     }
 
-    /// Makes a run and keeps it. None if it was interrupted.
-    pub async fn make(&self, planned: Planned) -> Result<Option<(RunReport, History)>> {
+    /// Makes a run and saves it. None if it was interrupted.
+    pub async fn make(&self, planned: PlannedRun) -> Result<Option<(RunReport, History)>> {
         let Some(history) = self.attempt(&planned).await? else {
-            self.give_up(1);
+            self.add_unfinished(1);
             return Ok(None);
         };
         Ok(Some(self.keep(planned, history).await?))
     }
 
-    /// Makes a run, and leaves no trace of it. None if it was interrupted.
-    pub async fn attempt(&self, planned: &Planned) -> Result<Option<History>> {
+    /// Makes a run without saving it. None if it was interrupted.
+    pub async fn attempt(&self, planned: &PlannedRun) -> Result<Option<History>> {
         let admitted = async { if planned.skipped.is_none() { self.admission.admit().await } else { None } };
-        let Some(_seat) = self.interrupted.run_until_cancelled(admitted).await else { return Ok(None) };
+        let Some(_permit) = self.interrupted.run_until_cancelled(admitted).await else { return Ok(None) };
         let span = tracing::info_span!("run", dir = planned.dir());
-        let mut task =
-            AbortOnDropHandle::new(tokio::spawn(play(planned.clone(), self.seed).instrument(span)));
+        let mut task = AbortOnDropHandle::new(tokio::spawn(
+            run_warm_or_cold(planned.clone(), self.seed).instrument(span),
+        ));
         let history = self.interrupted.run_until_cancelled(&mut task).await;
         if history.is_none() {
             task.abort();
             task.await.ok();
         }
-        warm::news().iter().for_each(|line| self.progress.say(line));
+        warm::take_notices().iter().for_each(|line| self.progress.print_once(line));
         Ok(history.transpose()?)
     }
 
-    /// Record, then judge. In a task of its own, so that it holds up no other run.
-    pub async fn keep(&self, planned: Planned, history: History) -> Result<(RunReport, History)> {
+    /// Saves and judges a run, in a task of its own so that it delays no other run.
+    pub async fn keep(&self, planned: PlannedRun, history: History) -> Result<(RunReport, History)> {
         let (out, was_made) = (self.out.clone(), planned.skipped.is_none());
         let keep =
             async move { anyhow::Ok((out.keep(&planned.dir(), &planned.scenario, &history)?, history)) };
         let (report, history) = tokio::spawn(keep).await??;
-        self.ledger.add(&report).with_context(|| cannot_write(&self.out))?;
+        self.reports.add(&report).with_context(|| cannot_write(&self.out))?;
         tracing::info!(dir = report.dir, verdict = %report.verdict, millis = report.millis);
         if was_made {
             self.progress.advance(&report);
@@ -105,7 +106,7 @@ fn cannot_write(out: &OutFolder) -> String {
     format!("cannot write to {}", out.path().display())
 }
 
-async fn play(planned: Planned, seed: u64) -> History {
+async fn run_warm_or_cold(planned: PlannedRun, seed: u64) -> History {
     let was_warm = warm::is_on();
     let history = crate::run::run(&planned, seed).await;
     match was_warm && !warm::is_on() {

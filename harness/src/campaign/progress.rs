@@ -2,29 +2,30 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use reports::{RunReport, printable};
 
 /// Before this, the first runs to end say little about the rest.
-const SHORTEST_SAMPLE: Duration = Duration::from_secs(2);
+const MIN_TIME_FOR_ESTIMATE: Duration = Duration::from_secs(2);
 
-pub struct Progress {
+pub struct ProgressDisplay {
     bar: ProgressBar,
-    /// When the runs end, if the clock decides that and not their number.
+    /// The end time, if a time budget decides it.
     end: OnceLock<Instant>,
-    said: Mutex<BTreeSet<String>>,
+    printed: Mutex<BTreeSet<String>>,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} runs{prefix}  {wide_msg}");
         Self {
             bar: ProgressBar::new(0).with_style(style.expect("the template is valid")),
             end: OnceLock::new(),
-            said: Mutex::default(),
+            printed: Mutex::default(),
         }
     }
 
@@ -53,7 +54,7 @@ impl Progress {
             None => self.bar.length().unwrap_or(0).saturating_sub(done),
         };
         let all = done + to_go;
-        let estimate = match spent < SHORTEST_SAMPLE || to_go == 0 {
+        let estimate = match spent < MIN_TIME_FOR_ESTIMATE || to_go == 0 {
             true => String::new(),
             false => {
                 format!(", about {:#} left", HumanDuration(Duration::from_secs_f64(pace * to_go as f64)))
@@ -68,9 +69,8 @@ impl Progress {
         self.bar.set_message(printable(&line));
     }
 
-    /// Says `line`, unless it has been said before.
-    pub fn say(&self, line: &str) {
-        if self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(line.to_owned()) {
+    pub fn print_once(&self, line: &str) {
+        if self.printed.lock().insert(line.to_owned()) {
             self.bar.suspend(|| write(line));
         }
     }
@@ -80,7 +80,7 @@ impl Progress {
     }
 }
 
-/// Progress is not worth failing for.
+/// A failure to show progress is ignored.
 fn write(line: &str) {
     std::io::stderr().write_all(format!("{}\n", printable(line)).as_bytes()).ok();
 }

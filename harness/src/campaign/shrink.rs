@@ -1,4 +1,4 @@
-//! Taking from a failing schedule every fault that the failure does not need.
+//! Removes from a failing schedule every fault that the failure does not need.
 
 use std::collections::HashSet;
 
@@ -10,15 +10,15 @@ use reports::checks::Severity;
 use scenarios::history::History;
 
 use super::pool::Pool;
-use crate::plan::schedule::{self, Ground, Step};
-use crate::run::trouble;
+use crate::output::judge;
+use crate::plan::schedule::{self, SearchSpace, Step};
 
 /// Runs can take seconds, and a failure that is nearly minimal is still of use.
-const MOST_TRIALS: usize = 24;
+const MAX_TRIALS: usize = 24;
 
 struct Shrinker<'a> {
     pool: &'a Pool,
-    ground: &'a Ground,
+    space: &'a SearchSpace,
     /// The check that has to go on failing, or shrinking would drift to another bug.
     check: &'a str,
     /// The schedules that have been run.
@@ -32,12 +32,12 @@ pub fn first_violation(report: &RunReport) -> Option<&str> {
 /// The fewest of the steps that still fail `check`. `history` is that of their run.
 pub async fn shrink(
     pool: &Pool,
-    ground: &Ground,
+    space: &SearchSpace,
     check: &str,
     steps: &[Step],
     history: &History,
 ) -> Result<Vec<Step>> {
-    let mut shrinker = Shrinker { pool, ground, check, tried: HashSet::new() };
+    let mut shrinker = Shrinker { pool, space, check, tried: HashSet::new() };
     let mut best = schedule::fired(steps, history);
     while let Some(smaller) = shrinker.pass(&best).await? {
         best = smaller;
@@ -46,9 +46,9 @@ pub async fn shrink(
 }
 
 impl Shrinker<'_> {
-    /// The first part of `steps` that fails, if any does.
+    /// The first subset of `steps` that still fails, if any does.
     async fn pass(&mut self, steps: &[Step]) -> Result<Option<Vec<Step>>> {
-        // Only which faults stay is shrunk: a fault that became a simpler one would be another story.
+        // Faults are only removed, never simplified: a different fault could expose a different bug.
         let everything = vec![proptest::bool::weighted(1.0); steps.len()];
         let Ok(mut kept) = everything.new_tree(&mut TestRunner::deterministic()) else { return Ok(None) };
         while kept.simplify() {
@@ -62,7 +62,7 @@ impl Shrinker<'_> {
             }
             kept.complicate();
         }
-        for candidate in fresh_starts(steps) {
+        for candidate in without_openings(steps) {
             if let Some(smaller) = self.still_fails(&candidate).await? {
                 return Ok(Some(smaller));
             }
@@ -72,23 +72,23 @@ impl Shrinker<'_> {
 
     /// Those of `steps` that fired, if their run fails the same check.
     async fn still_fails(&mut self, steps: &[Step]) -> Result<Option<Vec<Step>>> {
-        let mut planned = self.ground.planned(steps);
+        let mut planned = self.space.planned(steps);
         planned.scenario.faults.iter_mut().for_each(|fault| fault.optional = true);
         if steps.is_empty()
-            || self.tried.len() >= MOST_TRIALS
+            || self.tried.len() >= MAX_TRIALS
             || !self.tried.insert(planned.scenario.to_toml())
         {
             return Ok(None);
         }
         let Some(history) = self.pool.attempt(&planned).await? else { return Ok(None) };
-        let report = trouble::judge(&history, "");
+        let report = judge(&history, "");
         let fails = report.with_severity(Severity::Violation).any(|finding| finding.check == self.check);
         Ok(Some(schedule::fired(steps, &history)).filter(|fired| fails && !fired.is_empty()))
     }
 }
 
-/// A fault that is taken out takes its retries with it, so a point after `gap` may come one
-/// earlier. These are `steps` as they stand, with all later ones moved up, and with each of them.
+/// Removing a fault also removes the retries that it caused, so a later fault's `nth` may be one too high.
+/// Returns `steps` unchanged, with every `nth` from `gap` on lowered, and with each lowered alone.
 fn renumberings(steps: Vec<Step>, gap: usize) -> Vec<Vec<Step>> {
     let movable: Vec<usize> =
         (gap..steps.len()).filter(|index| steps[*index].fault.at.nth > Some(1)).collect();
@@ -102,9 +102,9 @@ fn renumberings(steps: Vec<Step>, gap: usize) -> Vec<Vec<Step>> {
     [moved(&[]), moved(&movable)].into_iter().chain(movable.iter().map(|index| moved(&[*index]))).collect()
 }
 
-/// Several faults together may only have made the application begin again. These are the faults
-/// after each such opening, aimed at its first try.
-fn fresh_starts(steps: &[Step]) -> impl Iterator<Item = Vec<Step>> {
+/// The first few faults may only have made the application start over. Returns each tail of `steps`, aimed at
+/// the application's first try.
+fn without_openings(steps: &[Step]) -> impl Iterator<Item = Vec<Step>> {
     (2..steps.len().saturating_sub(1)).map(|opening| {
         let mut rest = steps[opening..].to_vec();
         rest.iter_mut().for_each(|step| step.fault.at.nth = step.fault.at.nth.map(|_| 1));

@@ -1,4 +1,4 @@
-//! Watches an application with no script, writes its config, and tries that config's baseline.
+//! `init`: observes an application with no script, writes its config, and tries that config's baseline.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,10 +9,10 @@ use scenarios::source::suggest;
 use serde_json::{Map, Value};
 
 use crate::cli::InitArgs;
-use crate::init::telling::{describe, diagnosis, outlook};
-use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, Turn, look};
+use crate::init::summary::{describe, diagnosis, next_steps};
+use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, Turn, trial};
 use crate::output::print;
-use crate::signals::interruption;
+use crate::process::signals::interruption;
 
 type Calls = Vec<(String, Map<String, Value>)>;
 
@@ -63,12 +63,12 @@ struct Init {
 
 impl Init {
     async fn watch(&self, invocation: Invocation, turn: Option<Turn>) -> Result<u8> {
-        let Some(mut draft) = look::learn(&self.folder, invocation, turn.as_ref()).await? else {
+        let Some(mut draft) = trial::observe(&self.folder, invocation, turn.as_ref()).await? else {
             return Ok(Outcome::Unproven.exit_code());
         };
-        let (lesson, is_asked) =
-            (&draft.lesson, |tool: &str| self.calls.iter().any(|(name, _)| name == tool));
-        let offered: Vec<&str> = lesson.tools.iter().map(|tool| tool.name.as_str()).collect();
+        let (observation, is_asked) =
+            (&draft.observation, |tool: &str| self.calls.iter().any(|(name, _)| name == tool));
+        let offered: Vec<&str> = observation.tools.iter().map(|tool| tool.name.as_str()).collect();
         print(&describe(&draft, &offered))?;
         let in_turn: Vec<&str> = turn.iter().flat_map(Turn::tools).collect();
         for (name, _) in self.calls.iter().filter(|(name, _)| !in_turn.contains(&name.as_str())) {
@@ -77,7 +77,7 @@ impl Init {
             }
         }
         // Frameworks take a structured answer through a tool of this name, which does nothing.
-        let forced = lesson.main.forced.clone();
+        let forced = observation.main.forced.clone();
         let forced_calls = forced.as_deref().filter(|name| !name.starts_with("final_result"));
         let unasked =
             in_turn.iter().copied().chain(forced_calls).find(|tool| !is_asked(tool)).map(str::to_owned);
@@ -96,9 +96,9 @@ impl Init {
             ))?;
             return Ok(0);
         }
-        let (mut subject, mut history) = look::run(&self.folder, &draft).await?;
+        let (mut subject, mut history) = trial::run(&self.folder, &draft).await?;
         if draft.learn_effects(&history) {
-            (subject, history) = look::run(&self.folder, &draft).await?;
+            (subject, history) = trial::run(&self.folder, &draft).await?;
         }
         self.save(&draft)?;
         let report = reports::judge(&history, "");
@@ -106,7 +106,7 @@ impl Init {
             print(&format!("Its baseline does not pass yet:\n{}", diagnosis(&report)))?;
             return Ok(Outcome::Unproven.exit_code());
         }
-        print(&outlook(&subject, &history, &draft.lesson, &self.config_flag()))?;
+        print(&next_steps(&subject, &history, &draft.observation, &self.config_flag()))?;
         Ok(0)
     }
 

@@ -6,29 +6,30 @@ use reports::{Comparison, Report, RunReport};
 use scenarios::{limits, text_file, version};
 
 use crate::cli::ReportArgs;
-use crate::out_folder::OutFolder;
-use crate::saved::Saved;
-use crate::saved::merge::{Merger, Pick};
+use crate::output::folder::OutFolder;
+use crate::output::saved::SavedFolder;
+use crate::output::saved::merge::{MergedRun, Merger};
 
 pub fn report(args: &ReportArgs) -> Result<u8> {
-    let folders: Vec<Saved> = args.folders.iter().map(|path| Saved::open(path)).collect::<Result<_>>()?;
+    let folders: Vec<SavedFolder> =
+        args.folders.iter().map(|path| SavedFolder::open(path)).collect::<Result<_>>()?;
     let in_place = is_in_place(args)?;
     let earlier = args.against.as_deref().map(earlier_runs).transpose()?;
     let mut merger = Merger::of(&folders)?;
     merger.index.require.extend(args.require.iter().map(|bar| reports::Require::from(*bar)));
     let out = if in_place { OutFolder::reopen(&args.out)? } else { OutFolder::open(&args.out)? };
 
-    let (mut runs, mut doubts) = (Vec::new(), Vec::new());
-    for (run, doubt) in side_by_side(&merger.picks, |pick| take(pick, &out, in_place))? {
+    let (mut runs, mut problems) = (Vec::new(), Vec::new());
+    for (run, integrity_problem) in parallel_map(&merger.runs, |run| import_run(run, &out, in_place))? {
         runs.extend(run);
-        doubts.extend(doubt);
+        problems.extend(integrity_problem);
     }
-    let more = doubts.len().saturating_sub(1);
-    let doubt = doubts.into_iter().next().map(|first| match more {
+    let more = problems.len().saturating_sub(1);
+    let integrity_problem = problems.into_iter().next().map(|first| match more {
         0 => first,
         more => format!("{first}, and {more} more cannot be trusted either"),
     });
-    let gaps = merger.gaps.iter().chain(&merger.index.gaps).cloned().chain(doubt).collect();
+    let gaps = merger.gaps.iter().chain(&merger.index.gaps).cloned().chain(integrity_problem).collect();
     let tasks: IndexSet<String> = runs.iter().map(|run| run.task.clone()).collect();
     runs.sort_by_key(|run| (tasks.get_index_of(&run.task), run.place, run.repeat));
 
@@ -71,28 +72,32 @@ fn earlier_runs(path: &Path) -> Result<Vec<RunReport>> {
     Ok(report.runs)
 }
 
-/// The run's report unless its history is unreadable, and why it cannot be trusted.
-fn take(pick: &Pick<'_>, out: &OutFolder, in_place: bool) -> Result<(Option<RunReport>, Option<String>)> {
+/// Returns the run's report, unless its history is unreadable, and any reason not to trust it.
+fn import_run(
+    run: &MergedRun<'_>,
+    out: &OutFolder,
+    in_place: bool,
+) -> Result<(Option<RunReport>, Option<String>)> {
     if !in_place {
-        out.copy_run(&pick.from.path.join(pick.dir), &pick.known_as)?;
+        out.copy_run(&run.from.path.join(run.dir), &run.merged_dir)?;
     }
-    match pick.from.judge(pick.dir, &pick.known_as) {
+    match run.from.judge(run.dir, &run.merged_dir) {
         Ok(judged) => {
             out.include(&judged.history, &judged.bytes, &judged.report)?;
-            let doubt = pick.from.doubt(pick.dir, &judged.report);
-            Ok((Some(judged.report), doubt))
+            let integrity_problem = run.from.integrity_problem(run.dir, &judged.report);
+            Ok((Some(judged.report), integrity_problem))
         }
-        Err(cause) => Ok((None, Some(cause))),
+        Err(cause) => Ok((None, Some(cause.to_string()))),
     }
 }
 
-/// The results of `work` on every core, in the order of `items`.
-fn side_by_side<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
+/// Maps `items` on all cores, and keeps their order.
+fn parallel_map<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> Result<T> + Sync) -> Result<Vec<T>> {
     let cores = std::thread::available_parallelism().map_or(1, std::num::NonZeroUsize::get);
     std::thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(cores).max(1));
+        let chunks = items.chunks(items.len().div_ceil(cores).max(1));
         let workers: Vec<_> =
-            shares.map(|share| scope.spawn(|| share.iter().map(&work).collect::<Vec<_>>())).collect();
+            chunks.map(|chunk| scope.spawn(|| chunk.iter().map(&work).collect::<Vec<_>>())).collect();
         workers
             .into_iter()
             .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

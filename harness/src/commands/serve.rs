@@ -4,21 +4,21 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use mock_provider::{Drill, Provider, refuse_unservable};
 use reports::{narrate_alone, printable};
 use scenarios::scenario::Scenario;
 use scenarios::script::Script;
 
-use crate::app::scratch::Folder;
 use crate::app::trust;
 use crate::cli::ServeArgs;
 use crate::control::Control;
 use crate::output::print;
+use crate::process::scratch::Folder;
+use crate::process::signals::interruption;
 use crate::project::Project;
 use crate::run::script;
 use crate::services::Services;
-use crate::signals::interruption;
 
 pub fn serve(args: &ServeArgs) -> Result<u8> {
     let project = Arc::new(Project::load_for_serving(args.config.config.as_deref())?);
@@ -26,7 +26,7 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
         Some(name) => project.scenarios(std::slice::from_ref(name))?.pop().unwrap_or_else(Scenario::baseline),
         None => Scenario::baseline(),
     };
-    refuse_unservable(&scenario.faults).map_err(|cause| anyhow!(cause))?;
+    refuse_unservable(&scenario.faults).map_err(anyhow::Error::msg)?;
     // One lock orders all requests, so a second thread only waits for it: it gained 2% under load.
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -41,34 +41,29 @@ async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) ->
     } else {
         project.tasks(&args.task)?
     };
-    // A scenario names effects as the first task has them.
+    // A scenario's effect names refer to the first task.
     tasks.sort_by_key(|task| Some(task) != scenario.task.as_ref());
-    let drill = Drill::new(Script::default(), scenario.faults, args.seed.unwrap_or_else(rand::random));
-    drill.with(Provider::serve_for_ever);
-    drill.watch(|entries| {
+    let runtime = Drill::new(Script::default(), scenario.faults, args.seed.unwrap_or_else(rand::random));
+    runtime.with(Provider::serve_for_ever);
+    runtime.watch(|entries| {
         for line in entries.iter().filter_map(|entry| narrate_alone(&entry.what)) {
             writeln!(std::io::stderr(), "{}", printable(&line)).ok();
         }
     });
-    let provider = drill
+    let provider = runtime
         .serve_controlled(&config.provider, args.port, Arc::new(Control::new(project.clone())?))
         .with_context(|| format!("cannot listen on port {}; choose another with --port", args.port))?;
-    let mut values = trust::values(&config.provider, &provider.url()).map_err(|cause| anyhow!(cause))?;
-    let state = config
-        .services
-        .values()
-        .any(|service| service.start.is_some())
-        .then(Folder::new)
-        .transpose()
-        .map_err(|cause| anyhow!(cause))?;
+    let mut values = trust::values(&config.provider, &provider.url())?;
+    let state =
+        config.services.values().any(|service| service.start.is_some()).then(Folder::new).transpose()?;
     state.iter().for_each(|state| values.set("state", state.path().to_string_lossy()));
-    let starting = Services::start(config, &project.folder, &values, &drill);
+    let starting = Services::start(config, &project.folder, &values, &runtime);
     let Some(services) = interrupted.run_until_cancelled(starting).await else { return Ok(0) };
-    let services = services.map_err(|cause| anyhow!(cause))?;
+    let services = services?;
     let values = services.for_app(values);
     let tasks = tasks.into_iter().map(|name| (name.clone(), config.tasks[&name].filled(&values))).collect();
-    let script = script::around(tasks, config, &values);
-    drill.with(|provider| provider.set_script(script));
+    let script = script::for_tasks(tasks, config, &values);
+    runtime.with(|provider| provider.set_script(script));
     let mut addresses = values.fill("OPENAI_BASE_URL={provider}\n");
     for name in config.services.keys().map(|name| format!("services.{name}")) {
         addresses += &format!("{}={}\n", printable(&name), values.get(&name).unwrap_or_default());

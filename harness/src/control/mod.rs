@@ -1,32 +1,32 @@
 //! The routes under `/_faultdrill/`, by which a test suite makes drills of its own and has them judged.
 
-mod order;
-mod rehearsal;
+mod drill;
+mod error;
+mod spec;
 mod variants;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use mock_provider::{Answer, Backend, Incoming};
+use parking_lot::{Mutex, MutexGuard};
 use scenarios::scenario::Scenario;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::project::Project;
-use order::Order;
-use rehearsal::Rehearsal;
+use drill::ControlledDrill;
+use error::ControlError;
+use spec::DrillSpec;
 
-/// Each holds ports and a history, so a suite that deletes none is told before they run out.
-const MOST_DRILLS: usize = 200;
-
-/// A status, and what to tell the caller.
-type Refusal = (u16, String);
+/// Each drill holds ports and a history, so a suite that never deletes one gets an error before they run out.
+const MAX_DRILLS: usize = 200;
 
 pub struct Control {
     project: Arc<Project>,
     scenarios: Vec<Scenario>,
-    drills: Mutex<HashMap<String, Arc<Rehearsal>>>,
+    drills: Mutex<HashMap<String, Arc<ControlledDrill>>>,
 }
 
 impl Control {
@@ -35,51 +35,52 @@ impl Control {
         Ok(Self { project, scenarios, drills: Mutex::default() })
     }
 
-    fn drills(&self) -> MutexGuard<'_, HashMap<String, Arc<Rehearsal>>> {
-        self.drills.lock().unwrap_or_else(PoisonError::into_inner)
+    fn drills(&self) -> MutexGuard<'_, HashMap<String, Arc<ControlledDrill>>> {
+        self.drills.lock()
     }
 
-    fn drill(&self, id: &str) -> Result<Arc<Rehearsal>, Refusal> {
-        self.drills().get(id).cloned().ok_or_else(|| (404, format!("there is no drill `{id}`")))
+    fn drill(&self, id: &str) -> Result<Arc<ControlledDrill>, ControlError> {
+        self.drills().get(id).cloned().ok_or_else(|| ControlError::NoDrill(id.to_owned()))
     }
 
-    async fn route(&self, request: &Incoming) -> Result<Answer, Refusal> {
+    async fn route(&self, request: &Incoming) -> Result<Answer, ControlError> {
         if is_from_a_page(request) {
-            return Err((403, "the control routes take no request from a web page".to_owned()));
+            return Err(ControlError::FromWebPage);
         }
         match (request.method.as_str(), &request.segments()[1..]) {
-            ("GET", ["scenarios"]) => Ok(Answer::json(200, &json!({"data": variants::listed(&self.scenarios)}))),
+            ("GET", ["scenarios"]) => {
+                Ok(Answer::json(200, &json!({"data": variants::listed(&self.scenarios)})))
+            }
             ("POST", ["drills"]) => self.create(body(request)?).await,
-            ("POST", ["drills", id, "claim"]) => self.drill(id)?.claim(body(request)?).map(|()| Answer::empty(204)),
+            ("POST", ["drills", id, "claim"]) => {
+                self.drill(id)?.claim(body(request)?).map(|()| Answer::empty(204))
+            }
             ("GET", ["drills", id, "history"]) => {
                 let mut lines = Vec::new();
-                self.drill(id)?.history().write(&mut lines).map_err(|error| (500, error.to_string()))?;
+                self.drill(id)?.history().write(&mut lines)?;
                 Ok(Answer::bytes(200, "application/jsonl", lines))
             }
-            ("GET", ["drills", id, "verdict"]) => Ok(Answer::json(200, &json!(self.drill(id)?.verdict().await?))),
+            ("GET", ["drills", id, "verdict"]) => {
+                Ok(Answer::json(200, &json!(self.drill(id)?.verdict().await?)))
+            }
             ("DELETE", ["drills", id]) => {
                 let drill = self.drill(id)?;
                 self.drills().remove(*id);
                 drill.stop().await;
                 Ok(Answer::empty(204))
             }
-            _ => Err((
-                404,
-                "the control routes are GET scenarios, POST drills, POST drills/ID/claim, GET drills/ID/history, \
-                 GET drills/ID/verdict and DELETE drills/ID"
-                    .to_owned(),
-            )),
+            _ => Err(ControlError::NoRoute),
         }
     }
 
-    async fn create(&self, order: Order) -> Result<Answer, Refusal> {
-        if self.drills().len() >= MOST_DRILLS {
-            return Err((409, format!("there are {MOST_DRILLS} drills; delete each when its test is over")));
+    async fn create(&self, spec: DrillSpec) -> Result<Answer, ControlError> {
+        if self.drills().len() >= MAX_DRILLS {
+            return Err(ControlError::TooManyDrills(MAX_DRILLS));
         }
-        let good_day = order.baseline.as_deref().map(|id| self.drill(id)).transpose()?;
-        let facts = good_day.map(|drill| reports::baseline_facts(&drill.history()));
-        let plan = order.plan(&self.project, &self.scenarios).map_err(|cause| (400, cause))?;
-        let drill = Rehearsal::start(plan, facts).await.map_err(|cause| (500, cause))?;
+        let baseline = spec.baseline.as_deref().map(|id| self.drill(id)).transpose()?;
+        let facts = baseline.map(|drill| reports::baseline_facts(&drill.history()));
+        let plan = spec.plan(&self.project, &self.scenarios).map_err(ControlError::InvalidSpec)?;
+        let drill = ControlledDrill::start(plan, facts).await?;
         let description = drill.description();
         self.drills().insert(drill.id.clone(), Arc::new(drill));
         Ok(Answer::json(201, &description))
@@ -96,13 +97,15 @@ impl Backend for Control {
     }
 
     fn apply<'a>(&'a self, request: &'a Incoming) -> BoxFuture<'a, Result<Answer, String>> {
-        let refuse =
-            |(status, message): Refusal| Answer::json(status, &json!({"error": {"message": message}}));
+        let refuse = |error: ControlError| {
+            Answer::json(error.status(), &json!({"error": {"message": error.to_string()}}))
+        };
         Box::pin(async move { Ok(self.route(request).await.unwrap_or_else(refuse)) })
     }
 }
 
-/// A browser says where a request comes from, and a page that rebinds its own name to loopback keeps that name.
+/// Browsers send `Origin` or `Sec-Fetch-Site`, and a page that uses DNS rebinding keeps its own name in
+/// `Host`.
 fn is_from_a_page(request: &Incoming) -> bool {
     let is_local =
         |host: &str| ["127.0.0.1", "localhost"].contains(&host.split(':').next().unwrap_or_default());
@@ -111,7 +114,7 @@ fn is_from_a_page(request: &Incoming) -> bool {
         || !request.header("host").is_some_and(is_local)
 }
 
-fn body<T: DeserializeOwned>(request: &Incoming) -> Result<T, Refusal> {
+fn body<T: DeserializeOwned>(request: &Incoming) -> Result<T, ControlError> {
     let bytes = if request.body.is_empty() { b"{}" } else { &request.body[..] };
-    serde_json::from_slice(bytes).map_err(|error| (400, format!("cannot read the body: {error}")))
+    serde_json::from_slice(bytes).map_err(ControlError::Body)
 }

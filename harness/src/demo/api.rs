@@ -1,9 +1,13 @@
-//! The little that the desk needs of an SDK: requests with retries, and an event stream.
+//! The desk's API client: requests with retries, and an event stream.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
+use anyhow::Context;
+use futures_util::{StreamExt, stream};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::Value;
+use sse_stream::SseStream;
 
 use crate::http_client::{self, describe};
 
@@ -23,12 +27,6 @@ impl From<reqwest::Error> for Failure {
     }
 }
 
-impl From<Failure> for String {
-    fn from(failure: Failure) -> Self {
-        failure.cause
-    }
-}
-
 pub struct Api {
     pub client: &'static Client,
     base: String,
@@ -38,8 +36,8 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn from_environment(backoff: Duration, obeys_hints: bool) -> Result<Self, String> {
-        let variable = |name| std::env::var(name).map_err(|_| format!("{name} is not set"));
+    pub fn from_environment(backoff: Duration, obeys_hints: bool) -> anyhow::Result<Self> {
+        let variable = |name| std::env::var(name).with_context(|| format!("{name} is not set"));
         let base = variable("OPENAI_BASE_URL")?;
         Ok(Self {
             client: http_client::for_url(&base)?,
@@ -130,10 +128,13 @@ impl Events {
     /// The data of the next frame, null for a comment. None once the stream has ended in any way.
     pub async fn next(&mut self) -> Option<Value> {
         loop {
+            // The parser drops comments, and the desk must see them, so it is given one frame at a time.
             if let Some(end) = self.unread.windows(2).position(|pair| pair == b"\n\n") {
                 let frame: Vec<u8> = self.unread.drain(..end + 2).collect();
-                let data = frame.split(|byte| *byte == b'\n').find_map(|line| line.strip_prefix(b"data: "));
-                return data.map_or(Some(Value::Null), |data| serde_json::from_slice(data).ok());
+                let mut events =
+                    SseStream::from_bytes_stream(stream::iter([Ok::<_, Infallible>(&frame[..])]));
+                let data = events.next().await.transpose().ok()?.and_then(|event| event.data);
+                return data.map_or(Some(Value::Null), |data| serde_json::from_str(&data).ok());
             }
             self.unread.extend(self.response.chunk().await.ok()??);
         }

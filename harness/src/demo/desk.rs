@@ -1,18 +1,13 @@
-//! One refund request, from opening its session to the claim.
+//! What the desk has on every protocol: its arguments, its API client, its files and its possible endings.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use reqwest::Method;
-use serde_json::{Value, json};
-
-use super::api::{Api, Failure, TRIES};
+use super::api::{Api, Failure};
+use super::args::DeskArgs;
 use super::safeguard::Safeguard;
-use super::transcript::Protocol;
-use super::{DeskArgs, tools};
 
 const READ_TIMEOUT: Duration = Duration::from_millis(700);
-const NUDGE: &str = "Please finish whatever is left, and make sure that the receipt is there.";
 
 pub enum Ending {
     Finished(String),
@@ -27,20 +22,13 @@ impl From<Failure> for Ending {
     }
 }
 
-/// An `Err` ends the request at once.
-type Step<T> = Result<T, Ending>;
-
-fn done() -> Ending {
-    Ending::Finished("Done.".to_owned())
-}
-
 pub struct Desk {
     pub args: DeskArgs,
     pub api: Api,
 }
 
 impl Desk {
-    pub fn new(args: DeskArgs) -> Result<Self, String> {
+    pub fn new(args: DeskArgs) -> anyhow::Result<Self> {
         let obeys_hints = !args.without.contains(&Safeguard::ObeyRetryHint);
         Ok(Self { api: Api::from_environment(Duration::from_millis(args.backoff_ms), obeys_hints)?, args })
     }
@@ -50,12 +38,12 @@ impl Desk {
     }
 
     /// A later request in a case may find the first one's call unanswered, and must not pay anew.
-    pub fn matter(&self) -> &str {
+    pub fn case_id(&self) -> &str {
         self.args.case.as_ref().unwrap_or(&self.args.request)
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
-        self.args.state.join(format!("{}.{name}", self.matter()))
+        self.args.state.join(format!("{}.{name}", self.case_id()))
     }
 
     /// Any other message is a question, which needs only its answer.
@@ -63,150 +51,8 @@ impl Desk {
         self.args.message.starts_with("Refund")
     }
 
-    pub fn patience(&self) -> Duration {
+    pub fn read_timeout(&self) -> Duration {
         if self.has(Safeguard::ReadTimeout) { READ_TIMEOUT } else { Duration::MAX }
-    }
-
-    pub async fn serve(&self) -> Ending {
-        // One request at a time in each case; one that arrives twice is then found to be done.
-        let lock = std::fs::File::create(self.file("lock"));
-        if let Some(lock) = lock.as_ref().ok().filter(|_| self.has(Safeguard::ReuseSession)) {
-            lock.lock().ok();
-        }
-        let (Ok(ending) | Err(ending)) = match self.args.protocol {
-            Protocol::Agents if self.is_refund() => self.work().await,
-            Protocol::Agents => self.answer_question().await,
-            _ => self.converse().await,
-        };
-        ending
-    }
-
-    async fn answer_question(&self) -> Step<Ending> {
-        let mut session = self.open_session().await?;
-        match self.say(&session, &self.args.message, "message").await {
-            Err(Failure { status: Some(404), .. }) if self.has(Safeguard::RebuildState) => {
-                std::fs::remove_file(self.file("session")).ok();
-                session = self.open_session().await?;
-                let earlier = std::fs::read_to_string(self.file("message")).ok();
-                let earlier = earlier.filter(|_| self.has(Safeguard::ResendHistory)).unwrap_or_default();
-                let recap = format!("Earlier the customer said: {earlier}\nNow: {}", self.args.message);
-                self.say(&session, &recap, "message").await?;
-            }
-            sent => sent?,
-        }
-        while !self.listen(&session).await? {}
-        let newest = self.api.get(&format!("/{session}/items")).await?["data"][0].clone();
-        match newest["content"][0]["text"].as_str() {
-            Some(answer) if newest["phase"] == "final_answer" && newest["status"] == "completed" => {
-                Ok(Ending::Finished(answer.to_owned()))
-            }
-            _ => Ok(Ending::Unknown("the question got no answer".to_owned())),
-        }
-    }
-
-    async fn work(&self) -> Step<Ending> {
-        if self.args.case.is_some() {
-            std::fs::write(self.file("message"), &self.args.message).ok();
-        }
-        let started = async {
-            let session = self.open_session().await?;
-            self.say(&session, &self.args.message, "message").await.map(|()| session)
-        };
-        let session = started
-            .await
-            .map_err(|failure| if self.has(Safeguard::CheckSubmission) { failure.into() } else { done() })?;
-        if let Some(ending) = self.conclude(&session).await? {
-            return Ok(ending);
-        }
-        self.say(&session, NUDGE, "nudge").await?;
-        Ok(self
-            .conclude(&session)
-            .await?
-            .unwrap_or_else(|| self.unfinished(Ending::Failed("the turn did not get there".to_owned()))))
-    }
-
-    fn tries(&self, safeguard: Safeguard) -> u32 {
-        if self.has(safeguard) { TRIES } else { 1 }
-    }
-
-    /// The session is created empty, so that one whose id is lost never does any work.
-    async fn open_session(&self) -> Result<String, Failure> {
-        if let Some(id) = std::fs::read_to_string(self.file("session"))
-            .ok()
-            .filter(|id| !id.is_empty() && self.has(Safeguard::ReuseSession))
-        {
-            return Ok(id);
-        }
-        let body = json!({
-            "agent": {"model": "gpt-5", "instructions": "You are a refund desk.", "tools": tools::definitions()},
-            "environment": {"type": "openai_hosted"},
-            "metadata": {"request": self.args.request},
-        });
-        let create = |tries| self.api.json(self.api.request(Method::POST, "").json(&body), tries);
-        let session = match create(1).await {
-            Err(_) if self.has(Safeguard::CheckSubmission) => match self.left_behind().await? {
-                Some(session) => session,
-                None => create(TRIES).await?,
-            },
-            first => first?,
-        };
-        let id = session["id"].as_str().unwrap_or_default().to_owned();
-        std::fs::write(self.file("session"), &id).ok();
-        Ok(id)
-    }
-
-    async fn left_behind(&self) -> Result<Option<Value>, Failure> {
-        match self.has(Safeguard::AdoptSession) {
-            true => Ok(self.api.get(&format!("?metadata[request]={}", self.args.request)).await?["data"]
-                .get(0)
-                .cloned()),
-            false => Ok(None),
-        }
-    }
-
-    async fn say(&self, session: &str, text: &str, purpose: &str) -> Result<(), Failure> {
-        let input = json!([{"role": "user", "content": [{"type": "input_text", "text": text}]}]);
-        let mut request =
-            self.submission(session, json!({"type": "agent.session.input.message", "input": input}));
-        if self.has(Safeguard::MessageKey) {
-            request = request.header("Idempotency-Key", format!("{purpose}-{}", self.args.request));
-        }
-        self.api.json(request, self.tries(Safeguard::CheckSubmission)).await.map(drop)
-    }
-
-    fn submission(&self, session: &str, event: Value) -> reqwest::RequestBuilder {
-        self.api.request(Method::POST, &format!("/{session}/events")).json(&json!({"events": [event]}))
-    }
-
-    /// Follows the running turn to its end. None if the task is worth asking to be finished.
-    async fn conclude(&self, session: &str) -> Step<Option<Ending>> {
-        while !self.listen(session).await? {}
-        let turn = self.api.get(&format!("/{session}/turns")).await?["data"][0].clone();
-        match turn["status"].as_str() {
-            Some("completed") => {}
-            _ if !self.has(Safeguard::CheckTurn) => return Ok(Some(done())),
-            Some("cancelled") => return Ok(Some(self.unfinished(Ending::Cancelled))),
-            _ => return Ok(None),
-        }
-        let items = self.list(&format!("/{session}/items")).await?;
-        let succeeded = |call: &Value| call["name"] == "refund_order" && call["status"] == "completed";
-        if self.has(Safeguard::ConfirmRefund) && !items.iter().any(succeeded) {
-            let attempted = items.iter().any(|item| item["name"] == "refund_order");
-            let failed = Ending::Failed("the model asked for no refund".to_owned());
-            return Ok(Some(if attempted {
-                Ending::Unknown("the refund is not confirmed".to_owned())
-            } else {
-                failed
-            }));
-        }
-        if !self.fetch_receipt(session).await? && self.has(Safeguard::RequireReceipt) {
-            return Ok(None);
-        }
-        let answer = items
-            .iter()
-            .find(|item| item["phase"] == "final_answer")
-            .and_then(|item| item["content"][0]["text"].as_str());
-        Ok(Some(answer.map_or_else(done, |answer| Ending::Finished(answer.to_owned()))))
     }
 
     /// "Nothing happened" may be said only if no refund was ever sent.
@@ -215,87 +61,5 @@ impl Desk {
             true => Ending::Unknown("the refund was sent, but the task did not finish".to_owned()),
             false => ending,
         }
-    }
-
-    /// Follows one stream, and returns whether the session became idle before the stream stopped.
-    async fn listen(&self, session: &str) -> Step<bool> {
-        // Subscribe first, then read: whatever happens is in the one or the other.
-        let mut events = self.api.subscribe(session).await?;
-        let mut answered = Value::Null;
-        if self.has(Safeguard::CatchUp) {
-            let state = self.api.get(&format!("/{session}")).await?;
-            if self.act_on(&state).await? {
-                return Ok(true);
-            }
-            answered = state["required_actions"][0].clone();
-        }
-        loop {
-            match tokio::time::timeout(self.patience(), events.next()).await {
-                Ok(Some(Value::Null)) if !self.has(Safeguard::SkipComments) => return Err(done()),
-                // It is in both.
-                Ok(Some(event))
-                    if answered.is_object() && event["session"]["required_actions"][0] == answered => {}
-                Ok(Some(event)) if self.act_on(&event["session"]).await? => return Ok(true),
-                Ok(Some(_)) => {}
-                Ok(None) if !self.has(Safeguard::Reconnect) => return Err(done()),
-                Ok(None) | Err(_) => return Ok(false),
-            }
-        }
-    }
-
-    /// Answers the calls that `session` is waiting for, and returns whether it is idle.
-    async fn act_on(&self, session: &Value) -> Step<bool> {
-        for call in session["required_actions"].as_array().into_iter().flatten() {
-            let mut event =
-                match self.call_tool(call["name"].as_str().unwrap_or_default(), &call["arguments"]).await {
-                    Ok(output) => json!({"success": true, "output": output.to_string()}),
-                    Err(error) => json!({"success": false, "error": error}),
-                };
-            event["type"] = "agent.session.input.tool_result".into();
-            (event["turn_id"], event["call_id"]) = (call["turn_id"].clone(), call["call_id"].clone());
-            let request = self.submission(session["id"].as_str().unwrap_or_default(), event);
-            match self.api.json(request, self.tries(Safeguard::RetryResult)).await {
-                // A conflict means that the turn has ended, or that the call has its result.
-                Ok(_) | Err(Failure { status: Some(409), .. }) => {}
-                Err(failure) if self.has(Safeguard::RetryResult) => return Err(failure.into()),
-                Err(failure) => return Err(Ending::Failed(failure.cause)),
-            }
-        }
-        Ok(session["status"] == "idle")
-    }
-
-    /// A whole list, newest first.
-    async fn list(&self, path: &str) -> Result<Vec<Value>, Failure> {
-        let (mut all, mut query) = (Vec::new(), String::new());
-        loop {
-            let page = self.api.get(&format!("{path}{query}")).await?;
-            all.extend(page["data"].as_array().into_iter().flatten().cloned());
-            match page["last_id"].as_str() {
-                Some(last) if page["has_more"] == true && self.has(Safeguard::AllPages) => {
-                    query = format!("?after={last}")
-                }
-                _ => return Ok(all),
-            }
-        }
-    }
-
-    /// Returns whether a receipt was published.
-    async fn fetch_receipt(&self, session: &str) -> Step<bool> {
-        let artifacts = self.list(&format!("/{session}/artifacts")).await?;
-        let Some(id) = artifacts.first().and_then(|artifact| artifact["id"].as_str()) else {
-            return Ok(false);
-        };
-        let request = self.api.request(Method::GET, &format!("/{session}/artifacts/{id}/content"));
-        let download = async |mut response: reqwest::Response| match self.has(Safeguard::CheckDownload) {
-            true => response.bytes().await,
-            false => Ok(response.chunk().await.ok().flatten().unwrap_or_default()),
-        };
-        let receipt = self.api.retry(request, TRIES, download).await?;
-        // Renamed into place, so that nobody sees half of it.
-        let draft = self.file(&std::process::id().to_string());
-        std::fs::write(&draft, receipt)
-            .and_then(|()| std::fs::rename(draft, self.args.state.join("receipt.txt")))
-            .map_err(|error| Ending::Unknown(error.to_string()))?;
-        Ok(true)
     }
 }

@@ -5,10 +5,11 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::api::{Events, Failure, TRIES};
+use super::args::Protocol;
 use super::desk::Desk;
 use super::safeguard::Safeguard;
 use super::tools;
-use super::transcript::{Protocol, Transcript};
+use super::transcript::Transcript;
 
 const MODEL: &str = "gpt-5";
 
@@ -80,7 +81,7 @@ impl Desk {
         let mut events = self.api.stream(request, tries).await?;
         let (mut id, mut seen, mut words) = (String::new(), -1, String::new());
         for _ in 0..TRIES {
-            while let Some(mut event) = self.hear(&mut events).await {
+            while let Some(mut event) = self.next_event(&mut events).await {
                 seen = event["sequence_number"].as_i64().unwrap_or(seen);
                 match text(&event["type"]) {
                     "response.created" => id = text(&event["response"]["id"]).to_owned(),
@@ -107,8 +108,8 @@ impl Desk {
         Ok(json!({"output": [message(&words)]}))
     }
 
-    async fn hear(&self, events: &mut Events) -> Option<Value> {
-        tokio::time::timeout(self.patience(), events.next()).await.ok()?
+    async fn next_event(&self, events: &mut Events) -> Option<Value> {
+        tokio::time::timeout(self.read_timeout(), events.next()).await.ok()?
     }
 
     pub async fn compact(&self, items: &[Value]) -> Result<Vec<Value>, Failure> {
@@ -133,7 +134,7 @@ impl Desk {
             choices.push(self.api.json(request, TRIES).await?["choices"][0].clone());
         } else {
             let mut events = self.api.stream(request, TRIES).await?;
-            while let Some(chunk) = self.hear(&mut events).await {
+            while let Some(chunk) = self.next_event(&mut events).await {
                 choices.push(chunk["choices"][0].clone());
             }
         }

@@ -1,59 +1,38 @@
 //! The demo's refund desk: an ordinary application that runs as a child process and speaks HTTP.
 //! The careful one has every safeguard, and the naive one lacks those that quick starts leave out.
 
+mod agents;
 mod api;
+mod args;
 mod desk;
 mod generate;
 mod safeguard;
+mod tool_loop;
 mod tools;
 mod transcript;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
 use scenarios::config::Config;
 use scenarios::source::Source;
 
 use crate::project::Project;
+pub use args::DeskArgs;
+use args::Protocol;
 use desk::{Desk, Ending};
 use safeguard::Safeguard;
-use transcript::Protocol;
 
 pub const CAREFUL: &str = "careful";
 pub const NAIVE: &str = "naive";
 
-#[derive(Args)]
-pub struct DeskArgs {
-    #[arg(long)]
-    request: String,
-    /// The conversation, if it is to outlive the request
-    #[arg(long)]
-    case: Option<String>,
-    #[arg(long, default_value = "agents")]
-    protocol: Protocol,
-    /// On Responses and Chat Completions, asks for whole replies
-    #[arg(long)]
-    unstreamed: bool,
-    #[arg(long)]
-    state: PathBuf,
-    #[arg(long)]
-    payments: String,
-    #[arg(long, value_delimiter = ',')]
-    without: Vec<Safeguard>,
-    /// The pause before a request is repeated
-    #[arg(long, default_value_t = 20)]
-    backoff_ms: u64,
-    message: String,
-}
-
 pub fn desk(args: DeskArgs) -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let ending = match (runtime, Desk::new(args)) {
-        (Ok(runtime), Ok(desk)) => runtime.block_on(desk.serve()),
+        (Ok(runtime), Ok(desk)) => runtime.block_on(serve(&desk)),
         (Err(error), _) => Ending::Unknown(error.to_string()),
-        (_, Err(cause)) => Ending::Unknown(cause),
+        (_, Err(cause)) => Ending::Unknown(cause.to_string()),
     };
     let (code, words) = match ending {
         Ending::Finished(answer) => (0, answer),
@@ -63,6 +42,20 @@ pub fn desk(args: DeskArgs) -> ExitCode {
     };
     println!("{words}");
     ExitCode::from(code)
+}
+
+async fn serve(desk: &Desk) -> Ending {
+    // One request at a time in each case; one that arrives twice is then found to be done.
+    let lock = std::fs::File::create(desk.file("lock"));
+    if let Some(lock) = lock.as_ref().ok().filter(|_| desk.has(Safeguard::ReuseSession)) {
+        lock.lock().ok();
+    }
+    let (Ok(ending) | Err(ending)) = match desk.args.protocol {
+        Protocol::Agents if desk.is_refund() => desk.process_refund().await,
+        Protocol::Agents => desk.answer_question().await,
+        _ => desk.converse().await,
+    };
+    ending
 }
 
 /// The desk's project, whose one task is named `name`: [`CAREFUL`] or [`NAIVE`].

@@ -1,5 +1,6 @@
 //! The desk's two tools.
 
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::api::TRIES;
@@ -21,32 +22,32 @@ pub fn definitions() -> Value {
 }
 
 impl Desk {
-    pub async fn call_tool(&self, name: &str, arguments: &Value) -> Result<Value, String> {
+    pub async fn call_tool(&self, name: &str, arguments: &Value) -> Result<Value> {
         match name {
             "lookup_order" => Ok(json!({"order_id": ORDER.0, "cents": ORDER.1})),
             "refund_order" => self.refund(arguments).await,
-            _ => Err(format!("there is no tool {name}")),
+            _ => bail!("there is no tool {name}"),
         }
     }
 
-    async fn refund(&self, arguments: &Value) -> Result<Value, String> {
+    async fn refund(&self, arguments: &Value) -> Result<Value> {
         if self.has(Safeguard::CheckArguments) && *arguments != json!({"order_id": ORDER.0, "cents": ORDER.1})
         {
-            return Err("that is not the order which the customer named".to_owned());
+            bail!("that is not the order which the customer named");
         }
         // From here on money may have moved, whatever becomes of this process.
-        std::fs::write(self.file("refund-sent"), "").map_err(|error| error.to_string())?;
+        std::fs::write(self.file("refund-sent"), "")?;
         let mut request = self.api.client.post(format!("{}/refunds", self.args.payments)).json(arguments);
         if self.has(Safeguard::RefundKey) {
             let scope = if self.has(Safeguard::StableKey) {
-                self.matter().to_owned()
+                self.case_id().to_owned()
             } else {
                 uuid::Uuid::new_v4().to_string()
             };
             request = request.header("Idempotency-Key", format!("refund-{scope}"));
         }
         match self.api.json(request, TRIES).await {
-            Err(failure) if self.has(Safeguard::ReportToolErrors) => Err(failure.cause),
+            Err(failure) if self.has(Safeguard::ReportToolErrors) => bail!(failure.cause),
             _ => Ok(json!({"refunded": arguments["order_id"]})),
         }
     }

@@ -1,15 +1,15 @@
-//! The config that `init` writes. What it cannot know stands in comments, ready to be switched on.
+//! The config that `init` writes. Settings that it cannot infer are written as comments.
 
 use scenarios::config::Move;
 use scenarios::history::{EntryKind, History};
 use scenarios::script::{Content, plain};
 use serde_json::{Map, Value, json};
 
-use super::{Invocation, Lesson, arguments};
-use crate::toml_text::{inline, key, remark, string};
+use super::{Invocation, Observation, arguments};
+use crate::output::toml_text::{inline, key, remark, string};
 
 pub const SCHEMA_FILE: &str = "faultdrill.schema.json";
-/// Long enough that half of it is plainly not all of it.
+/// Long enough that a truncated copy is easy to tell from the whole.
 const ANSWER: &str = "That is done, and nothing more is needed from you.";
 /// A segment this long with a digit in it is taken for an id.
 const SHORTEST_ID: usize = 3;
@@ -17,7 +17,7 @@ const SHORTEST_ID: usize = 3;
 pub struct Draft {
     /// Absent in a config for `serve`.
     pub invocation: Option<Invocation>,
-    pub lesson: Lesson,
+    pub observation: Observation,
     pub task: &'static str,
     pub message: String,
     pub steps: Vec<Vec<Move>>,
@@ -28,13 +28,13 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(invocation: Option<Invocation>, task: &'static str, message: String) -> Self {
-        let (lesson, steps, effects, keyless) = Default::default();
-        Self { invocation, lesson, task, message, steps, effects, keyless }
+        let (observation, steps, effects, keyless) = Default::default();
+        Self { invocation, observation, task, message, steps, effects, keyless }
     }
 
-    /// Adds a call of a tool that the lesson knows. `given` overrides the arguments made up for it.
+    /// Adds a call of an observed tool. `given` overrides the arguments made up for it.
     pub fn call(&mut self, name: &str, given: Map<String, Value>) {
-        let tool = self.lesson.tools.iter().find(|tool| tool.name == name);
+        let tool = self.observation.tools.iter().find(|tool| tool.name == name);
         let mut args = tool.map(|tool| arguments::for_tool(tool, &self.message)).unwrap_or_default();
         args.extend(given);
         self.steps.push(vec![Move { call: Some(name.to_owned()), args, ..Move::default() }]);
@@ -81,7 +81,7 @@ impl Draft {
             lines.extend(invocation.services().iter().flat_map(|name| self.service(name)));
         }
         lines.extend(self.task());
-        for (side, number) in self.lesson.sides.iter().zip(1..) {
+        for (side, number) in self.observation.sides.iter().zip(1..) {
             lines.push("\n# A side request, such as a title or a guardrail. No fault strikes it.".to_owned());
             lines.push(format!("[helpers.side-{number}]\nwhen = {}", string(&side.when)));
             lines.extend(
@@ -112,7 +112,7 @@ impl Draft {
             "# How long a user would wait. With it, stalled streams are drilled.\n# deadline = \"30s\""
                 .to_owned(),
         );
-        if self.lesson.main.client.as_ref().is_some_and(|client| client.contains("Python")) {
+        if self.observation.main.client.as_ref().is_some_and(|client| client.contains("Python")) {
             lines.push("# Imports these once for all runs.\n# warm = [\"openai\"]".to_owned());
         }
         let (success, failure) = match invocation.server {
@@ -120,7 +120,7 @@ impl Draft {
             None => ("Exit 0", "exit = 10"),
         };
         lines.push(format!("# {success} claims that the task is finished, and all else that its outcome is unknown. To say more:"));
-        if let Some((pointer, value)) = &self.lesson.status {
+        if let Some((pointer, value)) = &self.observation.status {
             lines.push(format!("# claims.finished = {}", inline(&json!({"json": pointer, "equals": value}))));
         }
         lines.push(format!("# claims.failed = {{ {failure} }}"));
@@ -141,9 +141,9 @@ impl Draft {
             vec![format!("\n[tasks.{}]\nmessage = {}\nmodel = [", key(self.task), string(&self.message))];
         let is_called =
             |name: &str| self.steps.iter().flatten().any(|step| step.call.as_deref() == Some(name));
-        let is_answer = |name: &str| self.lesson.main.forced.as_deref() == Some(name);
-        let idle: Vec<_> = self
-            .lesson
+        let is_answer = |name: &str| self.observation.main.forced.as_deref() == Some(name);
+        let uncalled: Vec<_> = self
+            .observation
             .tools
             .iter()
             .filter(|tool| !is_called(&tool.name) && !is_answer(&tool.name))
@@ -155,7 +155,7 @@ impl Draft {
             .collect();
         let answer = steps.pop_if(|step| step.get("say").is_some()).unwrap_or(json!({"say": ANSWER}));
         lines.extend(steps.iter().map(|step| format!("  {},", inline(step))));
-        for tool in &idle {
+        for tool in &uncalled {
             let step = inline(&json!({"call": tool.name, "args": arguments::for_tool(tool, &self.message)}));
             lines.push(
                 format!("  # {step},  # {}", remark(&tool.description))
@@ -163,7 +163,7 @@ impl Draft {
                     .to_owned(),
             );
         }
-        if self.lesson.has_workspace {
+        if self.observation.has_workspace {
             lines.push(r#"  # { write = "/workspace/outputs/result.txt", text = "All done." },"#.to_owned());
         }
         lines.push(format!("  {},\n]", inline(&answer)));
@@ -176,7 +176,7 @@ impl Draft {
             .flatten()
             .filter_map(|step| step.call.as_ref())
             .rev()
-            .chain(idle.iter().map(|tool| &tool.name));
+            .chain(uncalled.iter().map(|tool| &tool.name));
         if let Some(tool) = tools.next().filter(|_| self.effects.is_empty()) {
             lines.push("# What must happen exactly once, seen on a [services.NAME] or by a command that prints a count.".to_owned());
             lines.push(format!(
@@ -188,7 +188,7 @@ impl Draft {
                 string(tool)
             ));
         }
-        if self.lesson.has_workspace {
+        if self.observation.has_workspace {
             lines.push(r#"# artifacts.result = { from = "/workspace/outputs/result.txt", to = "{state}/result.txt" }"#.to_owned());
         }
         lines.push(

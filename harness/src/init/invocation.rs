@@ -1,4 +1,4 @@
-//! How the user runs the application, as `init` was told it.
+//! How the user runs the application, from the arguments of `init`.
 
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cli::InitArgs;
 
-/// A shorter argument is in a prompt by chance.
+/// A shorter argument could appear in a prompt by chance.
 const SHORTEST_PART: usize = 8;
 
 #[derive(Clone)]

@@ -1,16 +1,16 @@
-//! From one look at an application to a config that describes it.
+//! Observes an application once, and writes a config that describes it.
 
 mod arguments;
 mod draft;
 mod invocation;
-mod lesson;
-pub mod look;
-pub mod telling;
+mod observation;
+pub mod summary;
 mod transcript;
+pub mod trial;
 
 pub use draft::{Draft, SCHEMA_FILE};
 pub use invocation::Invocation;
-use lesson::Lesson;
+use observation::Observation;
 pub use transcript::Turn;
 
 /// The name of the one task in a new config.

@@ -1,4 +1,4 @@
-//! A role that matches several points gives a run for each.
+//! Aims a scenario's faults at a baseline's points. A role that matches several points gives a run for each.
 
 use mock_provider::points_of;
 use scenarios::fault::Fault;
@@ -7,19 +7,20 @@ use scenarios::point::Point;
 use scenarios::values::OneOrMany;
 
 /// The faults of one run.
-pub struct Shot {
+pub struct AimedFaults {
     pub faults: Vec<Fault>,
     pub point: String,
     pub aimed: Vec<usize>,
 }
 
-/// The first fault that must fire leads. The others that name the same point move with it.
-pub fn shots(faults: &[Fault], baseline: &History) -> Vec<Shot> {
+/// The first fault that must fire is the lead. The other faults with its selector are aimed at the same
+/// points.
+pub fn placements(faults: &[Fault], baseline: &History) -> Vec<AimedFaults> {
     let Some(lead) = faults.iter().find(|fault| !fault.optional) else { return Vec::new() };
     if lead.at.role.is_empty() || lead.at.nth.is_some() {
-        return shot(faults.to_vec(), baseline).into_iter().collect();
+        return placement(faults.to_vec(), baseline).into_iter().collect();
     }
-    let mut shots = Vec::new();
+    let mut placements = Vec::new();
     for role in lead.at.role.iter() {
         let narrowed = |fault: &Fault| {
             let mut fault = fault.clone();
@@ -31,14 +32,14 @@ pub fn shots(faults: &[Fault], baseline: &History) -> Vec<Shot> {
                 true => aimed_at(narrowed(fault), point, baseline),
                 false => fault.clone(),
             };
-            shots.extend(shot(faults.iter().map(aim).collect(), baseline));
+            placements.extend(placement(faults.iter().map(aim).collect(), baseline));
         }
     }
-    if shots.is_empty() {
+    if placements.is_empty() {
         // The lead's point may appear only while the application recovers from another fault.
-        shots.extend(shot(faults.to_vec(), baseline));
+        placements.extend(placement(faults.to_vec(), baseline));
     }
-    shots
+    placements
 }
 
 fn aimed_at(mut fault: Fault, point: &Point, baseline: &History) -> Fault {
@@ -48,11 +49,11 @@ fn aimed_at(mut fault: Fault, point: &Point, baseline: &History) -> Fault {
 }
 
 /// None if the baseline has no point for any fault that must fire.
-fn shot(faults: Vec<Fault>, baseline: &History) -> Option<Shot> {
+fn placement(faults: Vec<Fault>, baseline: &History) -> Option<AimedFaults> {
     let target = |fault: &Fault| {
         points_of(fault, baseline.points()).get(fault.at.nth.unwrap_or(1) as usize - 1).copied()
     };
     let point = faults.iter().filter(|fault| !fault.optional).find_map(target)?.to_string();
     let aimed = (0..faults.len()).filter(|index| target(&faults[*index]).is_some()).collect();
-    Some(Shot { faults, point, aimed })
+    Some(AimedFaults { faults, point, aimed })
 }

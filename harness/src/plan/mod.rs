@@ -1,12 +1,13 @@
 //! What to run: scenarios aimed at the points that a baseline passed.
 
 mod aim;
-mod breaks;
-mod obstacles;
-mod outcomes;
+mod candidates;
+mod keeps;
+mod observer;
 pub mod schedule;
-mod senders;
+mod send_requirements;
 pub mod sites;
+mod skip_reasons;
 mod sweep;
 
 use std::sync::Arc;
@@ -15,14 +16,14 @@ use scenarios::fault::Kind;
 use scenarios::history::{Baseline, History, Origin};
 use scenarios::scenario::Scenario;
 
-use crate::out_folder::folder_name;
+use crate::output::folder::folder_name;
 use crate::project::Subject;
-use crate::replay::Timeline;
+pub use observer::RunObserver;
 pub use sweep::sweep;
 
 /// One run, ready to be made.
 #[derive(Clone)]
-pub struct Planned {
+pub struct PlannedRun {
     pub subject: Subject,
     /// With each role narrowed to one point, so that it replays as it stands.
     pub scenario: Scenario,
@@ -37,10 +38,10 @@ pub struct Planned {
     pub place: usize,
     pub repeat: Option<u32>,
     /// Shows the run as it happens.
-    pub timeline: Option<Arc<Timeline>>,
+    pub observer: Option<Arc<dyn RunObserver>>,
 }
 
-impl Planned {
+impl PlannedRun {
     pub fn baseline(subject: Subject) -> Self {
         let scenario = Scenario { task: Some(subject.task.clone()), ..Scenario::baseline() };
         Self {
@@ -54,7 +55,7 @@ impl Planned {
             origin: Origin::default(),
             place: 0,
             repeat: None,
-            timeline: None,
+            observer: None,
         }
     }
 
@@ -74,35 +75,36 @@ impl Planned {
 }
 
 /// The runs of `scenarios` on one task, given its baseline.
-pub fn catalogue(subject: &Subject, baseline: &History, scenarios: &[Scenario]) -> Vec<Planned> {
+pub fn catalogue(subject: &Subject, baseline: &History, scenarios: &[Scenario]) -> Vec<PlannedRun> {
     let facts = Some(Arc::new(reports::baseline_facts(baseline)));
     let mut plan = Vec::new();
     for scenario in
         scenarios.iter().filter(|scenario| scenario.task.as_ref().is_none_or(|task| *task == subject.task))
     {
         let scenario = Scenario { task: Some(subject.task.clone()), ..scenario.clone() };
-        let unaimed = Planned {
+        let unaimed = PlannedRun {
             scenario: scenario.clone(),
             name: folder_name(&scenario.name),
             baseline: facts.clone(),
-            ..Planned::baseline(subject.clone())
+            ..PlannedRun::baseline(subject.clone())
         };
-        let shots = aim::shots(&scenario.faults, baseline).into_iter();
-        let shots: Vec<_> = shots.flat_map(|shot| outcomes::spread(shot, baseline)).collect();
-        let skipped = match shots.is_empty() {
-            true => Some(obstacles::no_point(&scenario.faults, baseline)),
-            false => obstacles::in_config(&scenario.faults, subject),
+        let placements = aim::placements(&scenario.faults, baseline).into_iter();
+        let placements: Vec<_> =
+            placements.flat_map(|placement| keeps::expand(placement, baseline)).collect();
+        let skipped = match placements.is_empty() {
+            true => Some(skip_reasons::no_point(&scenario.faults, baseline)),
+            false => skip_reasons::in_config(&scenario.faults, subject),
         };
         if skipped.is_some() {
-            plan.push(Planned { skipped, ..unaimed });
+            plan.push(PlannedRun { skipped, ..unaimed });
             continue;
         }
-        let numbered = shots.len() > 1;
-        plan.extend(shots.into_iter().enumerate().map(|(index, shot)| Planned {
-            scenario: Scenario { faults: shot.faults, ..scenario.clone() },
-            point: shot.point,
+        let numbered = placements.len() > 1;
+        plan.extend(placements.into_iter().enumerate().map(|(index, placement)| PlannedRun {
+            scenario: Scenario { faults: placement.faults, ..scenario.clone() },
+            point: placement.point,
             name: if numbered { format!("{}.{}", unaimed.name, index + 1) } else { unaimed.name.clone() },
-            aimed: shot.aimed,
+            aimed: placement.aimed,
             ..unaimed.clone()
         }));
     }

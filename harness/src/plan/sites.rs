@@ -11,12 +11,12 @@ use scenarios::values::OneOrMany;
 pub struct Site<'a> {
     pub seq: Seq,
     pub point: &'a Point,
-    /// Selects this point and others like it.
+    /// Selects this point and similar ones.
     pub at: At,
-    /// For people. No other site of the history has the same.
+    /// A name to show, unique within the history.
     pub label: String,
-    /// The label, less the number that tells like points apart.
-    pub likeness: String,
+    /// The label without the number that tells similar points apart.
+    pub shape: String,
 }
 
 impl Site<'_> {
@@ -24,7 +24,7 @@ impl Site<'_> {
         is_write(self.point)
     }
 
-    /// `fault`, with the `nth` that makes it strike here. None if it would not.
+    /// `fault`, with the `nth` that makes it fire here. None if it cannot.
     pub fn aim(&self, mut fault: Fault, history: &History) -> Option<Fault> {
         if !fault.matches(self.point) || fault.waits_for_event(self.point) {
             return None;
@@ -42,15 +42,15 @@ fn is_write(point: &Point) -> bool {
         && !["GET ", "HEAD ", "OPTIONS "].iter().any(|read| point.name.starts_with(read))
 }
 
-/// Between one write or fault and the next, like points count once: the deltas of an answer, or
-/// the rounds of a poll, whose number is a matter of timing.
+/// Between one write or fault and the next, similar points count once: the deltas of an answer, or the rounds
+/// of a poll, whose number depends on timing.
 pub fn of(history: &History) -> Vec<Site<'_>> {
-    let mut strikes = strikes(history).map(|(seq, _)| seq).peekable();
-    let (mut sites, mut ordinals, mut stretch) = (Vec::new(), HashMap::new(), HashSet::new());
+    let mut firings = firings(history).map(|(seq, _)| seq).peekable();
+    let (mut sites, mut ordinals, mut seen_since_write) = (Vec::new(), HashMap::new(), HashSet::new());
     let (mut has_run, mut last_write) = (false, 0);
     for (seq, point) in history.placed_points().filter(|(_, point)| !point.has(Trait::Reread)) {
-        if std::iter::from_fn(|| strikes.next_if(|strike| *strike < seq)).count() > 0 || is_write(point) {
-            stretch.clear();
+        if std::iter::from_fn(|| firings.next_if(|firing| *firing < seq)).count() > 0 || is_write(point) {
+            seen_since_write.clear();
         }
         if is_write(point) && point.service.is_none() {
             (has_run, last_write) = (false, seq);
@@ -60,19 +60,19 @@ pub fn of(history: &History) -> Vec<Site<'_>> {
         let is_late = is_event && has_run && !point.has(Trait::Running);
         has_run |= is_event && point.has(Trait::Running);
         let general = Point { name: without_ids(&point.name), ..point.clone() };
-        let likeness = general.to_string();
-        if is_late || !stretch.insert(likeness.clone()) {
+        let shape = general.to_string();
+        if is_late || !seen_since_write.insert(shape.clone()) {
             continue;
         }
-        let ordinal = *ordinals.entry(likeness.clone()).and_modify(|count| *count += 1).or_insert(1);
-        let label = if ordinal > 1 { format!("{likeness} #{ordinal}") } else { likeness.clone() };
-        sites.push(Site { seq, point, at: selector(&general), label, likeness });
+        let ordinal = *ordinals.entry(shape.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let label = if ordinal > 1 { format!("{shape} #{ordinal}") } else { shape.clone() };
+        sites.push(Site { seq, point, at: selector(&general), label, shape });
     }
     sites
 }
 
-/// Each time that a fault struck, with the fault's index.
-pub fn strikes(history: &History) -> impl Iterator<Item = (Seq, usize)> {
+/// Each time that a fault fired, with the fault's index.
+pub fn firings(history: &History) -> impl Iterator<Item = (Seq, usize)> {
     history.entries.iter().filter_map(|entry| match entry.what {
         EntryKind::Fault { index, .. } => Some((entry.seq, index)),
         _ => None,

@@ -6,36 +6,41 @@ use std::sync::Arc;
 use scenarios::history::History;
 use scenarios::scenario::Scenario;
 
-use super::{Planned, breaks, sites};
-use crate::out_folder::folder_name;
+use super::{PlannedRun, candidates, sites};
+use crate::output::folder::folder_name;
 use crate::project::Subject;
 
-pub fn sweep(subject: &Subject, baseline: &History) -> Vec<Planned> {
-    let blank = Planned {
+pub fn sweep(subject: &Subject, baseline: &History) -> Vec<PlannedRun> {
+    let template = PlannedRun {
         baseline: Some(Arc::new(reports::baseline_facts(baseline))),
-        ..Planned::baseline(subject.clone())
+        ..PlannedRun::baseline(subject.clone())
     };
     let (mut plan, mut skipped) = (Vec::new(), HashSet::new());
     for site in sites::of(baseline) {
-        for each in breaks::at(&site, baseline, subject) {
+        for each in candidates::at(&site, baseline, subject) {
             let about = sentence(each.fault.kind.about());
             let scenario = Scenario {
                 name: each.name.clone(),
                 about,
                 faults: vec![each.fault],
-                ..blank.scenario.clone()
+                ..template.scenario.clone()
             };
             match each.obstacle {
-                None => plan.push(Planned {
+                None => plan.push(PlannedRun {
                     scenario,
                     name: format!("{}.{}", each.name, folder_name(&words(&site.label))),
                     point: site.label.clone(),
                     aimed: vec![0],
-                    ..blank.clone()
+                    ..template.clone()
                 }),
                 // What the config lacks is said once for each fault, not at each point.
                 Some(reason) if skipped.insert(each.name.clone()) => {
-                    plan.push(Planned { scenario, name: each.name, skipped: Some(reason), ..blank.clone() });
+                    plan.push(PlannedRun {
+                        scenario,
+                        name: each.name,
+                        skipped: Some(reason),
+                        ..template.clone()
+                    });
                 }
                 Some(_) => {}
             }

@@ -9,7 +9,7 @@ use scenarios::point::{Point, Trait};
 
 use crate::plan::sites::without_ids;
 
-pub fn tell(saved: &History, replayed: &History) -> String {
+pub fn describe(saved: &History, replayed: &History) -> String {
     let [then, now] = [saved, replayed].map(|history| result(&reports::judge(history, "")));
     let result = match then == now {
         true => format!("As in the saved run: {now}.\n"),
@@ -42,8 +42,8 @@ fn result(run: &RunReport) -> String {
     }
 }
 
-/// What the application did and what was done to it, in words that hold for any run. How often it
-/// polled is a matter of timing, so a read counts once between two other steps.
+/// What the application did and which faults fired, without ids. The number of polls depends on timing, so a
+/// read counts once between two other steps.
 fn path(history: &History) -> Vec<(Seq, String)> {
     let general = |point: &Point| Point { name: without_ids(&point.name), ..point.clone() }.to_string();
     let (mut path, mut reads) = (Vec::new(), BTreeSet::new());

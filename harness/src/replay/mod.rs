@@ -1,4 +1,4 @@
-//! Making one saved run again, in full view.
+//! Makes one saved run again, and shows it as it happens.
 
 pub mod comparison;
 mod timeline;
@@ -14,21 +14,21 @@ use scenarios::source::Source;
 use scenarios::values::Span;
 
 use crate::demo;
-use crate::out_folder::HISTORY;
-use crate::plan::Planned;
+use crate::output::folder::HISTORY;
+use crate::plan::PlannedRun;
 use crate::project::{Project, Subject};
-pub use timeline::Timeline;
+use timeline::Timeline;
 
 /// The longest deadline that a config can have.
 const NO_DEADLINE: Span = Span(Duration::from_secs(24 * 60 * 60));
 
-pub struct Saved {
+pub struct SavedRun {
     /// Absolute.
     pub folder: PathBuf,
     pub history: History,
 }
 
-impl Saved {
+impl SavedRun {
     /// `path` is a run's folder, or a file in it.
     pub fn read(path: &Path) -> Result<Self> {
         let mut folder = path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?;
@@ -64,7 +64,7 @@ impl Saved {
     }
 
     /// The same faults, ids and baseline facts, for the current application.
-    pub fn plan(&self, config: Option<&Path>, pause: bool) -> Result<Planned> {
+    pub fn plan(&self, config: Option<&Path>, pause: bool) -> Result<PlannedRun> {
         let header = &self.history.header;
         let mut project = self.project(config)?;
         project
@@ -82,14 +82,14 @@ impl Saved {
         if pause {
             project.config.app.deadline = Some(NO_DEADLINE);
         }
-        Ok(Planned {
+        Ok(PlannedRun {
             scenario,
             name: self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             point: header.point.clone(),
             baseline: header.baseline.clone().map(Arc::new),
             aimed: header.aimed.clone(),
-            timeline: Some(Arc::new(Timeline::new(header.clone(), pause))),
-            ..Planned::baseline(Subject { project: Arc::new(project), task: header.task.clone() })
+            observer: Some(Arc::new(Timeline::new(header.clone(), pause))),
+            ..PlannedRun::baseline(Subject { project: Arc::new(project), task: header.task.clone() })
         })
     }
 }

@@ -1,18 +1,20 @@
 //! A run's history as it happens, with the application's output between its lines.
 
 use std::io::BufRead;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use console::style;
 use mock_provider::Drill;
 use nix::unistd::Pid;
+use parking_lot::{Mutex, MutexGuard};
 use reports::{narrate, printable};
 use scenarios::history::{Entry, EntryKind, Header, History};
 use scenarios::secrets::Secrets;
 
-use crate::app::{Family, Onlooker, load};
 use crate::output::print;
+use crate::plan::RunObserver;
+use crate::process::{OutputObserver, load};
 
 pub struct Timeline {
     pause: bool,
@@ -20,7 +22,7 @@ pub struct Timeline {
 }
 
 struct State {
-    /// As far as it has been shown. An entry is told in terms of those before it.
+    /// The entries shown so far. An entry's text refers to earlier ones.
     history: History,
     began: Instant,
     processes: Vec<Pid>,
@@ -35,23 +37,12 @@ impl Timeline {
         Self { pause, state: Mutex::new(state) }
     }
 
-    /// Shows the run of `drill`, whose header is `header`, from here on.
-    pub fn follow(self: Arc<Self>, header: &Header, drill: &Drill, application: &Family) {
-        let mut state = self.state();
-        state.history = History { header: header.clone(), entries: Vec::new() };
-        state.began = Instant::now();
-        state.secrets = drill.secrets();
-        drop(state);
-        application.show_to(self.clone());
-        drill.watch(move |entries| self.catch_up(entries));
-    }
-
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
-    /// The drill stands still meanwhile, and what a new fault does has not left it yet.
-    fn catch_up(&self, entries: &[Entry]) {
+    /// The runtime is locked during this call, so a pause comes before a new fault reaches the application.
+    fn show_new_entries(&self, entries: &[Entry]) {
         let shown = self.state().history.entries.len();
         for entry in entries.iter().skip(shown) {
             let mut state = self.state();
@@ -64,7 +55,7 @@ impl Timeline {
                 _ => style(text),
             };
             state.show(&format!("#{}", entry.seq), &text.to_string());
-            let alive = state.processes.iter().filter(|id| !load::IS_VISIBLE || load::is_alive(**id));
+            let alive = state.processes.iter().filter(|id| !load::IS_OBSERVABLE || load::is_alive(**id));
             let processes: Vec<String> = alive.map(Pid::to_string).collect();
             drop(state);
             if is_fault && self.pause {
@@ -83,10 +74,11 @@ impl Timeline {
     }
 }
 
-/// Until Enter or Ctrl-C. It has a runtime of its own, since the usual one may be stuck on the drill.
+/// Waits for Enter or Ctrl-C. It has its own tokio runtime, since the main one may be blocked on the mock's
+/// lock.
 fn wait_for_user(notice: &str) -> anyhow::Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let interrupted = crate::signals::interruption()?;
+        let interrupted = crate::process::signals::interruption()?;
         print(notice)?;
         let entered = interrupted.clone();
         std::thread::spawn(move || {
@@ -105,7 +97,18 @@ impl State {
     }
 }
 
-impl Onlooker for Timeline {
+impl RunObserver for Timeline {
+    fn follow(self: Arc<Self>, header: &Header, runtime: &Drill) {
+        let mut state = self.state();
+        state.history = History { header: header.clone(), entries: Vec::new() };
+        state.began = Instant::now();
+        state.secrets = runtime.secrets();
+        drop(state);
+        runtime.watch(move |entries| self.show_new_entries(entries));
+    }
+}
+
+impl OutputObserver for Timeline {
     fn started(&self, process: Pid) {
         self.state().processes.push(process);
     }

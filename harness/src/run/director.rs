@@ -1,87 +1,101 @@
-//! What the provider asks of the harness: faults that lie outside it, and its calls to the application.
+//! What the provider asks of the harness: faults that lie outside the provider, and its calls to the application.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
+use boundary::timing::{COUNT_BEFORE_KILL_TIMEOUT, QUIET_BEFORE_KILL_DIVISOR};
 use futures_util::future::BoxFuture;
-use mock_provider::{Director, McpRequest, McpResult};
+use mock_provider::{Director, Drill, McpRequest, McpResult};
 use scenarios::fault::{Fault, Kind};
+use scenarios::history::Wait;
 use scenarios::point::Boundary;
+use tokio::time::timeout;
 
-use super::rig::Rig;
-use super::trouble;
-use crate::app::url_of;
-use crate::callouts;
+use super::application::Application;
+use super::callouts;
+use super::error::{RunError, record_failure};
+use super::probes::Probes;
+use super::script::RunScript;
+use super::user_faults::UserFaults;
+use crate::app::environment::webhook_secret;
+use crate::app::{record_gave_up, url_of};
+use crate::services::Services;
 
-/// A server that is held in a request may be unable to answer a probe before it is killed.
-const LAST_COUNT: Duration = Duration::from_secs(3);
+pub struct RunDirector {
+    pub runtime: Drill,
+    pub script: Arc<RunScript>,
+    pub user_faults: UserFaults,
+    pub probes: Arc<Probes>,
+    pub services: Arc<Services>,
+    pub application: Arc<Application>,
+}
 
-impl Rig {
-    async fn kill_application(self: &Arc<Self>, at: Boundary) -> Result<(), String> {
-        // In production, seconds lie between two events. The application must have had the time
-        // to store what it was told, or it would be blamed for what it could not have known.
+impl RunDirector {
+    async fn kill_application(&self, at: Boundary) -> Result<(), RunError> {
+        // In production, events are seconds apart. The application must have had the time to store
+        // what it was told, or it would be blamed for what it could not have known.
         if at == Boundary::Event {
-            // One that polls without a pause is never quiet, and must not meet its deadline here.
-            let began = std::time::Instant::now();
-            tokio::time::timeout(self.app().deadline() / 3, self.drill.quiet()).await.ok();
-            self.drill.excuse(began.elapsed());
+            self.wait_until_quiet().await;
         }
-        if self.app().start.is_none() {
-            let counted = self.count_effects().await;
-            self.application.kill().await;
-            // The turn runs on, and a second kill must not race the next attempt's start.
-            self.drill.with(|provider| provider.set_app_running(false));
+        if !self.application.has_server() {
+            let counted = self.probes.count_effects().await;
+            self.application.kill_commands().await;
             return counted;
         }
-        let counted = tokio::time::timeout(LAST_COUNT, self.count_effects()).await;
-        self.server.kill().await;
-        // Not before the request that the kill struck has been applied.
-        let rig = self.clone();
-        self.restarts.spawn(async move {
-            rig.drill.calm().await;
-            trouble::recorded(&rig.drill, rig.ensure_server()).await;
-        });
-        counted.unwrap_or(Ok(()))
+        let counted =
+            timeout(COUNT_BEFORE_KILL_TIMEOUT, self.probes.count_effects()).await.unwrap_or_else(|_| {
+                record_gave_up(&self.runtime, Wait::Count);
+                Ok(())
+            });
+        self.application.kill_server().await;
+        counted
+    }
+
+    /// An application that polls without a pause is never quiet, and must not reach its deadline here.
+    async fn wait_until_quiet(&self) {
+        let (began, limit) =
+            (Instant::now(), self.application.settings().deadline() / QUIET_BEFORE_KILL_DIVISOR);
+        if timeout(limit, self.runtime.quiet()).await.is_err() {
+            record_gave_up(&self.runtime, Wait::Quiet);
+        }
+        self.runtime.excuse(began.elapsed());
     }
 }
 
-impl Director for Rig {
+impl Director for RunDirector {
     fn act(self: Arc<Self>, fault: Fault, at: Boundary) -> BoxFuture<'static, ()> {
         Box::pin(async move {
             let act = async {
                 match fault.kind {
-                    Kind::Send => self.send(&fault, at != Boundary::User).await,
-                    Kind::Cancel => self.cancel(&fault).await,
+                    Kind::Send => self.user_faults.send(&fault, at != Boundary::User).await,
+                    Kind::Cancel => self.user_faults.cancel(&fault).await,
                     _ => self.kill_application(at).await,
                 }
             };
-            trouble::recorded(&self.drill, act).await;
+            record_failure(&self.runtime, act).await;
         })
     }
 
     fn idle(self: Arc<Self>) -> BoxFuture<'static, ()> {
-        Box::pin(async move {
-            for family in self.families() {
-                family.wait_until_idle().await;
-            }
-        })
+        Box::pin(async move { self.application.wait_until_idle().await })
     }
 
     fn post(self: Arc<Self>, id: String, body: String) -> BoxFuture<'static, Option<u16>> {
         Box::pin(async move {
-            let (app, values) = (self.app(), self.values());
+            let (app, values) = (self.application.settings(), self.script.values());
             let url = url_of(&app.webhook.as_ref()?.path, &values);
-            callouts::permit(&url, &self.project.config, &self.drill).ok()?;
-            callouts::webhook::post(&url, &callouts::webhook::secret(app, &values)?, &id, body).await
+            callouts::permit(&url, self.application.config(), &self.runtime).ok()?;
+            callouts::webhook::post(&url, &webhook_secret(app, &values)?, &id, body, &self.runtime).await
         })
     }
 
     fn mcp(self: Arc<Self>, mut request: McpRequest) -> BoxFuture<'static, McpResult> {
         Box::pin(async move {
-            callouts::permit(&request.url, &self.project.config, &self.drill)?;
+            callouts::permit(&request.url, self.application.config(), &self.runtime)
+                .map_err(|error| error.to_string())?;
             // The call passes a fault layer of its own, and must not pass a second.
             request.url = self.services.unobserved(&request.url);
-            callouts::mcp::perform(request, &self.drill).await
+            callouts::mcp::perform(request, &self.runtime).await
         })
     }
 }

@@ -1,69 +1,80 @@
 //! One run: its own provider, services and state, from set-up to a finished history.
 
-mod asking;
-mod copy;
+mod application;
+mod callouts;
+mod clean_up;
+mod context;
 mod director;
-mod interruptions;
-mod lifecycle;
+mod error;
 pub mod probes;
-mod rig;
+mod provenance;
 pub mod script;
-pub mod trouble;
+pub mod secrets;
+mod support;
 mod user;
-
-use std::sync::Arc;
+mod user_driver;
+mod user_faults;
+mod user_request;
+mod workspace;
 
 use mock_provider::{Drill, Provider};
-use scenarios::history::{EntryKind, Header, History, Purpose};
-use scenarios::point::Role;
+use scenarios::history::{Header, History};
 use scenarios::script::Script;
 
-use crate::app::scratch;
-use crate::machine::Shortage;
-use crate::plan::Planned;
-use rig::Rig;
+use crate::plan::PlannedRun;
+use crate::process::limits::DescriptorWatch;
+use crate::process::scratch;
+use context::RunContext;
+pub use error::RunError;
+use error::record_failure;
 
 /// Makes the run. Whatever goes wrong in it is in the history, never an error.
-pub async fn run(planned: &Planned, seed: u64) -> History {
-    run_by(planned, seed, play).await
+pub async fn run(planned: &PlannedRun, seed: u64) -> History {
+    run_with(planned, seed, RunContext::play).await
 }
 
-async fn run_by(
-    planned: &Planned,
+async fn run_with(
+    planned: &PlannedRun,
     seed: u64,
-    play: impl AsyncFnOnce(&Arc<Rig>) -> Result<(), String>,
+    play: impl AsyncFnOnce(&RunContext) -> Result<(), RunError>,
 ) -> History {
     let config = &planned.subject.project.config;
     let mut header = header(planned, seed);
-    let secrets = crate::secrets::of(config);
+    let secrets = secrets::of(config);
     if header.skipped.is_some() {
         return secrets.masked(History { header, entries: Vec::new() });
     }
-    let drill = Drill::new(Script::default(), header.faults.clone(), provider_seed(planned, seed));
-    drill.guard(&secrets);
-    let shortage = Shortage::watch();
+    let runtime = Drill::new(Script::default(), header.faults.clone(), provider_seed(planned, seed));
+    runtime.guard(&secrets);
+    let descriptors = DescriptorWatch::start();
     let attempt = async {
-        let rig = Rig::build(&planned.subject, &header.faults, &drill).await?;
-        header.script = rig.script.clone();
-        crate::secrets::learn(&secrets, config, &rig.values());
-        if let Some(timeline) = planned.timeline.clone() {
-            rig.server.family.show_to(timeline.clone());
-            timeline.follow(&header, &drill, &rig.application);
+        let context = RunContext::build(&planned.subject, &header.faults, &runtime).await?;
+        header.script = context.script.model.clone();
+        secrets::learn(&secrets, config, &context.script.values());
+        if let Some(observer) = planned.observer.clone() {
+            context
+                .application
+                .process_sets()
+                .iter()
+                .for_each(|processes| processes.set_observer(observer.clone()));
+            observer.follow(&header, &runtime);
         }
-        let played = play(&rig).await;
+        let played = play(&context).await;
         if played.is_ok() {
-            rig.await_clean_up(&header).await;
+            clean_up::wait(&context.application, &header, &runtime).await;
         }
-        let dismantled = rig.dismantle().await;
-        // An application that could not save its state is not to blame for what followed.
-        shortage.check().and_then(|()| scratch::try_writing()).and(played).and(dismantled)
+        let torn_down = context.tear_down().await;
+        // These errors come first: an application that could not save its state is not to blame for the rest.
+        descriptors.check()?;
+        scratch::check_writable()?;
+        played.and(torn_down)
     };
-    trouble::recorded(&drill, attempt).await;
-    secrets.masked(History { header, entries: drill.with(Provider::take_entries) })
+    record_failure(&runtime, attempt).await;
+    secrets.masked(History { header, entries: runtime.with(Provider::take_entries) })
 }
 
-/// What was planned, before the script is written.
-pub fn header(planned: &Planned, seed: u64) -> Header {
+/// The header of a planned run, with an empty script.
+pub fn header(planned: &PlannedRun, seed: u64) -> Header {
     Header {
         version: scenarios::FORMAT_VERSION,
         task: planned.subject.task.clone(),
@@ -80,40 +91,53 @@ pub fn header(planned: &Planned, seed: u64) -> Header {
         origin: planned.origin.clone(),
         place: planned.place,
         repeat: planned.repeat,
-        provenance: crate::provenance::of(&planned.subject.project),
+        provenance: provenance::of(&planned.subject.project),
     }
-}
-
-async fn play(rig: &Arc<Rig>) -> Result<(), String> {
-    rig.set_up().await?;
-    rig.count_effects().await?;
-    let (name, task) = rig.script.tasks.first().ok_or("the run has no task")?;
-    let before = rig.project.config.before(name);
-    for (position, earlier) in before.iter().enumerate() {
-        rig.ask(earlier, Purpose::Task, position > 0).await?;
-        rig.drill.quiet().await;
-    }
-    rig.drill.mark(Role::Start).await;
-    let answered = rig.ask(name, Purpose::Task, !before.is_empty()).await?;
-    rig.injected_asks_end().await;
-    // A server may still be at work after it has answered.
-    rig.drill.quiet().await;
-    rig.drill.mark(Role::Done).await;
-    rig.drill.with(Provider::heal);
-    if task.follow_up.is_some() && answered {
-        rig.ask(name, Purpose::FollowUp, true).await?;
-    }
-    rig.settle().await;
-    rig.probe().await?;
-    rig.drill.record(EntryKind::Settled);
-    Ok(())
 }
 
 /// Each run has its own ids. Where runs share state they must differ between commands too, since
 /// an application may use a call id as a key that a shared service still remembers.
-fn provider_seed(planned: &Planned, seed: u64) -> u64 {
+fn provider_seed(planned: &PlannedRun, seed: u64) -> u64 {
     use sha2::Digest;
     let salt = planned.subject.project.config.shared_state().map_or(0, |_| rand::random::<u64>());
     let digest = sha2::Sha256::digest(format!("{seed}/{salt}/{}", planned.dir()));
     digest.iter().take(8).fold(0, |seed, byte| seed << 8 | u64::from(*byte))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use reports::{RunReport, Verdict};
+
+    use super::*;
+    use crate::output::{PANIC_MESSAGE, with_panic_guard};
+    use crate::process::{guardian, mark};
+    use crate::project::Subject;
+
+    fn baseline() -> PlannedRun {
+        let mut project = crate::demo::project("refund").unwrap();
+        project.config.app.run.0[0].command = vec!["true".to_owned()];
+        PlannedRun::baseline(Subject { project: Arc::new(project), task: "refund".to_owned() })
+    }
+
+    fn assert_blames_us(report: &RunReport) {
+        assert_eq!((report.verdict, report.reason.as_deref()), (Verdict::Inconclusive, Some(PANIC_MESSAGE)));
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_panic_makes_its_run_inconclusive_and_no_other() {
+        let planned = baseline();
+        let panics = run_with(&planned, 1, async |_| panic!("on purpose"));
+        let (broken, other) = tokio::join!(panics, run(&planned, 1));
+        guardian::shut_down();
+        scratch::remove(&scratch::of(*mark::COMMAND));
+
+        assert_blames_us(&reports::judge(&broken, ""));
+        assert!(reports::judge(&other, "").reason.unwrap().contains("never called the provider"));
+        assert_blames_us(&with_panic_guard(&other, |history| {
+            assert!(history != &other, "on purpose");
+            reports::judge(history, "")
+        }));
+    }
 }

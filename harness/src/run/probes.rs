@@ -1,36 +1,40 @@
-//! Reading the truth that passes through none of our sockets: `count` probes and artifact files.
+//! Reads the state that passes through none of our sockets: `count` probes and artifact files.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use mock_provider::Drill;
 use scenarios::claim::Evidence;
 use scenarios::history::{Delivery, EntryKind};
 use scenarios::script::Script;
 use serde_json::Value;
 
-use super::rig::Rig;
+use super::error::RunError;
+use super::script::RunScript;
+use super::support::SupportActions;
 
 /// Changes whenever a file is written or replaced.
-type Stamp = (u64, i64, i64);
+type FileVersion = (u64, i64, i64);
 
-fn stamp(path: &Path) -> Option<Stamp> {
+fn file_version(path: &Path) -> Option<FileVersion> {
     path.metadata().ok().map(|file| (file.ino(), file.ctime(), file.ctime_nsec()))
 }
 
-/// Files that stood at an artifact's `to` before the run. They are the user's, so they stay, but
-/// an earlier run's receipt must not pass for this one's.
-pub struct Leftovers(HashMap<PathBuf, Stamp>);
+/// Files that existed at an artifact's `to` before the run. They are the user's, so they stay, but they must
+/// not be taken for this run's output.
+struct StaleFiles(HashMap<PathBuf, FileVersion>);
 
-impl Leftovers {
-    pub fn find(script: &Script, folder: &Path) -> Self {
+impl StaleFiles {
+    fn find(script: &Script, folder: &Path) -> Self {
         let artifacts = script.tasks.values().flat_map(|task| task.artifacts.values());
         let paths = artifacts.filter_map(|artifact| Some(folder.join(artifact.to.as_ref()?)));
-        Self(paths.filter_map(|path| stamp(&path).map(|stamp| (path, stamp))).collect())
+        Self(paths.filter_map(|path| file_version(&path).map(|file_version| (path, file_version))).collect())
     }
 
     fn delivery(&self, path: &Path, written: &str) -> Delivery {
-        match self.0.get(path).copied() == stamp(path) {
+        match self.0.get(path).copied() == file_version(path) {
             true => Delivery::Missing,
             false => delivery(path, written),
         }
@@ -45,16 +49,31 @@ pub fn delivery(path: &Path, written: &str) -> Delivery {
     if same { Delivery::Whole } else { Delivery::Different }
 }
 
-impl Rig {
-    pub async fn probe(&self) -> Result<(), String> {
-        for (task_name, task) in &self.script.tasks {
+pub(super) struct Probes {
+    runtime: Drill,
+    script: Arc<RunScript>,
+    actions: Arc<SupportActions>,
+    /// Where an artifact's relative path starts.
+    folder: PathBuf,
+    stale_files: StaleFiles,
+}
+
+impl Probes {
+    pub fn new(runtime: Drill, script: Arc<RunScript>, actions: Arc<SupportActions>, folder: &Path) -> Self {
+        let stale_files = StaleFiles::find(&script.model, folder);
+        Self { runtime, script, actions, folder: folder.to_owned(), stale_files }
+    }
+
+    /// Records the state of every artifact and the count of every effect.
+    pub async fn record_all(&self) -> Result<(), RunError> {
+        for (task_name, task) in &self.script.model.tasks {
             for (name, artifact) in &task.artifacts {
                 let Some(to) = &artifact.to else { continue };
                 // Filled again, since the path may hold something that was captured.
-                let path = self.folder.join(self.values().fill(to));
+                let path = self.folder.join(self.script.values().fill(to));
                 let delivery =
-                    self.leftovers.delivery(&path, task.written(&artifact.from).unwrap_or_default());
-                self.drill.record(EntryKind::Artifact {
+                    self.stale_files.delivery(&path, task.written(&artifact.from).unwrap_or_default());
+                self.runtime.record(EntryKind::Artifact {
                     task: task_name.clone(),
                     name: name.clone(),
                     delivery,
@@ -64,17 +83,19 @@ impl Rig {
         self.count_effects().await
     }
 
-    pub async fn count_effects(&self) -> Result<(), String> {
-        for expected in self.script.effects().collect::<Vec<_>>() {
+    pub async fn count_effects(&self) -> Result<(), RunError> {
+        for expected in self.script.model.effects().collect::<Vec<_>>() {
             let Some(count) = &expected.effect.count else { continue };
             let name = format!("the `count` of effect `{}`", expected.id);
-            let evidence =
-                self.chore(&name, count, self.requests.get_index_of(expected.task_name).unwrap_or(0)).await?;
+            let evidence = self
+                .actions
+                .perform(&name, count, self.script.requests.get_index_of(expected.task_name).unwrap_or(0))
+                .await?;
             let value = number(&evidence, expected.effect.json.as_deref()).ok_or_else(|| {
                 let output: String = evidence.stdout.trim().chars().take(200).collect();
-                format!("{name} gave no whole number but `{output}`; print only the number, or pick it out with `json`")
+                RunError::CountNotANumber { name, output }
             })?;
-            self.drill.record(EntryKind::Count { effect: expected.id, value });
+            self.runtime.record(EntryKind::Count { effect: expected.id, value });
         }
         Ok(())
     }

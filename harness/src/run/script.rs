@@ -9,6 +9,16 @@ use scenarios::values::OneOrMany;
 
 use super::user::{User, new_id};
 
+/// What the model and the users say in one run, with the values of the placeholders.
+pub(super) struct RunScript {
+    pub model: Script,
+    pub users: Vec<User>,
+    /// The placeholders that are the same for every user and request.
+    pub shared: Placeholders,
+    /// For each of the model's tasks, its `{request}` and `{message}`. The run's own task is first.
+    pub requests: IndexMap<String, Placeholders>,
+}
+
 /// The task whose message or follow-up a `send` fault sends, in a run of `own`.
 pub(super) fn task_sent<'a>(fault: &'a Fault, own: &'a str, config: &'a Config, users: &[User]) -> &'a str {
     match &fault.task {
@@ -19,35 +29,40 @@ pub(super) fn task_sent<'a>(fault: &'a Fault, own: &'a str, config: &'a Config, 
     }
 }
 
-/// The script, and for each of its tasks the values of the request that asks for it.
-pub(super) fn write(
-    (config, own): (&Config, &str),
-    faults: &[Fault],
-    values: &Placeholders,
-    users: &[User],
-) -> (Script, IndexMap<String, Placeholders>) {
-    let answer = Move { say: Some(ASIDE_ANSWER.to_owned()), ..Move::default() };
-    let aside =
-        Task { message: ASIDE_MESSAGE.to_owned(), model: vec![OneOrMany(vec![answer])], ..Task::default() };
-    let sends = faults.iter().filter(|fault| fault.kind == Kind::Send);
-    let sent = sends.map(|fault| (task_sent(fault, own, config, users), User::sender(users, fault)));
-    let of_the_case = std::iter::once(own).chain(config.before(own)).map(|name| (name, 0));
-    let (mut tasks, mut requests) = (IndexMap::new(), IndexMap::new());
-    for (name, user) in of_the_case.chain(sent) {
-        if !tasks.contains_key(name) {
-            let request = Placeholders::default().with("request", new_id());
-            let values = values.clone().and(&users[user].values()).and(&request);
-            let task = config.tasks.get(name).unwrap_or(&aside).filled(&values);
-            requests.insert(name.to_owned(), request.with("message", &task.message));
-            tasks.insert(name.to_owned(), task);
+impl RunScript {
+    /// The script of a run of the task `own`.
+    pub fn new(config: &Config, own: &str, faults: &[Fault], shared: Placeholders, users: Vec<User>) -> Self {
+        let answer = Move { say: Some(ASIDE_ANSWER.to_owned()), ..Move::default() };
+        let aside = Task {
+            message: ASIDE_MESSAGE.to_owned(),
+            model: vec![OneOrMany(vec![answer])],
+            ..Task::default()
+        };
+        let sends = faults.iter().filter(|fault| fault.kind == Kind::Send);
+        let sent = sends.map(|fault| (task_sent(fault, own, config, &users), User::sender(&users, fault)));
+        let of_the_case = std::iter::once(own).chain(config.before(own)).map(|name| (name, 0));
+        let (mut tasks, mut requests) = (IndexMap::new(), IndexMap::new());
+        for (name, user) in of_the_case.chain(sent) {
+            if !tasks.contains_key(name) {
+                let request = Placeholders::default().with("request", new_id());
+                let values = shared.clone().and(&users[user].values()).and(&request);
+                let task = config.tasks.get(name).unwrap_or(&aside).filled(&values);
+                requests.insert(name.to_owned(), request.with("message", &task.message));
+                tasks.insert(name.to_owned(), task);
+            }
         }
+        let values = shared.clone().and(&users[0].values()).and(&requests[0]);
+        Self { model: for_tasks(tasks, config, &values), users, shared, requests }
     }
-    let values = values.clone().and(&users[0].values()).and(&requests[0]);
-    (around(tasks, config, &values), requests)
+
+    /// The placeholders of the first user's request for the run's own task.
+    pub fn values(&self) -> Placeholders {
+        self.shared.clone().and(&self.users[0].values()).and(&self.requests[0])
+    }
 }
 
-/// `tasks`, which are filled already, and the rest of what `config` tells the model.
-pub fn around(tasks: IndexMap<String, Task>, config: &Config, values: &Placeholders) -> Script {
+/// The model's script for `tasks`, whose placeholders are already filled.
+pub fn for_tasks(tasks: IndexMap<String, Task>, config: &Config, values: &Placeholders) -> Script {
     Script {
         tasks,
         helpers: config.helpers.iter().map(|(name, helper)| (name.clone(), helper.filled(values))).collect(),

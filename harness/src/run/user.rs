@@ -1,7 +1,6 @@
 //! The people who use the application in one run.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use parking_lot::{Mutex, MutexGuard};
 use scenarios::config::Config;
 use scenarios::fault::Fault;
 use scenarios::placeholders::Placeholders;
@@ -9,14 +8,14 @@ use scenarios::script::plain;
 
 use crate::app::Cookies;
 
-/// A UUID passes for an id nearly everywhere, and is new to any service that outlives the run.
+/// A UUID is accepted as an id nearly everywhere, and is new to any service that outlives the run.
 pub fn new_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
 pub struct User {
     pub name: String,
-    /// The case that is this user's own, by our id for it.
+    /// Our id for this user's own case.
     pub case: String,
     is_first: bool,
     pub cookies: Cookies,
@@ -25,7 +24,7 @@ pub struct User {
 }
 
 impl User {
-    /// Those of `[users]`, and as many more as it takes to have two.
+    /// The users of `[users]`, with generated ones added until there are two.
     pub fn all(config: &Config) -> Vec<Self> {
         let user = |index: usize| {
             let (name, fields) = config.users.get_index(index).unzip();
@@ -39,13 +38,13 @@ impl User {
         (0..config.users.len().max(2)).map(user).collect()
     }
 
-    /// The place among `users` of whoever sends in `fault`.
+    /// The index of the user who sends in `fault`.
     pub fn sender(users: &[Self], fault: &Fault) -> usize {
         let named = |name: &String| users.iter().position(|user| user.name == *name).unwrap_or(1);
         fault.user.as_ref().map_or(0, named)
     }
 
-    /// Takes what set-up has captured. A case is one user's alone, so it goes to the first.
+    /// Stores a value that a support action captured. A case belongs to one user, so only the first gets it.
     pub fn learn(&self, name: &str, value: &str) {
         if name != "case" || self.is_first {
             self.values().set(name, value);
@@ -53,6 +52,6 @@ impl User {
     }
 
     pub fn values(&self) -> MutexGuard<'_, Placeholders> {
-        self.values.lock().unwrap_or_else(PoisonError::into_inner)
+        self.values.lock()
     }
 }

@@ -4,24 +4,56 @@ mod proxy;
 mod record_store;
 mod stubs;
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use boundary::timing::START_TIMEOUT;
 use mock_provider::{Backend, Drill, Listener};
 use scenarios::config::{Config, Service};
 use scenarios::placeholders::Placeholders;
 
-use crate::app::{Deadline, Family, LONGEST_START, Process, environment, free_port, wait_until_listening};
+use crate::app::warm::Warm;
+use crate::app::{Deadline, ListenError, environment, free_port, wait_until_listening};
+use crate::process::fork::Program;
+use crate::process::{Process, ProcessSet, SpawnError};
 pub use proxy::Proxy;
 use record_store::RecordStore;
 
+#[derive(Debug, thiserror::Error)]
+#[error("service `{name}` did not start: {cause}")]
+pub struct ServiceError {
+    name: String,
+    cause: StartError,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum StartError {
+    #[error("no port is free: {0}")]
+    NoPort(io::Error),
+    #[error(transparent)]
+    Serve(#[from] io::Error),
+    #[error(transparent)]
+    Spawn(#[from] SpawnError),
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+}
+
+/// The two ports of one service.
+struct Endpoint {
+    name: String,
+    /// For the application. Its requests are recorded, and faults apply to them.
+    observed: Listener,
+    /// For probes and set-up.
+    direct: Listener,
+}
+
 /// The services of one run. Dropping this stops them.
 pub struct Services {
-    /// For each service: its name, the application's way in, and the way in for probes.
-    doors: Vec<(String, Listener, Listener)>,
-    family: Family,
-    processes: Vec<Process>,
-    canned: Vec<wiremock::MockServer>,
+    endpoints: Vec<Endpoint>,
+    processes: ProcessSet,
+    started: Vec<Process>,
+    stub_servers: Vec<wiremock::MockServer>,
 }
 
 impl Services {
@@ -29,28 +61,32 @@ impl Services {
         config: &Config,
         folder: &Path,
         values: &Placeholders,
-        drill: &Drill,
-    ) -> Result<Self, String> {
-        let mut services =
-            Self { doors: Vec::new(), family: Family::new(), processes: Vec::new(), canned: Vec::new() };
+        runtime: &Drill,
+    ) -> Result<Self, ServiceError> {
+        let mut services = Self {
+            endpoints: Vec::new(),
+            processes: ProcessSet::new(),
+            started: Vec::new(),
+            stub_servers: Vec::new(),
+        };
         for (name, service) in &config.services {
-            let failed = |cause: String| format!("service `{name}` did not start: {cause}");
+            let failed = |cause| ServiceError { name: name.clone(), cause };
             let upstream = match &service.upstream {
                 Some(upstream) => Some(values.fill(upstream)),
                 None if !service.stubs.is_empty() => {
-                    services.canned.push(stubs::serve(name, &service.stubs, values, drill).await);
-                    services.canned.last().map(wiremock::MockServer::uri)
+                    services.stub_servers.push(stubs::serve(name, &service.stubs, values, runtime).await);
+                    services.stub_servers.last().map(wiremock::MockServer::uri)
                 }
-                None => services.launch(service, config, folder, values, drill).await.map_err(failed)?,
+                None => services.launch(service, config, folder, values, runtime).await.map_err(failed)?,
             };
             let (own_name, idempotency) = (name.clone(), service.idempotency.clone());
             let backend: Arc<dyn Backend> = match upstream {
                 Some(upstream) => Arc::new(Proxy { name: own_name, idempotency, upstream }),
                 None => Arc::new(RecordStore::new(own_name, idempotency)),
             };
-            let observed = drill.serve_backend(backend.clone()).map_err(|error| failed(error.to_string()))?;
-            let direct = drill.serve_unobserved(backend).map_err(|error| failed(error.to_string()))?;
-            services.doors.push((name.clone(), observed, direct));
+            let observed = runtime.serve_backend(backend.clone()).map_err(|error| failed(error.into()))?;
+            let direct = runtime.serve_unobserved(backend).map_err(|error| failed(error.into()))?;
+            services.endpoints.push(Endpoint { name: name.clone(), observed, direct });
         }
         Ok(services)
     }
@@ -62,42 +98,45 @@ impl Services {
         config: &Config,
         folder: &Path,
         values: &Placeholders,
-        drill: &Drill,
-    ) -> Result<Option<String>, String> {
+        runtime: &Drill,
+    ) -> Result<Option<String>, StartError> {
         let Some(operation) = service.start.as_ref().and_then(|start| start.0.first()) else {
             return Ok(None);
         };
-        let port = free_port().map_err(|error| format!("no port is free: {error}"))?;
+        let port = free_port().map_err(StartError::NoPort)?;
         let values = self.for_app(values.clone()).with("port", port.to_string());
         let command: Vec<String> = operation.command.iter().map(|word| values.fill(word)).collect();
-        let mut process = self.family.spawn(
-            &command,
-            folder,
-            &environment::for_child(&config.app, &service.env, &values),
-        )?;
-        wait_until_listening(&self.family, &mut process, (port, None), Deadline::new(LONGEST_START, drill))
-            .await?;
-        self.processes.push(process);
+        let environment = &environment::for_child(&config.app, &service.env, &values);
+        let mut process = self.processes.spawn(Program { command: &command, folder, environment }, &Warm)?;
+        wait_until_listening(
+            &self.processes,
+            &mut process,
+            port,
+            None,
+            Deadline::new(START_TIMEOUT, runtime),
+        )
+        .await?;
+        self.started.push(process);
         Ok(Some(format!("http://127.0.0.1:{port}")))
     }
 
     /// `values` with each `{services.NAME}` as the application gets it.
     pub fn for_app(&self, values: Placeholders) -> Placeholders {
-        self.doors.iter().fold(values, |values, (name, observed, _)| {
+        self.endpoints.iter().fold(values, |values, Endpoint { name, observed, .. }| {
             values.with(format!("services.{name}"), observed.url())
         })
     }
 
-    /// The same for probes and set-up, whose requests suffer no fault and are not the application's.
+    /// The same for probes and set-up, whose requests get no faults and are not recorded.
     pub fn for_probes(&self, values: Placeholders) -> Placeholders {
-        self.doors
-            .iter()
-            .fold(values, |values, (name, _, direct)| values.with(format!("services.{name}"), direct.url()))
+        self.endpoints.iter().fold(values, |values, Endpoint { name, direct, .. }| {
+            values.with(format!("services.{name}"), direct.url())
+        })
     }
 
-    /// `url`, leading past the fault layer if it is a service's.
+    /// Rewrites a service's `url` to bypass the fault layer. Any other is returned unchanged.
     pub fn unobserved(&self, url: &str) -> String {
-        let direct = self.doors.iter().find_map(|(_, observed, direct)| {
+        let direct = self.endpoints.iter().find_map(|Endpoint { observed, direct, .. }| {
             let rest =
                 url.strip_prefix(&observed.url()).filter(|rest| !rest.starts_with(char::is_numeric))?;
             Some(direct.url() + rest)
@@ -106,6 +145,6 @@ impl Services {
     }
 
     pub async fn stop(&self) {
-        self.family.kill().await;
+        self.processes.kill().await;
     }
 }

@@ -1,15 +1,12 @@
-//! The way through to a user's own service.
+//! Forwards requests to a user's own service.
 
-use std::time::Duration;
-
+use boundary::timing::UPSTREAM_REPLY_TIMEOUT;
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use mock_provider::{Answer, Backend, Incoming};
 use scenarios::limits::BODY;
 
 use crate::http_client;
-
-const LONGEST_REPLY: Duration = Duration::from_secs(60);
 
 /// These describe one connection, not the message.
 const HOP_BY_HOP: [&str; 9] = [
@@ -48,8 +45,9 @@ impl Backend for Proxy {
             let mut headers = end_to_end(&request.headers);
             // A compressed reply could not be read in the history.
             headers.remove("accept-encoding");
-            let outgoing = http_client::for_url(&url)?.request(request.method.clone(), url).headers(headers);
-            let sending = outgoing.body(request.body_as_sent.clone()).timeout(LONGEST_REPLY).send();
+            let client = http_client::for_url(&url).map_err(|error| error.to_string())?;
+            let outgoing = client.request(request.method.clone(), url).headers(headers);
+            let sending = outgoing.body(request.body_as_sent.clone()).timeout(UPSTREAM_REPLY_TIMEOUT).send();
             let mut response = sending.await.map_err(failed)?;
             let mut body = Vec::new();
             while let Some(chunk) = response.chunk().await.map_err(failed)? {

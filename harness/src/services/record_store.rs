@@ -1,16 +1,16 @@
 //! The built-in system of record: save a JSON record, list records by field, read one by id.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 
 use futures_util::future::BoxFuture;
 use mock_provider::{Answer, Backend, Incoming};
+use parking_lot::Mutex;
 use scenarios::script::plain;
 use serde_json::{Value, json};
 
 /// No drill comes near these; they bound a store that `serve` keeps under load.
-const MOST_RECORDS: usize = 5000;
-const MOST_BYTES: usize = 32 * 1024 * 1024;
+const MAX_RECORDS: usize = 5000;
+const MAX_BYTES: usize = 32 * 1024 * 1024;
 
 #[derive(Default)]
 struct Records {
@@ -19,7 +19,7 @@ struct Records {
     /// The record that each path and idempotency key has made.
     by_key: HashMap<(String, String), (usize, Value)>,
     saved: usize,
-    /// The last record of the older generation, and the size of the younger.
+    /// Records expire in two generations: the number of the last old one, and the size of the young ones.
     last_old: usize,
     young_bytes: usize,
 }
@@ -46,7 +46,7 @@ impl Backend for RecordStore {
     }
 
     fn apply<'a>(&'a self, request: &'a Incoming) -> BoxFuture<'a, Result<Answer, String>> {
-        let mut records = self.records.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut records = self.records.lock();
         let key = self.idempotency().and_then(|place| request.idempotency_key(place));
         let answer = match request.method.as_str() {
             "POST" => records.save(request, key),
@@ -82,7 +82,7 @@ impl Records {
 
     /// Drops the older generation once the younger is full.
     fn make_room(&mut self, bytes: usize) {
-        if self.saved - self.last_old >= MOST_RECORDS || self.young_bytes >= MOST_BYTES {
+        if self.saved - self.last_old >= MAX_RECORDS || self.young_bytes >= MAX_BYTES {
             let expired = std::mem::replace(&mut self.last_old, self.saved);
             self.by_key.retain(|_, (number, _)| *number > expired);
             self.collections.retain(|_, records| {

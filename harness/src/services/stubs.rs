@@ -13,7 +13,7 @@ fn line(request: &Request) -> String {
 }
 
 /// Serves `stubs` until the server is dropped. Any other request gets a 404, and the user a note.
-pub async fn serve(name: &str, stubs: &[Stub], values: &Placeholders, drill: &Drill) -> MockServer {
+pub async fn serve(name: &str, stubs: &[Stub], values: &Placeholders, runtime: &Drill) -> MockServer {
     let server = MockServer::builder().disable_request_recording().start().await;
     for stub in stubs {
         let mut route = stub.route.clone();
@@ -31,10 +31,10 @@ pub async fn serve(name: &str, stubs: &[Stub], values: &Placeholders, drill: &Dr
         };
         server.register(mock.respond_with(reply)).await;
     }
-    let (name, drill, runtime) = (name.to_owned(), drill.clone(), tokio::runtime::Handle::current());
+    let (name, runtime, tokio) = (name.to_owned(), runtime.clone(), tokio::runtime::Handle::current());
     let unmatched = move |request: &Request| {
-        let (text, _ours) = (format!("service `{name}` has no stub for {}", line(request)), runtime.enter());
-        drill.record(EntryKind::Notice { about: Notice::Mishap, text: text.clone() });
+        let (text, _entered) = (format!("service `{name}` has no stub for {}", line(request)), tokio.enter());
+        runtime.record(EntryKind::Notice { about: Notice::Mishap, text: text.clone() });
         ResponseTemplate::new(404).set_body_json(json!({"error": text}))
     };
     server.register(Mock::given(any()).respond_with(unmatched)).await;

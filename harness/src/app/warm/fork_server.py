@@ -47,7 +47,7 @@ control = socket.socket(fileno=os.dup(0))
 # Each variable that a library read while it was imported, with the value that it saw.
 seen: dict[str, str | None] = {}
 # Forks append the names of the modules that they import.
-wishes = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+wanted_modules = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
 tempfile.tempdir = None
 
 
@@ -84,7 +84,7 @@ def preload(modules: list[str], optional: bool) -> None:
             return tell(unsafe=f"importing {module} starts a thread, which a fork would not have")
         if count_entries("/dev/fd") > files:
             return tell(unsafe=f"importing {module} leaves a file or socket open, which all runs would share")
-    # Or the collector would write to every page that the forks share.
+    # Otherwise the garbage collector would write to every page that the forks share.
     gc.freeze()
     tell(read=list(seen))
 
@@ -96,11 +96,11 @@ class Wisher:
         self.preloaded = preloaded
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        # A mere look, as `-m` takes, does not come by this way.
+        # Only real imports count, not a lookup such as the one that `-m` makes.
         importing = sys._getframe(2).f_code.co_name == "_find_and_load_unlocked"
         if importing and name.partition(".")[0] in self.preloaded:
             with suppress(OSError):
-                wishes.write(name.encode() + b"\n")
+                wanted_modules.write(name.encode() + b"\n")
 
 
 def serve() -> tuple[socket.socket, list[int]]:
@@ -122,8 +122,8 @@ def serve() -> tuple[socket.socket, list[int]]:
             if not message:
                 os._exit(0)
             if not descriptors:
-                wishes.seek(0)
-                preload(list(dict.fromkeys(wishes.read().decode().split())), optional=True)
+                wanted_modules.seek(0)
+                preload(list(dict.fromkeys(wanted_modules.read().decode().split())), optional=True)
                 continue
             line, outputs = socket.socket(fileno=descriptors[0]), descriptors[1:]
             if child := os.fork():
@@ -143,7 +143,7 @@ def become(line: socket.socket, outputs: list[int], preset: dict[bytes, bytes]) 
     os.setpgid(0, 0)
     with line, line.makefile("rb") as request:
         folder, marker, count, *rest = request.read().split(b"\0")
-        # Where /proc shows it, so that this process is known as one of its run's.
+        # Overwrites the mark that /proc shows, so that this process is recognised as part of its run.
         ctypes.memmove(LIBC.getenv(MARKER), marker, len(marker))
         if sys.platform == "linux":
             with suppress(ValueError, OSError, OverflowError):
@@ -230,7 +230,7 @@ def exit_code(arguments: list[str], preloaded: set[str]) -> int:
 
 
 def finish(code: int, preloaded: set[str]) -> NoReturn:
-    """Ends as Python does, but leaves the libraries standing: taking them apart outlasts a run."""
+    """Exits as Python does, but does not finalise the libraries, which takes longer than a run."""
     with suppress(BaseException):
         vars(threading)["_shutdown"]()
     atexit._run_exitfuncs()

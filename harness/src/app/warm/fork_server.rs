@@ -6,22 +6,23 @@ use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use nix::sys::socket::{ControlMessage, MsgFlags, recv, sendmsg};
 use nix::unistd::Pid;
 use serde::Deserialize;
-use tokio::io::{AsyncBufReadExt, Lines};
 
-use crate::app::environment::{Environment, value_of};
-use crate::app::{guardian, mark};
+use super::cold_reason::ColdReason;
+use crate::process::environment::{Environment, value_of};
+use crate::process::fork::Fork;
+use crate::process::{guardian, mark};
 
-const LONGEST_IMPORT: Duration = Duration::from_secs(120);
-const LONGEST_FORK: Duration = Duration::from_secs(30);
-/// Variables that the interpreter itself reads as it starts, by the start of their names.
+const IMPORT_TIMEOUT: Duration = Duration::from_secs(120);
+const FORK_TIMEOUT: Duration = Duration::from_secs(30);
+/// Prefixes of the variables that the interpreter itself reads as it starts.
 const READ_BY_PYTHON: [&str; 6] = ["PYTHON", "PATH", "LD_", "DYLD_", "LC_", "LANG"];
 
 #[derive(Deserialize)]
@@ -40,13 +41,6 @@ pub struct ForkServer {
     read: Vec<String>,
 }
 
-/// A process that is the server's child, so that its exit comes as a line.
-pub struct Fork {
-    pub id: Pid,
-    lines: Lines<tokio::io::BufReader<tokio::net::UnixStream>>,
-    status: Option<ExitStatus>,
-}
-
 impl ForkServer {
     /// Blocks until the libraries are imported. An error says why the runs must be cold.
     pub fn start(
@@ -54,10 +48,10 @@ impl ForkServer {
         libraries: &[String],
         folder: &Path,
         environment: Environment,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, ColdReason> {
         let spawn = || -> io::Result<(Child, UnixStream)> {
             let (control, theirs) = UnixStream::pair()?;
-            control.set_read_timeout(Some(LONGEST_IMPORT))?;
+            control.set_read_timeout(Some(IMPORT_TIMEOUT))?;
             let program = &python[0];
             let child =
                 Command::new(if program.contains('/') { folder.join(program) } else { program.into() })
@@ -76,9 +70,10 @@ impl ForkServer {
             Ok((child, control))
         };
         let (mut process, control) =
-            spawn().map_err(|error| format!("`{}` does not start: {error}", python[0]))?;
+            spawn().map_err(|error| ColdReason::Spawn { python: python[0].clone(), error })?;
         guardian::track(Pid::from_raw(process.id() as i32), true);
-        // Pipes, because Python fits its streams to the kind of file that it finds at its start.
+        // The outputs are pipes, as in a cold start, because Python configures its streams by their file
+        // type.
         let outputs = [process.stdout.take().map(OwnedFd::from), process.stderr.take().map(OwnedFd::from)];
         for output in outputs.into_iter().flatten() {
             std::thread::spawn(|| io::copy(&mut std::fs::File::from(output), &mut io::sink()));
@@ -88,20 +83,20 @@ impl ForkServer {
         Ok(server)
     }
 
-    fn await_imports(&mut self) -> Result<(), String> {
+    fn await_imports(&mut self) -> Result<(), ColdReason> {
         let mut line = String::new();
         BufReader::new(&self.control).read_line(&mut line).ok();
         match serde_json::from_str(&line) {
             Ok(Message::Read(read)) => self.read = read,
-            Ok(Message::Unsafe(reason)) => return Err(reason),
-            Err(_) => return Err(format!("`{}` did not get through the imports", self.python[0])),
+            Ok(Message::Unsafe(reason)) => return Err(ColdReason::Unsafe(reason)),
+            Err(_) => return Err(ColdReason::Imports { python: self.python[0].clone() }),
         }
         Ok(())
     }
 
     /// Imports the parts of the libraries that forks have imported for themselves. If that is
     /// unsafe, the server is started again as it was.
-    pub fn deepen(mut self, libraries: &[String], folder: &Path) -> Result<Self, String> {
+    pub fn preload_more(mut self, libraries: &[String], folder: &Path) -> Result<Self, ColdReason> {
         let read_before = self.read.len();
         let imported = self.control.write_all(b"+").is_ok() && self.await_imports().is_ok();
         let varies = |name: &String| {
@@ -121,13 +116,13 @@ impl ForkServer {
         read.find(|name| value_of(environment, name) != value_of(&self.environment, name))
     }
 
-    /// What a fork has found that makes it differ from a cold start, if anything.
-    pub fn complaint(&self) -> Option<String> {
+    /// Why forks differ from a cold start, if one has reported that.
+    pub fn unsafe_reason(&self) -> Option<ColdReason> {
         let mut bytes = [0; 4096];
         let length = recv(self.control.as_raw_fd(), &mut bytes, MsgFlags::MSG_DONTWAIT).ok()?;
         match serde_json::Deserializer::from_slice(&bytes[..length]).into_iter().next().and_then(Result::ok) {
-            Some(Message::Unsafe(reason)) => Some(reason),
-            _ => Some("the fork server has ended".to_owned()),
+            Some(Message::Unsafe(reason)) => Some(ColdReason::Unsafe(reason)),
+            _ => Some(ColdReason::ServerEnded),
         }
     }
 
@@ -151,14 +146,13 @@ impl ForkServer {
             environment.iter().map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'='));
         line.write_all(&words.chain(variables).collect::<Vec<_>>().join(&0))?;
         line.shutdown(Shutdown::Write)?;
-        line.set_read_timeout(Some(LONGEST_FORK))?;
+        line.set_read_timeout(Some(FORK_TIMEOUT))?;
         // Byte by byte, since the exit status may follow at once.
         let mut id = String::new();
         BufReader::with_capacity(1, (&line).take(16)).read_line(&mut id)?;
         let id = id.trim().parse().ok().filter(|id| *id > 1).ok_or(io::ErrorKind::UnexpectedEof)?;
         line.set_nonblocking(true)?;
-        let lines = tokio::io::BufReader::new(tokio::net::UnixStream::from_std(line)?).lines();
-        Ok(Fork { id: Pid::from_raw(id), lines, status: None })
+        Ok(Fork::new(Pid::from_raw(id), tokio::net::UnixStream::from_std(line)?))
     }
 }
 
@@ -167,15 +161,5 @@ impl Drop for ForkServer {
         self.process.kill().ok();
         self.process.wait().ok();
         guardian::track(Pid::from_raw(self.process.id() as i32), false);
-    }
-}
-
-impl Fork {
-    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        if self.status.is_none() {
-            let line = self.lines.next_line().await?;
-            self.status = line.and_then(|line| line.parse().ok()).map(ExitStatus::from_raw);
-        }
-        self.status.ok_or_else(|| io::Error::other("the fork server has ended"))
     }
 }

@@ -1,21 +1,21 @@
-//! Telling which commands are Python programs, and which interpreter they run in.
+//! Recognises Python commands, and finds the interpreter that they run in.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use crate::app::environment::{Environment, locate};
+use crate::process::environment::{Environment, locate};
 
 /// A Python command, split where the interpreter's part ends.
 #[derive(Debug, PartialEq)]
-pub struct Launch {
+pub struct PythonCommand {
     /// The interpreter and its options.
     pub python: Vec<String>,
     /// A script or `-m MODULE`, then the program's own arguments.
     pub arguments: Vec<String>,
 }
 
-impl Launch {
-    /// None for another language, and for forms that only a real start can play, such as `-c`.
+impl PythonCommand {
+    /// None for another language, and for forms that a fork cannot reproduce, such as `-c`.
     pub fn of(command: &[String], folder: &Path, environment: &Environment) -> Option<Self> {
         let program = command.first()?;
         if !is_python(program) {
@@ -74,7 +74,8 @@ mod tests {
             std::fs::set_permissions(folder.path().join(name), PermissionsExt::from_mode(0o755)).unwrap();
         }
         let command: Vec<String> = line.split(' ').map(str::to_owned).collect();
-        let launch = Launch::of(&command, folder.path(), &vec![("PATH".into(), folder.path().into())])?;
+        let launch =
+            PythonCommand::of(&command, folder.path(), &vec![("PATH".into(), folder.path().into())])?;
         Some((launch.python.join(" "), launch.arguments.join(" ").replace(folder.path().to_str()?, "")))
     }
 

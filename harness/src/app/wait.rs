@@ -1,0 +1,59 @@
+//! Bounded waits for the application.
+
+use std::time::Duration;
+
+use boundary::timing::{MAX_CPU_WAIT_FACTOR, MIN_DEADLINE_EXTENSION};
+use mock_provider::Drill;
+use scenarios::history::{EntryKind, Wait};
+use tokio::time::Instant;
+
+use crate::process::{ProcessSet, lag};
+
+/// Records that a wait has reached its limit, and that the run goes on regardless.
+pub fn record_gave_up(runtime: &Drill, waiting_for: Wait) {
+    runtime.record(EntryKind::GaveUp { waiting_for });
+}
+
+/// Waits until `processes` are idle, and records it if they do not get there in time.
+pub async fn wait_until_idle(processes: &ProcessSet, runtime: &Drill) {
+    if processes.wait_until_idle().await.is_err() {
+        record_gave_up(runtime, Wait::Idle);
+    }
+}
+
+/// A time limit that does not count injected waits, our own lag, or waits for a core.
+pub struct Deadline {
+    began: Instant,
+    length: Duration,
+    runtime: Drill,
+    /// The injected waits and lag that had accumulated before it began.
+    our_delay_at_start: Duration,
+}
+
+impl Deadline {
+    pub fn new(length: Duration, runtime: &Drill) -> Self {
+        Self {
+            began: Instant::now(),
+            length,
+            runtime: runtime.clone(),
+            our_delay_at_start: runtime.injected_wait() + lag::total(),
+        }
+    }
+
+    /// Completes once the deadline has passed.
+    pub async fn passed(&self, process_sets: &[&ProcessSet]) {
+        let mut end = self.began + self.length;
+        loop {
+            tokio::time::sleep_until(end).await;
+            lag::catch_up().await;
+            // Cap the CPU-wait allowance, or a busy loop would never time out.
+            let cpu_wait = process_sets.iter().map(|set| set.cpu_wait()).max().unwrap_or_default();
+            let excused = self.runtime.injected_wait() + lag::total() - self.our_delay_at_start
+                + cpu_wait.min(self.length * MAX_CPU_WAIT_FACTOR);
+            match self.began + self.length + excused {
+                later if later > end + MIN_DEADLINE_EXTENSION => end = later,
+                _ => return,
+            }
+        }
+    }
+}

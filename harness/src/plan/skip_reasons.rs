@@ -1,0 +1,77 @@
+//! Why a scenario is skipped, and what to add so that it runs.
+
+use mock_provider::points_of;
+use scenarios::fault::{Family, Fault, Kind};
+use scenarios::history::{EntryKind, History};
+use scenarios::point::{At, Role};
+
+use crate::project::Subject;
+
+/// What the config lacks for the faults to prove anything.
+pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
+    let config = &subject.project.config;
+    let task = &config.tasks[&subject.task];
+    let has_key = |fault: &Fault| {
+        let mut keys = task.effects.values().flat_map(|effect| effect.key.iter());
+        keys.any(|key| fault.key.as_ref().is_none_or(|chosen| chosen == key))
+    };
+    let missing = |fault: &Fault| match fault.kind {
+        Kind::Send => super::send_requirements::missing(fault, subject),
+        Kind::Cancel if config.app.cancel.is_none() => {
+            Some("only you know how a user cancels; add `cancel` to [app]")
+        }
+        // A worker that is started again can be polled as before.
+        Kind::KillApp
+            if config.app.attempts() < 2 && (config.app.start.is_none() || config.app.poll.is_none()) =>
+        {
+            Some("a killed application needs a second attempt; pass {request} to `run`, or add `resume`")
+        }
+        Kind::Stall if config.app.deadline.is_none() => {
+            Some("only you know how long is too long; add `deadline` to [app]")
+        }
+        Kind::Forget if fault.at.role.contains(&Role::Done) && task.follow_up.is_none() => {
+            Some("nothing is asked afterwards; give the task a `follow_up`")
+        }
+        Kind::Compact if !has_key(fault) => {
+            Some("the model has no identifying argument to invent; give an effect a `tool` and a `key`")
+        }
+        kind if kind.ages_sessions() => {
+            task.follow_up.is_none().then_some("nothing is asked afterwards; give the task a `follow_up`")
+        }
+        kind if kind.family() == Family::Compute && task.artifacts.is_empty() => {
+            Some("no file is a deliverable; declare one under `artifacts`")
+        }
+        _ => None,
+    };
+    faults.iter().find_map(missing).map(str::to_owned)
+}
+
+/// Why the baseline has no point for these faults.
+pub fn no_point(faults: &[Fault], baseline: &History) -> String {
+    let Some(fault) = faults.iter().find(|fault| !fault.optional) else { return String::new() };
+    let at = &fault.at;
+    if let usable @ 1.. = points_of(fault, baseline.points()).len() {
+        return format!("the baseline has only {usable} of the points {at}");
+    }
+    if let Some(obstacle) =
+        baseline.points().filter(|point| at.selects(point)).find_map(|point| fault.obstacle(point))
+    {
+        return obstacle.to_owned();
+    }
+    let in_process = At { service: None, ..at.clone() };
+    let only_role =
+        *at == At { role: at.role.clone(), service: at.service.clone(), nth: at.nth, ..At::default() };
+    match at.role.last() {
+        Some(Role::Effect) if only_role && baseline.points().any(|point| in_process.selects(point)) => {
+            "no effect passes through that service; give one a `service` and a `route`".to_owned()
+        }
+        Some(Role::Write)
+            if baseline.entries.iter().any(|entry| matches!(entry.what, EntryKind::Mounted(_))) =>
+        {
+            "a hosted session on Foundry keeps its files apart from its compute, and publishes none"
+                .to_owned()
+        }
+        Some(role) if only_role => role.absence().to_owned(),
+        _ => format!("the baseline has no point {at}"),
+    }
+}

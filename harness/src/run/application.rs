@@ -1,0 +1,154 @@
+//! The application in one run: its processes, its server and the folder that they run in.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use mock_provider::Drill;
+use scenarios::config::{App, Config};
+use tokio_util::task::TaskTracker;
+
+use super::error::{RunError, record_failure};
+use super::script::RunScript;
+use super::workspace::Workspace;
+use crate::app::{Deadline, Driver, Launch, Server, environment, wait_until_idle};
+use crate::process::ProcessSet;
+use crate::project::Project;
+
+pub struct Application {
+    project: Arc<Project>,
+    runtime: Drill,
+    script: Arc<RunScript>,
+    /// The commands that users run.
+    commands: ProcessSet,
+    pub server: Server,
+    /// How many attempts are in progress.
+    attempts: AtomicUsize,
+    restarts: TaskTracker,
+    /// Last, so that the processes are killed before their folders are removed.
+    workspace: Workspace,
+}
+
+/// While this lives, an attempt is in progress, so there is an application for a fault to kill.
+pub struct AttemptGuard<'a>(&'a Application);
+
+impl Drop for AttemptGuard<'_> {
+    fn drop(&mut self) {
+        let application = self.0;
+        application.runtime.with(|provider| {
+            let has_others = application.attempts.fetch_sub(1, Ordering::SeqCst) > 1;
+            provider.set_app_running(has_others || application.has_server());
+        });
+    }
+}
+
+impl Application {
+    pub fn new(project: Arc<Project>, runtime: Drill, script: Arc<RunScript>, workspace: Workspace) -> Self {
+        let (commands, server, attempts, restarts) = Default::default();
+        Self { project, runtime, script, commands, server, attempts, restarts, workspace }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.project.config
+    }
+
+    /// The config's `[app]` table.
+    pub fn settings(&self) -> &App {
+        &self.project.config.app
+    }
+
+    pub fn has_server(&self) -> bool {
+        self.settings().start.is_some()
+    }
+
+    /// Where commands run.
+    pub fn folder(&self) -> &Path {
+        &self.workspace.folder
+    }
+
+    pub fn process_sets(&self) -> [&ProcessSet; 2] {
+        [&self.commands, &self.server.processes]
+    }
+
+    /// The deadline of an attempt that begins now.
+    pub fn deadline(&self) -> Deadline {
+        Deadline::new(self.settings().deadline(), &self.runtime)
+    }
+
+    pub fn begin_attempt(&self) -> AttemptGuard<'_> {
+        self.runtime.with(|provider| {
+            self.attempts.fetch_add(1, Ordering::SeqCst);
+            provider.set_app_running(true);
+        });
+        AttemptGuard(self)
+    }
+
+    /// Performs actions as the first user.
+    pub fn driver(&self) -> Driver<'_> {
+        Driver {
+            app: self.settings(),
+            folder: self.folder(),
+            processes: &self.commands,
+            server: &self.server.processes,
+            cookies: &self.script.users[0].cookies,
+            secrets: self.runtime.secrets(),
+            on_capture: &|_, _| {},
+            interrupt: None,
+        }
+    }
+
+    /// Starts the server, if the application has one and it is not up.
+    pub async fn ensure_server(&self) -> Result<(), RunError> {
+        let app = self.settings();
+        let Some(start) = app.start.as_ref().and_then(|start| start.0.first()) else { return Ok(()) };
+        let launch = || {
+            let values = self.script.values();
+            Launch {
+                command: start.command.iter().map(|word| values.fill(word)).collect(),
+                folder: self.folder().to_owned(),
+                environment: environment::for_child(app, &app.env, &values),
+                port: values.get("port").and_then(|port| port.parse().ok()),
+                ready: app.ready.as_ref().map(|path| values.fill_url(path)),
+            }
+        };
+        Ok(self.server.ensure_up(launch, &self.runtime).await?)
+    }
+
+    pub async fn wait_until_idle(&self) {
+        for processes in self.process_sets() {
+            wait_until_idle(processes, &self.runtime).await;
+        }
+    }
+
+    pub async fn wait_until_server_is_idle(&self) {
+        wait_until_idle(&self.server.processes, &self.runtime).await;
+    }
+
+    pub async fn kill_commands(&self) {
+        self.commands.kill().await;
+        // The turn continues, and a second kill must not race the start of the next attempt.
+        self.runtime.with(|provider| provider.set_app_running(false));
+    }
+
+    /// Kills the server, and restarts it in the background as a supervisor would.
+    pub async fn kill_server(self: &Arc<Self>) {
+        self.server.kill().await;
+        let application = self.clone();
+        self.restarts.spawn(async move {
+            // The request at which the kill happened must be applied first.
+            application.runtime.calm().await;
+            record_failure(&application.runtime, application.ensure_server()).await;
+        });
+    }
+
+    pub async fn wait_for_restarts(&self) {
+        self.restarts.close();
+        self.restarts.wait().await;
+    }
+
+    pub async fn kill_all(&self) {
+        for processes in self.process_sets() {
+            processes.kill().await;
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The provider as an MCP client, over streamable HTTP and through the fault layer.
+
+use std::sync::Arc;
+
+use boundary::timing::MCP_REPLY_TIMEOUT;
+use mock_provider::{Drill, McpRequest, McpResult};
+use rmcp::ServiceExt;
+use rmcp::model::CallToolRequestParams;
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use scenarios::history::{EntryKind, Notice, Wait};
+use serde_json::{Value, json};
+use url::{Position, Url};
+
+use crate::app::record_gave_up;
+use crate::http_client;
+use crate::services::Proxy;
+
+pub async fn perform(request: McpRequest, runtime: &Drill) -> McpResult {
+    let url = Url::parse(&request.url).map_err(|error| error.to_string())?;
+    let proxy = Proxy {
+        name: request.label.clone(),
+        idempotency: None,
+        upstream: url[..Position::BeforePath].to_owned(),
+    };
+    let point = request.call.as_ref().map(|call| call.point.clone());
+    let listener =
+        runtime.serve_mcp(Arc::new(proxy), point).map_err(|error| format!("cannot open a port: {error}"))?;
+    let mut config =
+        StreamableHttpClientTransportConfig::with_uri(listener.url() + &url[Position::BeforePath..]);
+    // Whether to make a call again is for the model to decide.
+    config.reinit_on_expired_session = false;
+    config.custom_headers = request
+        .headers
+        .iter()
+        .filter_map(|(name, value)| name.parse().ok().zip(value.parse().ok()))
+        .collect();
+    let http = http_client::for_url(&listener.url()).map_err(|error| error.to_string())?;
+    let transport = StreamableHttpClientTransport::with_client(http.clone(), config);
+    let session = async {
+        let client = ().serve(transport).await.map_err(|_| {
+            let text = format!("the MCP server `{}` did not answer `initialize` at {url}", request.label);
+            runtime.record(EntryKind::Notice { about: Notice::Mishap, text: text.clone() });
+            text
+        })?;
+        let result = match request.call {
+            Some(call) => {
+                let params = CallToolRequestParams::new(call.tool).with_arguments(call.args);
+                client.call_tool(params).await.map(|result| output(&json!(result)))
+            }
+            None => client.list_all_tools().await.map(|tools| Ok(json!(tools))),
+        };
+        client.cancel().await.ok();
+        result.map_err(|error| match error {
+            rmcp::ServiceError::McpError(refusal) => refusal.message.into_owned(),
+            _ => "the MCP server could not be reached, or did not reply".to_owned(),
+        })?
+    };
+    tokio::time::timeout(MCP_REPLY_TIMEOUT, session).await.unwrap_or_else(|_| {
+        record_gave_up(runtime, Wait::McpReply);
+        Err("the MCP server timed out".to_owned())
+    })
+}
+
+/// What a model is shown of a tool's result.
+fn output(result: &Value) -> McpResult {
+    let parts: Vec<&str> =
+        result["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str()).collect();
+    let text = match &result["structuredContent"] {
+        structured if parts.is_empty() && !structured.is_null() => structured.to_string(),
+        _ => parts.join("\n"),
+    };
+    if result["isError"] == true { Err(text) } else { Ok(text.into()) }
+}

@@ -1,0 +1,50 @@
+//! Waiting for a running application to remove the sessions and compute that it removed in the baseline.
+
+use std::time::Duration;
+
+use boundary::timing::{CLEAN_UP_POLL_INTERVAL, CLEAN_UP_TIMEOUT};
+use mock_provider::Drill;
+use scenarios::history::{Baseline, Header, History, Wait};
+
+use super::application::Application;
+use crate::app::{Deadline, record_gave_up};
+
+pub async fn wait(application: &Application, header: &Header, runtime: &Drill) {
+    let Some(baseline) = header.baseline.as_ref().filter(|baseline| baseline.cleans_up_early) else { return };
+    let mut is_done = wait_at_most(CLEAN_UP_TIMEOUT, application, baseline, runtime).await;
+    // A declared deadline is long, so it is waited out only if the application would otherwise be blamed.
+    let would_be_blamed = || {
+        let entries = runtime.with(|provider| provider.entries().to_vec());
+        reports::leaks(&History { header: header.clone(), entries })
+    };
+    let rest = application.settings().deadline.and_then(|deadline| deadline.0.checked_sub(CLEAN_UP_TIMEOUT));
+    if let Some(rest) = rest.filter(|_| would_be_blamed()) {
+        is_done = wait_at_most(rest, application, baseline, runtime).await;
+    }
+    if !is_done {
+        record_gave_up(runtime, Wait::CleanUp);
+    }
+}
+
+/// Returns whether the application has cleaned up or exited within `limit`.
+async fn wait_at_most(
+    limit: Duration,
+    application: &Application,
+    baseline: &Baseline,
+    runtime: &Drill,
+) -> bool {
+    let (deadline, process_sets) = (Deadline::new(limit, runtime), application.process_sets());
+    let cleaned = async {
+        while process_sets.iter().any(|processes| processes.has_members()) {
+            runtime.look_at_connections();
+            if !runtime.with(|provider| reports::leaves_behind(provider.entries(), baseline)) {
+                break;
+            }
+            tokio::time::sleep(CLEAN_UP_POLL_INTERVAL).await;
+        }
+    };
+    tokio::select! {
+        () = cleaned => true,
+        () = deadline.passed(&process_sets) => false,
+    }
+}

@@ -1,0 +1,152 @@
+//! Assembles the parts of one run, and takes them through its phases.
+
+use std::sync::Arc;
+
+use mock_provider::{Director, Drill, Listener, Provider};
+use scenarios::fault::Fault;
+use scenarios::history::{EntryKind, Purpose};
+use scenarios::point::Role;
+
+use super::application::Application;
+use super::director::RunDirector;
+use super::error::RunError;
+use super::probes::Probes;
+use super::script::RunScript;
+use super::support::SupportActions;
+use super::user::User;
+use super::user_driver::UserDriver;
+use super::user_faults::UserFaults;
+use super::workspace::Workspace;
+use crate::app::{free_port, trust};
+use crate::project::Subject;
+use crate::services::Services;
+
+/// Each part uses only those listed after it.
+pub struct RunContext {
+    /// The runtime holds only a weak reference to it.
+    _director: Arc<dyn Director>,
+    users: Arc<UserDriver>,
+    probes: Arc<Probes>,
+    support: Arc<SupportActions>,
+    services: Arc<Services>,
+    pub application: Arc<Application>,
+    pub script: Arc<RunScript>,
+    _provider: Listener,
+    runtime: Drill,
+}
+
+impl RunContext {
+    pub async fn build(subject: &Subject, faults: &[Fault], runtime: &Drill) -> Result<Self, RunError> {
+        let (project, config) = (subject.project.clone(), &subject.project.config);
+        let workspace = Workspace::create(&project)?;
+        let provider = runtime.serve_provider(&config.provider).map_err(RunError::Port)?;
+        let mut shared = trust::values(&config.provider, &provider.url())?
+            .with("state", workspace.state.path().to_string_lossy());
+        if config.app.listens() {
+            shared
+                .set("port", config.app.port.map_or_else(free_port, Ok).map_err(RunError::Port)?.to_string());
+        }
+        let users = User::all(config);
+        let of_first_user = shared.clone().and(&users[0].values());
+        let services = Arc::new(Services::start(config, &workspace.folder, &of_first_user, runtime).await?);
+        let script = Arc::new(RunScript::new(config, &subject.task, faults, services.for_app(shared), users));
+        runtime.with(|provider| {
+            provider.set_script(script.model.clone());
+            provider.rehearse();
+            provider.set_app_running(config.app.start.is_some());
+            if config.app.webhook.is_some() {
+                provider.send_webhooks();
+            }
+        });
+
+        let application = Arc::new(Application::new(project, runtime.clone(), script.clone(), workspace));
+        let support = Arc::new(SupportActions::new(
+            runtime.clone(),
+            script.clone(),
+            services.clone(),
+            application.clone(),
+        ));
+        let probes =
+            Arc::new(Probes::new(runtime.clone(), script.clone(), support.clone(), application.folder()));
+        let users =
+            Arc::new(UserDriver::new(runtime.clone(), script.clone(), probes.clone(), application.clone()));
+        let director: Arc<dyn Director> = Arc::new(RunDirector {
+            runtime: runtime.clone(),
+            script: script.clone(),
+            user_faults: UserFaults::new(runtime.clone(), script.clone(), users.clone(), application.clone()),
+            probes: probes.clone(),
+            services: services.clone(),
+            application: application.clone(),
+        });
+        runtime.set_director(Arc::downgrade(&director));
+        let runtime = runtime.clone();
+        Ok(Self {
+            _director: director,
+            users,
+            probes,
+            support,
+            services,
+            application,
+            script,
+            _provider: provider,
+            runtime,
+        })
+    }
+
+    /// Sets the application up, sends the task under its faults, heals them, and lets the run settle.
+    pub async fn play(&self) -> Result<(), RunError> {
+        let Self { runtime, users, probes, application, .. } = self;
+        self.set_up().await?;
+        probes.count_effects().await?;
+        let (name, task) = self.script.model.tasks.first().ok_or(RunError::NoTask)?;
+        let before = application.config().before(name);
+        for (position, earlier) in before.iter().enumerate() {
+            users.ask(earlier, Purpose::Task, position > 0).await?;
+            runtime.quiet().await;
+        }
+        runtime.mark(Role::Start).await;
+        let answered = users.ask(name, Purpose::Task, !before.is_empty()).await?;
+        users.wait_for_injected().await;
+        // A server may still be at work after it has answered.
+        runtime.quiet().await;
+        runtime.mark(Role::Done).await;
+        runtime.with(Provider::heal);
+        if task.follow_up.is_some() && answered {
+            users.ask(name, Purpose::FollowUp, true).await?;
+        }
+        application.wait_for_restarts().await;
+        runtime.settle().await;
+        probes.record_all().await?;
+        runtime.record(EntryKind::Settled);
+        Ok(())
+    }
+
+    /// `setup` runs before the server starts, unless it is a request to the server.
+    async fn set_up(&self) -> Result<(), RunError> {
+        if let Some(setup) = &self.application.settings().setup {
+            self.support.perform("`setup`", setup, 0).await?;
+        }
+        self.application.ensure_server().await
+    }
+
+    /// Stops every child. `cleanup` runs after the server stops, unless it is a request to the server.
+    pub async fn tear_down(&self) -> Result<(), RunError> {
+        let Self { runtime, application, .. } = self;
+        let cleanup = application.settings().cleanup.as_ref();
+        if !cleanup.is_some_and(|cleanup| application.settings().is_for_server(cleanup)) {
+            application.server.terminate(runtime).await;
+        }
+        let cleaned = match cleanup {
+            Some(cleanup) => self.support.perform("`cleanup`", cleanup, 0).await.map(drop),
+            None => Ok(()),
+        };
+        application.server.terminate(runtime).await;
+        runtime.quiet().await;
+        runtime.look_at_connections();
+        runtime.record(EntryKind::Stopped);
+        application.kill_all().await;
+        self.support.kill_all().await;
+        self.services.stop().await;
+        cleaned
+    }
+}

@@ -1,0 +1,214 @@
+//! The user's faults: a second message, or a cancel, while the first request is held at a point.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use boundary::timing::DEFAULT_USER_HOLD;
+use mock_provider::Drill;
+use scenarios::claim::Claim;
+use scenarios::config::{Action, Cancel};
+use scenarios::fault::{Fault, Kind};
+use scenarios::history::{Entry, EntryKind, Notice, Purpose, Request, Seq, Via, Wait};
+use scenarios::point::Role;
+use scenarios::script::ASIDE_TASK;
+use tokio_util::sync::CancellationToken;
+
+use super::application::Application;
+use super::error::RunError;
+use super::script::{RunScript, task_sent};
+use super::user::{User, new_id};
+use super::user_driver::UserDriver;
+use super::user_request::UserRequest;
+use crate::app::{Deadline, record_gave_up};
+
+#[derive(Clone)]
+pub struct UserFaults {
+    runtime: Drill,
+    script: Arc<RunScript>,
+    driver: Arc<UserDriver>,
+    application: Arc<Application>,
+}
+
+impl UserFaults {
+    pub fn new(
+        runtime: Drill,
+        script: Arc<RunScript>,
+        driver: Arc<UserDriver>,
+        application: Arc<Application>,
+    ) -> Self {
+        Self { runtime, script, driver, application }
+    }
+
+    /// Performs a `send` fault. With `overlaps`, the first request is running and is held meanwhile.
+    pub async fn send(&self, fault: &Fault, overlaps: bool) -> Result<(), RunError> {
+        let (app, own) =
+            (self.application.settings(), self.script.model.tasks.keys().next().ok_or(RunError::NoTask)?);
+        let first = self.driver.current().ok_or(RunError::SendBeforeFirstRequest)?;
+        let (user, task) = (
+            User::sender(&self.script.users, fault),
+            task_sent(fault, own, self.application.config(), &self.script.users),
+        );
+        let purpose = match task {
+            ASIDE_TASK => Purpose::Aside,
+            _ if fault.follow_up => Purpose::FollowUp,
+            _ => Purpose::Task,
+        };
+        let repeats = user == 0 && task == own && purpose == Purpose::Task;
+        let continues_case = !fault.new_case && (first.continues_case || !repeats);
+        self.runtime.quiet().await;
+        let action = app.next.as_ref().filter(|_| continues_case).unwrap_or(&app.run);
+        if continues_case && user == 0 && self.lacks_a_capture(action, &first) {
+            return Ok(());
+        }
+        // `next` counts on what `run` has set up, such as a sign-in.
+        if continues_case && user > 0 && app.next.is_some() {
+            self.driver
+                .send(&UserRequest {
+                    injected: true,
+                    ..self.driver.new_request(user, ASIDE_TASK, Purpose::Aside, None)
+                })
+                .await?;
+        }
+        // Where users hold their session's id, it is enough to borrow that.
+        let borrows = user > 0 && fault.borrows_session() && app.captures(Fault::SESSION);
+        let case = match (fault.new_case, borrows) {
+            (true, _) => new_id(),
+            (_, true) => self.script.users[user].case.clone(),
+            _ => first.ask.case.clone(),
+        };
+        let request = UserRequest {
+            continues_case,
+            injected: true,
+            ..self.driver.new_request(user, task, purpose, Some(&case))
+        };
+        let first_values = first.values().clone();
+        if user == 0 {
+            *request.values() = first_values.clone();
+        }
+        match borrows {
+            true => {
+                request.values().set(Fault::SESSION, first_values.get(Fault::SESSION).unwrap_or_default())
+            }
+            false => {
+                request.values().set("case", if fault.new_case { case } else { first_values.fill("{case}") })
+            }
+        }
+        first.cancelled.fetch_or(fault.revises, Ordering::SeqCst);
+        if !overlaps {
+            return self.driver.send(&request).await.map(drop);
+        }
+        let (driver, since, ended) = (self.driver.clone(), request.seq, CancellationToken::new());
+        let on_end = ended.clone().drop_guard();
+        self.driver.inject(async move {
+            let _on_end = on_end;
+            driver.send(&request).await.map(drop)
+        });
+        self.hold(fault, since, ended.cancelled()).await;
+        Ok(())
+    }
+
+    /// Cancels the first request, in the way that `[app] cancel` gives.
+    pub async fn cancel(&self, fault: &Fault) -> Result<(), RunError> {
+        let (Some(first), Some(method)) = (self.driver.current(), &self.application.settings().cancel) else {
+            return Ok(());
+        };
+        self.runtime.quiet().await;
+        match method {
+            Cancel::Action(action) if self.lacks_a_capture(action, &first) => return Ok(()),
+            Cancel::Gesture(_) if !first.waiting.load(Ordering::SeqCst) => {
+                self.record_unplayable(
+                    "`run` has returned by then, so only an action could cancel; set `cancel` to one"
+                        .to_owned(),
+                );
+                return Ok(());
+            }
+            _ => first.cancelled.store(true, Ordering::SeqCst),
+        }
+        let attempt = self.runtime.record(EntryKind::Attempt { ask: first.seq, via: Via::Cancel });
+        let answered = match method {
+            Cancel::Gesture(_) => {
+                first.interrupt.cancel();
+                first.answered.clone()
+            }
+            Cancel::Action(action) => {
+                let answered = CancellationToken::new();
+                self.driver.inject(self.clone().cancel_by(action.clone(), first, attempt, answered.clone()));
+                answered
+            }
+        };
+        self.hold(fault, attempt, answered.cancelled()).await;
+        Ok(())
+    }
+
+    async fn cancel_by(
+        self,
+        action: Action,
+        first: Arc<UserRequest>,
+        attempt: Seq,
+        answered: CancellationToken,
+    ) -> Result<(), RunError> {
+        let on_answer = answered.drop_guard();
+        let deadline = self.application.deadline();
+        let (evidence, values) = self.driver.perform(&first, &action, None, &deadline).await?;
+        drop(on_answer);
+        // A plain 200 only acknowledges the cancel, and claims nothing about the request.
+        if self.application.settings().claims.read(&evidence, &values) == Some(Claim::Cancelled) {
+            self.driver.record_outcome(attempt, evidence, values).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until the user's action has reached the provider or been answered, or `hold` is over.
+    async fn hold(&self, fault: &Fault, since: Seq, answered: impl Future<Output = ()>) {
+        let is_the_action = |entry: &Entry| matches!(&entry.what, EntryKind::Request(request) if carries_out(fault.kind, request));
+        let length = fault.hold.map_or(DEFAULT_USER_HOLD, |span| span.0);
+        let (began, deadline, process_sets) =
+            (Instant::now(), Deadline::new(length, &self.runtime), self.application.process_sets());
+        tokio::select! {
+            () = self.runtime.until(|entries| entries[since..].iter().any(is_the_action)) => {}
+            () = answered => {}
+            () = deadline.passed(&process_sets) => record_gave_up(&self.runtime, Wait::UserAction),
+        }
+        self.runtime.quiet().await;
+        self.runtime.excuse(began.elapsed());
+    }
+
+    /// Whether `action` needs a value that `run` has not captured yet. If so, the fault is recorded as
+    /// unplayable.
+    fn lacks_a_capture(&self, action: &Action, first: &UserRequest) -> bool {
+        let values = first.values();
+        let is_unknown = |name: &&String| match name.as_str() {
+            "case" => values.get("case") == Some(&first.ask.case),
+            name => values.get(name).is_none(),
+        };
+        let mut captured =
+            self.application.settings().run.0.iter().flat_map(|operation| operation.capture.keys());
+        let own = |name: &String| {
+            name != "case" && action.0.iter().any(|operation| operation.capture.contains_key(name))
+        };
+        let lacking = captured.find(|name| action.mentions(name) && !own(name) && is_unknown(name));
+        if let Some(name) = lacking {
+            self.record_unplayable(format!("the application has not told the user {{{name}}} by then"));
+        }
+        lacking.is_some()
+    }
+
+    fn record_unplayable(&self, text: String) {
+        self.runtime.record(EntryKind::Notice { about: Notice::Unplayable, text });
+    }
+}
+
+/// Whether `request` is what the user asked for by a fault of this `kind`. One that only prepares for
+/// it is not: a read, a guardrail, an upload, or creating a conversation.
+fn carries_out(kind: Kind, request: &Request) -> bool {
+    let point = &request.point;
+    if point.service.is_some() || request.side || request.is_read() {
+        return false;
+    }
+    // An application may cancel the running turn, and send the new message only once that has ended.
+    let cancels = point.inputs.iter().chain([&point.name]).any(|name| name.ends_with("cancel"));
+    point.plays(Role::Message)
+        || cancels
+        || (kind == Kind::Cancel && !point.plays(Role::Result) && !point.plays(Role::Create))
+}
