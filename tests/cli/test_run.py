@@ -9,6 +9,7 @@ import pytest
 from agents_configs import plain, plain_config
 from binary import BINARY, drill, drill_text, environment
 from desk_configs import desk_config
+from terminal import shown
 
 LOSE_THEN_END = """
 version = 1
@@ -108,10 +109,9 @@ def test_a_scenario_with_no_point_is_skipped_and_alone_is_no_pass(tmp_path):
     assert "GET /nope" in result.stdout
 
 
-def test_a_program_that_cannot_start_says_so(tmp_path):
-    result = drill_text(desk_config().replace('"faultdrill"', '"no-such-desk"'), tmp_path)
-    assert result.code == 3
-    assert "cannot start `no-such-desk`" in result.stdout and "not on PATH" in result.stdout
+def test_a_program_that_cannot_start_says_so(snapshot, tmp_path):
+    (tmp_path / "faultdrill.toml").write_text(desk_config().replace('"faultdrill"', '"no-such-desk"'))
+    assert shown("run", cwd=tmp_path) == snapshot
 
 
 def test_a_failing_baseline_shows_its_output_its_requests_and_the_unknown_route(tmp_path):
