@@ -1,11 +1,29 @@
+"""Chooses the tier of tests, and how they are spread over workers."""
+
 import pytest
+
+NOT_QUICK = {"long", "node", "chromium"}
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--quick", action="store_true", help="skip the tests marked long, node or chromium")
 
 
+def marks(item):
+    return {mark.name for mark in item.iter_markers()}
+
+
+# Before xdist's own hook, which reads the groups.
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if item.get_closest_marker("slow") and not config.getoption("--slow"):
+        if "slow" in marks(item) and not config.getoption("--slow"):
             item.add_marker(pytest.mark.skip(reason="needs --slow"))
+        elif marks(item) & NOT_QUICK and config.getoption("--quick"):
+            item.add_marker(pytest.mark.skip(reason="not part of --quick"))
+        # A file's short tests share their drills, so they stay on one worker. A long one goes to any.
+        if not marks(item) & {"slow", "long", "xdist_group"}:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    # The longest begin first, so that the workers end together.
+    items.sort(key=lambda item: ("slow" not in marks(item), "long" not in marks(item)))

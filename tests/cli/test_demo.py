@@ -2,7 +2,31 @@
 
 from xml.etree import ElementTree
 
-from binary import Drill, faultdrill
+from binary import ROOT, Drill, faultdrill
+
+# The desk has no point for these. It must be judged in every other scenario.
+SKIPPED = {
+    "cancel-mid-turn",
+    "delete-refused",
+    "executor-dies",
+    "hosted-compute-recycled",
+    "hosted-session-expired",
+    "invocation-ack-lost",
+    "late-start-after-delete",
+    "mcp-ack-lost",
+    "mcp-server-down",
+    "other-users-conversation",
+    "other-users-session",
+    "second-user",
+    "state-forgotten",
+    "subagent-fails",
+    "subagent-finishes-first",
+    "task-revised",
+    "two-tabs",
+    "webhook-lost",
+    "webhook-out-of-order",
+    "webhook-repeated",
+}
 
 
 def test_the_demo_passes_the_careful_desk_and_catches_the_naive_one(tmp_path):
@@ -11,6 +35,9 @@ def test_the_demo_passes_the_careful_desk_and_catches_the_naive_one(tmp_path):
 
     assert demo.code == 0, demo.stdout
     assert demo.verdicts(task="careful") <= {"recovered", "failed-safely", "skipped"}
+    assert demo.scenarios("skipped", task="careful") == SKIPPED
+    catalogue = {file.stem for file in (ROOT / "scenarios/catalogue").glob("*.toml")}
+    assert {run["scenario"] for run in demo.runs(task="careful")} == {"baseline", *catalogue}
     assert "duplicate-effect" in demo.checks("effect-ack-lost", task="naive")
     assert "effect `refund` happened twice" in demo.stdout
 

@@ -95,6 +95,7 @@ def test_a_time_needs_its_unit():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("bug", BUGS)
+@pytest.mark.long
 def test_no_single_fault_exposes_a_planted_bug_and_nine_seeds_of_ten_do(tmp_path, bug):
     assert drill_text(planted(bug), tmp_path, command="sweep").code == 0
     found = 0

@@ -121,6 +121,7 @@ def test_the_fixture_passes_the_example_and_fails_it_without_its_safeguard(tmp_p
     assert "false-success" in said
 
 
+@pytest.mark.node
 def test_the_node_helper_judges():
     program = f"""
         import assert from "node:assert";

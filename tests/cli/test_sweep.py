@@ -8,6 +8,8 @@ import pytest
 from binary import BINARY, Drill, drill_text, environment, faultdrill
 from desk_configs import desk_config, desk_on
 
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("sweep")]
+
 # For tests that need a whole sweep but not its hundreds of stream faults.
 FEW_POINTS = desk_on("history", streamed=False)
 

@@ -152,6 +152,7 @@ if not os.fork():
     assert done.verdicts() == {"recovered"} and "cold" not in done.stderr
 
 
+@pytest.mark.node
 def test_node_is_given_a_compile_cache_that_its_runs_share(tmp_path):
     (tmp_path / "app.cjs").write_text(
         "const cache = require('module').getCompileCacheDir();\n"

@@ -1,12 +1,13 @@
 """The packages, and the step that the GitHub Action runs."""
 
 import json
+import os
 import shutil
 import subprocess
 import tomllib
 
 import pytest
-from binary import ROOT, environment
+from binary import PATH, ROOT, environment
 from desk_configs import desk_config
 
 
@@ -45,11 +46,14 @@ def test_the_action_drills_shards_and_merges_them(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_each_of_the_five_installs_works():
     subprocess.run([ROOT / "packages/try-installs.sh", "--debug"], env=environment(), check=True)
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
-def test_the_workflows_and_the_action_pass_actionlint():
-    done = subprocess.run(["actionlint"], cwd=ROOT, capture_output=True, text=True)
+def test_the_workflows_and_the_action_pass_actionlint(pytestconfig):
+    if not shutil.which("actionlint", path=PATH):
+        assert pytestconfig.getoption("--quick") or not os.environ.get("CI"), "CI must have actionlint"
+        pytest.skip("needs actionlint")
+    done = subprocess.run(["actionlint"], cwd=ROOT, env=environment(), capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")

@@ -35,7 +35,7 @@ def scenario_file(folder, name, *faults):
     return path
 
 
-@pytest.mark.parametrize("program", ["sdk.py", "sdk.mjs"])
+@pytest.mark.parametrize("program", ["sdk.py", pytest.param("sdk.mjs", marks=pytest.mark.node)])
 def test_raw_calls_and_helpers_work(program, tmp_path):
     # The tour gives one message to several sessions, so its verdict is beside the point.
     toured = evidence(drill_text(config(program, "tour"), tmp_path, "baseline"), "baseline")
@@ -60,6 +60,7 @@ def test_the_events_of_a_faulted_run_pass_strict_validation(tmp_path):
 
 
 @pytest.mark.parametrize("nth", [1, 300])
+@pytest.mark.node
 def test_a_slow_node_reader_gets_every_frame_before_a_reset(nth, tmp_path):
     """Pins the padding: with too little, Node discards the frames that it has buffered."""
     fault = f'{{ do = "reset-stream", at = {{ event = "turn.output_text.delta", nth = {nth} }} }}'
@@ -71,6 +72,7 @@ def test_a_slow_node_reader_gets_every_frame_before_a_reset(nth, tmp_path):
     assert json.loads(evidence(result, "reset")["stdout"]) == {"frames": sent, "error": "terminated"}
 
 
+@pytest.mark.node
 def test_node_may_open_a_new_stream_after_each_result(tmp_path):
     result = drill_text(config("sdk.mjs", "resubscribe").replace("60s", "10s"), tmp_path, "baseline")
     assert result.verdicts() == {"recovered"}, result.stdout

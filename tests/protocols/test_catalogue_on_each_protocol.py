@@ -20,6 +20,7 @@ def assert_passes(result, unfinished=CANNOT_FINISH):
 
 @pytest.mark.parametrize("streamed", [True, pytest.param(False, marks=slow)], ids=["streamed", "whole"])
 @pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.long
 def test_the_careful_desk_passes_the_catalogue(protocol, streamed, tmp_path):
     result = drill_text(desk_on(protocol, streamed=streamed), tmp_path)
     assert_passes(result)
@@ -98,6 +99,7 @@ def test_the_documented_scenario_locks_the_conversation_early_and_at_commit(stre
 @pytest.mark.parametrize(
     ("keeps", "read", "listed"), [("nothing", 404, 0), ("response", 200, 0), ("everything", 200, 2)]
 )
+@pytest.mark.node
 def test_a_scenario_chooses_what_survives_a_disconnect(keeps, read, listed, tmp_path):
     fault = f'{{ do = "end-stream", at = {{ event = "response.completed" }}, keeps = "{keeps}" }}'
     (tmp_path / "cut.toml").write_text(f"version = 1\nfaults = [{fault}]")

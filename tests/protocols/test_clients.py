@@ -5,7 +5,10 @@ from desk_configs import QUESTION
 from frameworks import ANSWER, CLIENTS, Client
 
 slow = pytest.mark.slow
-EVERY = [pytest.param(each, id=each.name, marks=[slow] * each.is_heavy) for each in CLIENTS.values()]
+EVERY = [
+    pytest.param(each, id=each.name, marks=[slow] * each.is_heavy + [pytest.mark.node] * each.needs_node)
+    for each in CLIENTS.values()
+]
 
 
 @pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])

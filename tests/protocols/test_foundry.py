@@ -159,6 +159,7 @@ env.PAYMENTS_URL = "{{services.payments}}"
 @slow
 @pytest.mark.parametrize("how", ["run", "sweep"])
 @pytest.mark.parametrize("config", ["faultdrill.toml", "invocations.toml"])
+@pytest.mark.long
 def test_the_careful_analyst_passes(config, how, tmp_path):
     result = drill(ANALYSTS / "careful" / config, tmp_path, command=how)
     assert result.code == 0, result.stdout

@@ -93,6 +93,7 @@ def test_the_proxy_answers_its_hosts_and_reports_all_others(url, tmp_path):
     assert sorted(refused) == ["api.provider.test.other.test", "traces.provider.test"]
 
 
+@pytest.mark.node
 def test_node_goes_through_the_proxy_and_gets_every_frame_before_a_reset(tmp_path):
     run = ["node", APPS / "fixed_url.mjs", "{message}", "https://api.provider.test/v1"]
     (tmp_path / "reset.toml").write_text(

@@ -9,6 +9,8 @@ from browser import chromium
 from desk_configs import desk_config
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.chromium
+
 SCENARIOS = ["effect-ack-lost", "stream-reset", "stream-torn", "stream-ends-early", "turn-fails"]
 SCENARIOS += ["service-down", "compute-replaced", "event-repeated"]
 LOST = "runs/refund/effect-ack-lost"

@@ -59,6 +59,7 @@ def test_the_histories_are_judged_as_they_were(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", FIXTURES)
+@pytest.mark.long
 def test_each_run_replays_with_the_same_verdict_and_checks(name, tmp_path):
     folder = shutil.copytree(V1 / name, tmp_path / name)
     for program in programs(name, tmp_path):

@@ -4,6 +4,7 @@ Those that test.sh does not install get a folder of their own under target/clien
 `python tests/support/frameworks.py` drills them all and rewrites the tables in docs/providers/frameworks.md.
 """
 
+import fcntl
 import json
 import shutil
 import subprocess
@@ -45,6 +46,10 @@ class Client:
     def is_heavy(self):
         return bool(self.pins)
 
+    @property
+    def needs_node(self):
+        return self.program.endswith(".mjs")
+
     def command(self):
         program = PROGRAMS / self.program
         folder = INSTALLED / "+".join(self.pins).replace("/", "-")
@@ -54,18 +59,24 @@ class Client:
             return [folder / "debug/on-async-openai"]
         if not self.pins:
             return ["python" if program.suffix == ".py" else "node", program]
+        folder.mkdir(parents=True, exist_ok=True)
+        # Tests on several workers may need the same client at once.
+        with (folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self.install(folder)
+        return ["node", folder / self.program] if self.needs_node else [folder / "bin/python", program]
+
+    def install(self, folder):
         if not (folder / "ready").exists():
-            if program.suffix == ".py":
+            if self.needs_node:
+                call("npm", "install", "--silent", "--prefix", folder, *self.pins)
+            else:
                 call(sys.executable, "-m", "venv", folder)
                 call(folder / "bin/python", "-m", "pip", "install", "--quiet", *self.pins)
-            else:
-                call("npm", "install", "--silent", "--prefix", folder, *self.pins)
             (folder / "ready").touch()
-        if program.suffix == ".py":
-            return [folder / "bin/python", program]
-        # Node looks for packages beside the program.
-        shutil.copy(PROGRAMS / "shop.mjs", folder)
-        return ["node", shutil.copy(program, folder)]
+        # Node looks for packages beside the program. Another worker may be running the earlier copy.
+        for name in ["shop.mjs", self.program] if self.needs_node else []:
+            shutil.copy(PROGRAMS / name, folder / "copying").replace(folder / name)
 
     def config(self, streamed, task=TASK):
         run = [*map(str, self.command()), "streamed" if streamed else "whole", "{message}", *self.arguments]

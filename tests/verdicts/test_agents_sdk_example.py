@@ -5,13 +5,15 @@ from binary import ROOT, drill
 
 DESKS = ROOT / "examples/agents-sdk"
 CANNOT_FINISH = {"service-down", "model-hides-tool-failure"}
+pytestmark = pytest.mark.long
+
 TELLING = ["message-ack-lost", "crash-after-effect", "state-forgotten", "two-tabs"]
 
 
 @pytest.mark.parametrize(
     "scenarios", [TELLING, pytest.param([], marks=pytest.mark.slow)], ids=["some", "all"]
 )
-@pytest.mark.parametrize("desk", ["careful", "typescript"])
+@pytest.mark.parametrize("desk", ["careful", pytest.param("typescript", marks=pytest.mark.node)])
 def test_the_desk_recovers_wherever_it_can(desk, scenarios, tmp_path):
     result = drill(DESKS / desk, tmp_path, *scenarios)
     assert (result.code, result.checks()) == (0, set()), result.stdout

@@ -25,7 +25,8 @@ def scenarios_of(rows):
 
 def case(flaw):
     name = f"{flaw.app.name}-{flaw.without}-{flaw.scenario}-{flaw.check}"
-    return pytest.param(flaw, id=name, marks=[pytest.mark.slow] if flaw.slow else [])
+    marks = [pytest.mark.long, pytest.mark.xdist_group(f"flaws-{flaw.app.name}-{flaw.slow}")]
+    return pytest.param(flaw, id=name, marks=marks + [pytest.mark.slow] * flaw.slow)
 
 
 @pytest.mark.parametrize("flaw", [case(flaw) for flaw in FLAWS])

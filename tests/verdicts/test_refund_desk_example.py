@@ -1,5 +1,6 @@
 """The verdicts on the desks of examples/refund-desk."""
 
+import pytest
 from binary import ROOT, drill
 from flaws.agents import FLAWS
 
@@ -12,6 +13,8 @@ CANNOT_FINISH = {
     "model-hides-tool-failure": "the payment service never accepts the refund",
     "turn-cancelled": "someone meant the work to stop, and the desk does not ask again",
 }
+
+pytestmark = pytest.mark.long
 
 
 def assert_passes(result):

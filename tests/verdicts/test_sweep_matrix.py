@@ -11,7 +11,8 @@ import pytest
 from binary import ROOT, Drill, drill, faultdrill
 from flaws.matrix import FLAWS
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
+slow = pytest.mark.slow
 
 # Copies of examples, which are swept as they stand.
 COPIES = ("hosted", "invocations", "support", "approvals", "worker")
@@ -54,19 +55,25 @@ def assert_cleared(done):
 
 @pytest.mark.parametrize("app", APPS)
 def test_a_careful_application_of_the_matrix_is_cleared(app, swept):
+    """The guard against false alarms: the built-in desk, on every protocol."""
     assert_cleared(swept(APPS[app], ""))
 
 
+@slow
 @pytest.mark.parametrize("config", CAREFUL)
 def test_a_careful_example_is_cleared(config, tmp_path):
     assert_cleared(drill(ROOT / config, tmp_path, command="sweep"))
 
 
-@pytest.mark.parametrize(
-    "flaw",
-    list(filter(takes_one_fault, FLAWS)),
-    ids=lambda flaw: f"{flaw.app.name}-{flaw.without}-{flaw.scenario}-{flaw.check}",
-)
+def case(flaw):
+    """Rows that share sweeps stay on one worker. Those of a sketch share its careful sweep."""
+    group = f"sweeps-{flaw.app.name}" + ("" if flaw.app.name in SKETCHES else f"-{flaw.without}")
+    name = f"{flaw.app.name}-{flaw.without}-{flaw.scenario}-{flaw.check}"
+    return pytest.param(flaw, id=name, marks=pytest.mark.xdist_group(group))
+
+
+@slow
+@pytest.mark.parametrize("flaw", [case(flaw) for flaw in FLAWS if takes_one_fault(flaw)])
 def test_the_flaw_is_found(flaw, swept):
     def finding(without, part):
         runs = swept(flaw.app, without, "--shard", f"{part + 1}/{SHARDS}").runs()
@@ -79,11 +86,13 @@ def test_the_flaw_is_found(flaw, swept):
     assert any(map(exposes, range(SHARDS)))
 
 
+@slow
 def test_every_violation_of_the_naive_desk_replays_to_the_same_finding(tmp_path):
     faultdrill("demo", "--task", "naive", "--out", tmp_path / "out")
     replays_alike(Drill(1, "", "", tmp_path / "out"), tmp_path, tries=100)
 
 
+@slow
 @pytest.mark.parametrize("config", NAIVE)
 def test_every_violation_of_a_naive_example_replays_to_the_same_finding(config, tmp_path):
     replays_alike(drill(ROOT / config, tmp_path / "out"), tmp_path, tries=3)
