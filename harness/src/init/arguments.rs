@@ -1,13 +1,14 @@
 //! Arguments for a tool that fit its schema and, where they can, the user's message.
 
-use scenarios::history::Tool;
+use scenarios::history::OfferedTool;
 use serde_json::{Map, Value};
 
 const FILLER: &str = "example";
 
-pub fn for_tool(tool: &Tool, message: &str) -> Map<String, Value> {
-    let Some(fields) = tool.parameters["properties"].as_object() else { return Map::new() };
-    let Value::Object(mut args) = mock_provider::example_of(&tool.parameters, FILLER) else {
+pub fn for_tool(tool: &OfferedTool, message: &str) -> Map<String, Value> {
+    let parameters = tool.parameters.value();
+    let Some(fields) = parameters["properties"].as_object() else { return Map::new() };
+    let Value::Object(mut args) = mock_provider::example_of(&parameters, FILLER) else {
         return Map::new();
     };
     for (name, value) in &mut args {

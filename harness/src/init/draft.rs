@@ -1,8 +1,8 @@
 //! The config that `init` writes. Settings that it cannot infer are written as comments.
 
 use scenarios::config::Move;
-use scenarios::history::{EntryKind, History};
-use scenarios::script::{Content, plain};
+use scenarios::history::{Access, EntryKind, History};
+use scenarios::script::plain;
 use serde_json::{Map, Value, json};
 
 use super::{Invocation, Observation, arguments};
@@ -11,8 +11,6 @@ use crate::output::toml_text::{inline, key, remark, string};
 pub const SCHEMA_FILE: &str = "faultdrill.schema.json";
 /// Long enough that a truncated copy is easy to tell from the whole.
 const ANSWER: &str = "That is done, and nothing more is needed from you.";
-/// A segment this long with a digit in it is taken for an id.
-const SHORTEST_ID: usize = 3;
 
 pub struct Draft {
     /// Absent in a config for `serve`.
@@ -47,10 +45,10 @@ impl Draft {
             match &entry.what {
                 EntryKind::Call(call) => open.push(call),
                 EntryKind::ToolResult(result) => open.retain(|call| call.id != result.call),
-                EntryKind::Request(request) if !request.is_read() => {
+                EntryKind::Request(request) if request.operation.access != Access::Read => {
                     let Some(service) = &request.point.service else { continue };
                     keyed.extend(request.key.as_ref().map(|_| service));
-                    let content = Content::new(&request.target, &request.body);
+                    let content = request.operation.fields.searchable();
                     let shown = |args: &Map<String, Value>| -> Vec<String> {
                         args.iter()
                             .filter(|(_, value)| content.mentions(&plain(value)))
@@ -59,7 +57,7 @@ impl Draft {
                     };
                     let Some(call) = open.iter().max_by_key(|call| shown(&call.args).len()) else { continue };
                     let keys = Some(shown(&call.args)).filter(|keys| !keys.is_empty());
-                    let effect = json!({"tool": call.tool, "service": service, "route": route(&request.point.name), "key": keys});
+                    let effect = json!({"tool": call.tool, "service": service, "route": request.operation.name, "key": keys});
                     self.effects.entry(&call.tool).or_insert(effect);
                 }
                 _ => {}
@@ -112,7 +110,7 @@ impl Draft {
             "# How long a user would wait. With it, stalled streams are drilled.\n# deadline = \"30s\""
                 .to_owned(),
         );
-        if self.observation.main.client.as_ref().is_some_and(|client| client.contains("Python")) {
+        if self.observation.client.as_ref().is_some_and(|client| client.contains("Python")) {
             lines.push("# Imports these once for all runs.\n# warm = [\"openai\"]".to_owned());
         }
         let (success, failure) = match invocation.server {
@@ -196,10 +194,4 @@ impl Draft {
         );
         lines
     }
-}
-
-/// The route of a request, with `*` for what looks like an id.
-fn route(line: &str) -> String {
-    let is_id = |part: &str| part.len() >= SHORTEST_ID && part.contains(|c: char| c.is_ascii_digit());
-    line.split('/').map(|part| if is_id(part) { "*" } else { part }).collect::<Vec<_>>().join("/")
 }

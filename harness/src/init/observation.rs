@@ -1,6 +1,6 @@
 //! What a run with no script shows of an application.
 
-use scenarios::history::{EntryKind, History, Sighting, Tool};
+use scenarios::history::{EntryKind, History, ModelRequest, OfferedTool, Request};
 use serde_json::Value;
 
 /// Enough of a side request's instructions to tell it from the others.
@@ -9,8 +9,10 @@ const PATTERN_CHARACTERS: usize = 60;
 #[derive(Default)]
 pub struct Observation {
     /// The request that does the task.
-    pub main: Sighting,
-    pub tools: Vec<Tool>,
+    pub main: ModelRequest,
+    /// The client library that sent it.
+    pub client: Option<String>,
+    pub tools: Vec<OfferedTool>,
     pub sides: Vec<SideRequest>,
     /// A field of the application's JSON output that looks like its status, and its value.
     pub status: Option<(String, Value)>,
@@ -28,11 +30,11 @@ pub struct SideRequest {
 impl Observation {
     /// None if nothing that a user said reached the model. `known` are side requests found before.
     pub fn of(history: &History, message: Option<&str>, known: &[SideRequest]) -> Option<Self> {
-        let seen = history.sightings();
-        let spoken = || seen.iter().filter(|each| !each.said.is_empty());
-        let rank = |each: &&Sighting| {
+        let seen = history.model_requests();
+        let with_user_text = || seen.iter().filter(|(_, model)| model.user_texts().next().is_some());
+        let rank = |each: &ModelRequest| {
             let has_message =
-                message.is_some_and(|text| each.said.iter().any(|said| said.contains(text.trim())));
+                message.is_some_and(|text| each.user_texts().any(|said| said.contains(text.trim())));
             let is_known =
                 SideRequest::of(each).is_some_and(|side| known.iter().any(|other| other.when == side.when));
             (
@@ -43,31 +45,34 @@ impl Observation {
                 each.schema.is_none(),
             )
         };
-        let main = spoken().rev().max_by_key(rank)?.clone();
+        let (main_request, main) = with_user_text().rev().max_by_key(|(_, model)| rank(model))?;
         let mut observation = Self { sides: known.to_vec(), status: status(history), ..Self::default() };
-        for tool in main.tools.iter().chain(seen.iter().flat_map(|each| &each.tools)) {
+        for tool in main.tools.iter().chain(seen.iter().flat_map(|(_, model)| &model.tools)) {
             if observation.tools.iter().all(|known| known.name != tool.name) {
                 observation.tools.push(tool.clone());
             }
         }
-        let own = SideRequest::of(&main).map(|side| side.when);
-        for side in spoken().filter_map(SideRequest::of).filter(|side| Some(&side.when) != own.as_ref()) {
+        let own = SideRequest::of(main).map(|side| side.when);
+        for side in with_user_text()
+            .filter_map(|(_, model)| SideRequest::of(model))
+            .filter(|side| Some(&side.when) != own.as_ref())
+        {
             let picks_main =
-                regex::Regex::new(&side.when).is_ok_and(|when| when.is_match(&main.instructions));
+                regex::Regex::new(&side.when).is_ok_and(|when| when.is_match(main.system_prompt()));
             if !picks_main && observation.sides.iter().all(|known| known.when != side.when) {
                 observation.sides.push(side);
             }
         }
-        observation.has_workspace = history.entries.iter().any(
-            |entry| matches!(&entry.what, EntryKind::Request(request) if request.body.contains("openai_hosted")),
-        );
-        Some(Self { main, ..observation })
+        observation.has_workspace = history.entries.iter().any(|entry| {
+            matches!(&entry.what, EntryKind::Request(Request { model: Some(model), .. }) if model.hosted_sandbox)
+        });
+        Some(Self { main: main.clone(), client: main_request.client.clone(), ..observation })
     }
 
     /// The request in this run that may be a guardrail, answered so that it lets the message pass.
     pub fn guardrail(history: &History) -> Option<SideRequest> {
-        history.sightings().iter().filter(|each| each.tools.is_empty()).find_map(|each| {
-            let mut answer = mock_provider::example_of(each.schema.as_ref()?, "Nothing to report.");
+        history.model_requests().iter().filter(|(_, each)| each.tools.is_empty()).find_map(|(_, each)| {
+            let mut answer = mock_provider::example_of(&each.schema.as_ref()?.value(), "Nothing to report.");
             let flags = answer.as_object_mut()?.values_mut().filter(|field| field.is_boolean());
             let lowered = flags.map(|flag| *flag = false.into()).count();
             Some(SideRequest {
@@ -76,21 +81,14 @@ impl Observation {
             })
         })
     }
-
-    pub fn protocol(&self) -> &'static str {
-        match &self.main.route {
-            route if route.contains("/chat/") => "Chat Completions",
-            route if route.contains("/agents") => "the Agents API",
-            _ => "Responses",
-        }
-    }
 }
 
 impl SideRequest {
-    fn of(seen: &Sighting) -> Option<Self> {
-        let line = seen.instructions.trim().lines().next();
-        let field =
-            || Some(format!("\"{}\"", seen.schema.as_ref()?["properties"].as_object()?.keys().next()?));
+    fn of(seen: &ModelRequest) -> Option<Self> {
+        let line = seen.system_prompt().trim().lines().next();
+        let field = || {
+            Some(format!("\"{}\"", seen.schema.as_ref()?.value()["properties"].as_object()?.keys().next()?))
+        };
         let pattern = line.map(|line| line.chars().take(PATTERN_CHARACTERS).collect()).or_else(field)?;
         Some(Self { when: regex::escape(&pattern), answer: None })
     }

@@ -15,7 +15,7 @@ pub fn describe(draft: &Draft, tools: &[&str]) -> String {
     let observation = &draft.observation;
     let fixed = draft.invocation.as_ref().is_some_and(|invocation| !invocation.mentions("message"));
     let rows = [
-        ("protocol", observation.protocol().to_owned()),
+        ("protocol", observation.main.protocol.clone()),
         (
             "message",
             format!(

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use scenarios::config::Move;
-use scenarios::history::text_of;
+
 use scenarios::{limits, text_file};
 use serde_json::Value;
 
@@ -102,4 +102,10 @@ fn call_of(call: &Value) -> Result<Move> {
         other => other.as_object().cloned().unwrap_or_default(),
     };
     Ok(Move { call: Some(name.to_owned()), args, ..Move::default() })
+}
+
+/// The text of content that is a string or a list of parts.
+fn text_of(content: &Value) -> String {
+    let parts = content.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+    content.as_str().map_or_else(|| parts.collect::<Vec<_>>().join("\n"), str::to_owned)
 }

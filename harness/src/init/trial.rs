@@ -30,15 +30,15 @@ pub async fn observe(
     if let Some(guardrail) = Observation::guardrail(&history).filter(|_| was_stopped(&history)) {
         draft.observation.sides.push(guardrail);
         let (_, second) = run(folder, &draft).await?;
-        match second.sightings().len() > history.sightings().len()
+        match second.model_requests().len() > history.model_requests().len()
             || (succeeded(&second) && !succeeded(&history))
         {
             true => history = second,
             false => draft.observation.sides.clear(),
         }
     }
-    let seen = history.sightings();
-    let said: Vec<&str> = seen.iter().flat_map(|each| &each.said).map(String::as_str).collect();
+    let seen = history.model_requests();
+    let said: Vec<&str> = seen.iter().flat_map(|(_, model)| model.user_texts()).collect();
     let own =
         if invocation.mentions("message") { Some(sent.clone()) } else { invocation.take_message(&said) };
     let Some(observation) = Observation::of(&history, own.as_deref(), &draft.observation.sides) else {
@@ -52,8 +52,8 @@ pub async fn observe(
         // run.
         None => observation
             .main
-            .said
-            .last()
+            .user_texts()
+            .next_back()
             .and_then(|text| text.trim().lines().last())
             .unwrap_or_default()
             .to_owned(),
@@ -81,5 +81,5 @@ fn succeeded(history: &History) -> bool {
 /// Whether the application failed, or asked the model for nothing but structured answers.
 fn was_stopped(history: &History) -> bool {
     !succeeded(history)
-        || history.sightings().iter().all(|each| each.schema.is_some() && each.tools.is_empty())
+        || history.model_requests().iter().all(|(_, each)| each.schema.is_some() && each.tools.is_empty())
 }

@@ -61,7 +61,7 @@ fn is_worth_a_run(kind: Kind, site: &Site<'_>, subject: &Subject) -> bool {
     let point = site.point;
     match kind {
         // For a read, these are the same as `refuse`.
-        Kind::LoseAck | Kind::CommitLate => site.is_write(),
+        Kind::LoseAck | Kind::CommitLate => site.is_write,
         // It needs a failed tool call, which only another fault can cause.
         Kind::ClaimSuccess => false,
         // These three take effect later, wherever they fire.
@@ -95,7 +95,7 @@ fn variants(plain: Fault, site: &Site<'_>) -> Vec<(&'static str, Fault)> {
                 with("-503-always", &|fault| (fault.status, fault.times) = (Some(503), Times::Always)),
             ];
             let applied = with("-504-applied", &|fault| (fault.status, fault.applied) = (Some(504), true));
-            all.extend(site.is_write().then_some(applied));
+            all.extend(site.is_write.then_some(applied));
         }
         Kind::Delay => all[0].1.length = wait,
         Kind::CutBody if point.plays(Role::Download) => {

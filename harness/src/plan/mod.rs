@@ -6,7 +6,7 @@ mod keeps;
 mod observer;
 pub mod schedule;
 mod send_requirements;
-pub mod sites;
+mod sites;
 mod skip_reasons;
 mod sweep;
 

@@ -194,8 +194,8 @@ fn steps(site: &Site<'_>, history: &History, subject: &Subject, rng: &mut ChaCha
 fn site_weight(site: &Site<'_>) -> f64 {
     match (site.point.boundary, site.point.roles.is_empty()) {
         _ if site.point.plays(Role::Effect) => 12.0,
-        (Boundary::Request, false) if site.is_write() => 4.0,
-        (Boundary::Request, _) if site.is_write() => 2.0,
+        (Boundary::Request, false) if site.is_write => 4.0,
+        (Boundary::Request, _) if site.is_write => 2.0,
         (Boundary::Event, _) if site.point.plays(Role::Call) => 4.0,
         (Boundary::Event, true) => 0.2,
         _ => 1.0,
@@ -209,10 +209,10 @@ fn fault_weight(fault: &Fault, site: &Site<'_>) -> f64 {
         Kind::Delay | Kind::Keepalive | Kind::Redeliver | Kind::Stall | Kind::Chatter => 0.1,
         Kind::LoseAck => 4.0,
         Kind::ResetStream | Kind::EndStream => 3.0,
-        Kind::KillApp if site.is_write() || site.point.boundary == Boundary::Event => 3.0,
+        Kind::KillApp if site.is_write || site.point.boundary == Boundary::Event => 3.0,
         // An SDK repeats a read by itself, so only a lasting failure gets through to the application.
-        Kind::Error if fault.times == Times::Always && !site.is_write() => 2.0,
-        Kind::Error | Kind::FailTurn if fault.applied || !site.is_write() => 1.0,
+        Kind::Error if fault.times == Times::Always && !site.is_write => 2.0,
+        Kind::Error | Kind::FailTurn if fault.applied || !site.is_write => 1.0,
         _ => 0.5,
     }
 }

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use mock_provider::points_of;
 use scenarios::fault::Fault;
-use scenarios::history::{EntryKind, History, Seq};
+use scenarios::history::{Access, Entry, EntryKind, History, Seq};
 use scenarios::point::{At, Boundary, Point, Role, Trait};
-use scenarios::values::OneOrMany;
+use scenarios::values::{OneOrMany, without_ids};
 
 pub struct Site<'a> {
     pub seq: Seq,
@@ -17,13 +17,11 @@ pub struct Site<'a> {
     pub label: String,
     /// The label without the number that tells similar points apart.
     pub shape: String,
+    /// It is a request that is not a read.
+    pub is_write: bool,
 }
 
 impl Site<'_> {
-    pub fn is_write(&self) -> bool {
-        is_write(self.point)
-    }
-
     /// `fault`, with the `nth` that makes it fire here. None if it cannot.
     pub fn aim(&self, mut fault: Fault, history: &History) -> Option<Fault> {
         if !fault.matches(self.point) || fault.waits_for_event(self.point) {
@@ -37,9 +35,8 @@ impl Site<'_> {
     }
 }
 
-fn is_write(point: &Point) -> bool {
-    point.boundary == Boundary::Request
-        && !["GET ", "HEAD ", "OPTIONS "].iter().any(|read| point.name.starts_with(read))
+fn is_write(entry: &Entry) -> bool {
+    matches!(&entry.what, EntryKind::Request(request) if request.operation.access != Access::Read)
 }
 
 /// Between one write or fault and the next, similar points count once: the deltas of an answer, or the rounds
@@ -49,10 +46,11 @@ pub fn of(history: &History) -> Vec<Site<'_>> {
     let (mut sites, mut ordinals, mut seen_since_write) = (Vec::new(), HashMap::new(), HashSet::new());
     let (mut has_run, mut last_write) = (false, 0);
     for (seq, point) in history.placed_points().filter(|(_, point)| !point.has(Trait::Reread)) {
-        if std::iter::from_fn(|| firings.next_if(|firing| *firing < seq)).count() > 0 || is_write(point) {
+        let is_write = is_write(&history.entries[seq]);
+        if std::iter::from_fn(|| firings.next_if(|firing| *firing < seq)).count() > 0 || is_write {
             seen_since_write.clear();
         }
-        if is_write(point) && point.service.is_none() {
+        if is_write && point.service.is_none() {
             (has_run, last_write) = (false, seq);
         }
         // After a turn's terminal event, the application may rightly have stopped listening.
@@ -66,7 +64,7 @@ pub fn of(history: &History) -> Vec<Site<'_>> {
         }
         let ordinal = *ordinals.entry(shape.clone()).and_modify(|count| *count += 1).or_insert(1);
         let label = if ordinal > 1 { format!("{shape} #{ordinal}") } else { shape.clone() };
-        sites.push(Site { seq, point, at: selector(&general), label, shape });
+        sites.push(Site { seq, point, at: selector(&general), label, shape, is_write });
     }
     sites
 }
@@ -101,27 +99,5 @@ fn selector(point: &Point) -> At {
         }
         Boundary::Webhook => At { webhook: Some(point.name.clone()), ..At::default() },
         Boundary::User => At { role, ..At::default() },
-    }
-}
-
-/// A route with `*` for each segment that may be an id, which differs from run to run.
-pub fn without_ids(name: &str) -> String {
-    let is_version = |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.len() < 3);
-    let is_id =
-        |part: &str| part.len() > 24 || (part.contains(|c: char| c.is_ascii_digit()) && !is_version(part));
-    let Some((method, path)) = name.split_once(" /") else { return name.to_owned() };
-    let parts: Vec<&str> = path.split('/').map(|part| if is_id(part) { "*" } else { part }).collect();
-    format!("{method} /{}", parts.join("/"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::without_ids;
-
-    #[test]
-    fn ids_become_wildcards_and_words_stay() {
-        assert_eq!(without_ids("POST /v2/orders/A-1042/refunds"), "POST /v2/orders/*/refunds");
-        assert_eq!(without_ids("GET /files/abcdefabcdefabcdefabcdefabcdef"), "GET /files/*");
-        assert_eq!(without_ids("response.output_text.delta"), "response.output_text.delta");
     }
 }

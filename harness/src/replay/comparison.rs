@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use reports::checks::Severity;
 use reports::{RunReport, narrate, printable};
-use scenarios::history::{EntryKind, History, Seq};
+use scenarios::history::{Access, EntryKind, History, Seq};
 use scenarios::point::{Point, Trait};
-
-use crate::plan::sites::without_ids;
+use scenarios::values::without_ids;
 
 pub fn describe(saved: &History, replayed: &History) -> String {
     let [then, now] = [saved, replayed].map(|history| result(&reports::judge(history, "")));
@@ -50,7 +49,7 @@ fn path(history: &History) -> Vec<(Seq, String)> {
     for entry in &history.entries {
         let words = match &entry.what {
             EntryKind::Request(request) if request.side || request.point.has(Trait::Reread) => continue,
-            EntryKind::Request(request) if request.is_read() => {
+            EntryKind::Request(request) if request.operation.access == Access::Read => {
                 let words = general(&request.point);
                 path.extend(reads.insert(words.clone()).then_some((entry.seq, words)));
                 continue;

@@ -9,7 +9,7 @@ use mock_provider::Drill;
 use scenarios::claim::Claim;
 use scenarios::config::{Action, Cancel};
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Entry, EntryKind, Notice, Purpose, Request, Seq, Via, Wait};
+use scenarios::history::{Access, Entry, EntryKind, Intent, Notice, Purpose, Request, Seq, Via, Wait};
 use scenarios::point::Role;
 use scenarios::script::ASIDE_TASK;
 use tokio_util::sync::CancellationToken;
@@ -203,11 +203,11 @@ impl UserFaults {
 /// it is not: a read, a guardrail, an upload, or creating a conversation.
 fn carries_out(kind: Kind, request: &Request) -> bool {
     let point = &request.point;
-    if point.service.is_some() || request.side || request.is_read() {
+    if point.service.is_some() || request.side || request.operation.access == Access::Read {
         return false;
     }
     // An application may cancel the running turn, and send the new message only once that has ended.
-    let cancels = point.inputs.iter().chain([&point.name]).any(|name| name.ends_with("cancel"));
+    let cancels = request.operation.intent == Some(Intent::Cancel);
     point.plays(Role::Message)
         || cancels
         || (kind == Kind::Cancel && !point.plays(Role::Result) && !point.plays(Role::Create))
