@@ -6,10 +6,11 @@ use scenarios::history::History;
 use scenarios::point::Point;
 use scenarios::values::OneOrMany;
 
-/// The faults of one run.
+/// The faults of one run, with the baseline point that they are aimed at.
 pub struct AimedFaults {
     pub faults: Vec<Fault>,
     pub point: String,
+    /// The faults, by index, for which the baseline has a point.
     pub aimed: Vec<usize>,
 }
 

@@ -8,6 +8,7 @@ use scenarios::point::{Boundary, Trait};
 
 use super::aim::AimedFaults;
 
+/// One copy of `placement` for each value of `keeps` that matters.
 pub fn expand(placement: AimedFaults, baseline: &History) -> Vec<AimedFaults> {
     let open = placement
         .faults
@@ -33,6 +34,7 @@ pub fn expand(placement: AimedFaults, baseline: &History) -> Vec<AimedFaults> {
     choices.iter().map(choose).collect()
 }
 
+/// The values of `keeps` that the application could tell apart. Empty if `fault` leaves none open.
 pub fn choices(fault: &Fault, baseline: &History) -> &'static [Keeps] {
     let ends_connection = matches!(
         fault.kind,

@@ -43,7 +43,7 @@ pub fn find_processes(marks: &RangeInclusive<u64>, first_pid: Option<Pid>) -> Op
 }
 
 fn in_environment(pid: Pid) -> Option<u64> {
-    proc::variable(pid, VARIABLE)?.to_str()?.parse().ok()
+    proc::variable(pid, VARIABLE)?.parse().ok()
 }
 
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]

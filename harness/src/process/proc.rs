@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::Pid;
-pub use parsed::{available_memory, command_line, cpu_wait, newest_pid, state, variable};
+pub use parsed::{available_memory, command_line, cpu_wait, newest_pid, state};
 
 pub fn process_folder(pid: Pid) -> PathBuf {
     format!("/proc/{pid}").into()
@@ -26,6 +26,15 @@ pub fn all_pids() -> Option<Vec<Pid>> {
     Some(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw).collect())
 }
 
+/// One environment variable. This runs for most processes in every scan, and `procfs` would copy all their
+/// variables into a map.
+pub fn variable(pid: Pid, name: &str) -> Option<String> {
+    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let mut variables = environment.split(|byte| *byte == 0);
+    let value = variables.find_map(|each| each.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    String::from_utf8(value.to_vec()).ok()
+}
+
 pub fn children(thread: &Path) -> Vec<Pid> {
     let pids = fs::read_to_string(thread.join("children")).unwrap_or_default();
     pids.split_whitespace().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw).collect()
@@ -33,7 +42,7 @@ pub fn children(thread: &Path) -> Vec<Pid> {
 
 #[cfg(target_os = "linux")]
 mod parsed {
-    use std::ffi::{OsStr, OsString};
+
     use std::path::Path;
     use std::time::Duration;
 
@@ -55,10 +64,6 @@ mod parsed {
         Process::new(pid.as_raw()).ok()?.cmdline().ok()
     }
 
-    pub fn variable(pid: Pid, name: &str) -> Option<OsString> {
-        Process::new(pid.as_raw()).ok()?.environ().ok()?.remove(OsStr::new(name))
-    }
-
     /// In bytes.
     pub fn available_memory() -> Option<u64> {
         Meminfo::current().ok()?.mem_available
@@ -71,7 +76,7 @@ mod parsed {
 
 #[cfg(not(target_os = "linux"))]
 mod parsed {
-    use std::ffi::OsString;
+
     use std::path::Path;
     use std::time::Duration;
 
@@ -86,10 +91,6 @@ mod parsed {
     }
 
     pub fn command_line(_pid: Pid) -> Option<Vec<String>> {
-        None
-    }
-
-    pub fn variable(_pid: Pid, _name: &str) -> Option<OsString> {
         None
     }
 
@@ -113,7 +114,7 @@ mod tests {
         assert!(all_pids().unwrap().contains(&this));
         assert!(thread_folders(this).any(|thread| state(&thread) == Some('R')));
         assert_eq!(command_line(this).unwrap().first(), std::env::args().next().as_ref());
-        assert_eq!(variable(this, "PATH"), std::env::var_os("PATH"));
+        assert_eq!(variable(this, "PATH"), std::env::var("PATH").ok());
         assert!(available_memory().unwrap() > 0 && newest_pid().is_some());
         let thread = main_thread_folder(this);
         assert_eq!(cpu_wait(&thread).is_some(), thread.join("schedstat").exists());
