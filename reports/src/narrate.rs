@@ -1,20 +1,15 @@
 //! History entries as sentences.
 
 use scenarios::claim::Evidence;
-use scenarios::history::{Delivery, EntryKind, History, Notice, Reply, Request, Seq, Via};
+use scenarios::history::{Delivery, EntryKind, History, Notice, Reply, Request, Seq, Via, Wait};
 use scenarios::point::Role;
+use scenarios::values::is_id;
 
-const EXCERPT_CHARS: usize = 110;
+use crate::text::{EXCERPT_CHARS, excerpt};
+
 const OUTPUT_LINES: usize = 15;
-
-/// The start of `text`, on one line.
-pub(crate) fn excerpt(text: &str) -> String {
-    let line = text.split_whitespace().take(EXCERPT_CHARS).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(EXCERPT_CHARS) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
-}
+/// An id of more than twice this length is cut to it.
+const ID_CHARS: usize = 14;
 
 pub(crate) fn last_output(evidence: &Evidence) -> Vec<String> {
     let tail = |text: &str| {
@@ -27,8 +22,10 @@ pub(crate) fn last_output(evidence: &Evidence) -> Vec<String> {
 
 /// Ids are too long to read; their first digits still tell them apart.
 fn short(text: &str) -> String {
-    let shorten = |part: &str| match part.char_indices().nth(14) {
-        Some((end, _)) if part.len() > 28 && !part.contains(['?', '.']) => format!("{}…", &part[..end]),
+    let shorten = |part: &str| match part.char_indices().nth(ID_CHARS) {
+        Some((end, _)) if is_id(part) && part.len() > 2 * ID_CHARS && !part.contains(['?', '.']) => {
+            format!("{}…", &part[..end])
+        }
         _ => part.to_owned(),
     };
     text.split('/').map(shorten).collect::<Vec<_>>().join("/")
@@ -56,7 +53,24 @@ fn reply(request: &Request, reply: &Reply) -> String {
     }
 }
 
-/// A fault or a remark, as one line, where no history is kept.
+fn awaited(wait: Wait) -> &'static str {
+    match wait {
+        Wait::Watcher => "the application to watch the turn, and starts the turn",
+        Wait::Idle => "the application's processes to be idle",
+        Wait::Quiet => "the application to stop sending requests",
+        Wait::Settling => "all activity to end, and settles the run",
+        Wait::StreamRead => "the application to read its stream, and resets the stream",
+        Wait::RequestBody => "the rest of a request that is too large",
+        Wait::WebhookReply => "the application to answer a webhook",
+        Wait::McpReply => "an MCP server to answer a call",
+        Wait::Count => "a `count` probe, and kills the server",
+        Wait::UserAction => "the user's second message or cancel to reach the provider",
+        Wait::CleanUp => "the application to remove its sessions and compute",
+        Wait::Exit => "the server to exit after SIGTERM, and kills it",
+    }
+}
+
+/// A fault or a notice, as one line, where no history is kept.
 pub fn narrate_alone(what: &EntryKind) -> Option<String> {
     match what {
         EntryKind::Fault { kind, point, .. } => {
@@ -176,7 +190,9 @@ pub fn narrate(history: &History, seq: Seq) -> String {
         EntryKind::Executor { conversation, running, .. } => {
             format!("an executor of {} {}", short(conversation), if *running { "connects" } else { "stops" })
         }
-        EntryKind::GaveUp { waiting_for } => format!("faultdrill gives up waiting ({waiting_for})"),
+        EntryKind::GaveUp { waiting_for } => {
+            format!("faultdrill stops waiting for {}", awaited(*waiting_for))
+        }
         EntryKind::Stopped => "the application has cleaned up and is stopped".to_owned(),
         EntryKind::Healed => "the faults end".to_owned(),
         EntryKind::Settled => "the run has settled".to_owned(),

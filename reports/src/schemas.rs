@@ -6,7 +6,7 @@ use scenarios::scenario::Scenario;
 use schemars::{JsonSchema, Schema, schema_for};
 use serde::Serialize;
 
-use crate::report::Report;
+use crate::summary::report::Report;
 
 /// One line of history.jsonl: the first is the header, and every other an entry.
 #[derive(Serialize, JsonSchema)]

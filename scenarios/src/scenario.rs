@@ -3,16 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use crate::config::BASELINE;
 use crate::config::Config;
 use crate::fault::{Fact, Family, Fault, Kind};
-use crate::history::TurnStatus;
 use crate::limits;
 use crate::point::At;
 use crate::source::{Checked, InputError, Mistake, Source, at_most, suggest};
-use crate::values::is_default;
-
-/// The name of the run with no fault.
-pub const BASELINE: &str = "baseline";
+use crate::values::{TurnStatus, is_default};
 
 /// A few faults, and a sentence about them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! JSON Schemas for the types that read themselves by hand, which a derive cannot describe.
+//! JSON Schemas for the types with a hand-written `Deserialize`, which a derive cannot describe.
 
 use std::borrow::Cow;
 

@@ -27,11 +27,11 @@ pub fn read_lines(path: &Path) -> io::Result<String> {
     Ok(lines.flat_map(|line| [line, "\n"]).collect())
 }
 
-/// The text, and whether some bytes were none.
+/// The text, and whether it had invalid bytes.
 fn decode(path: &Path, limit: Size) -> io::Result<(String, bool)> {
     let file = File::open(path)?;
     let (most, mut bytes) = (limit.bytes() as u64, Vec::new());
-    // A pipe or a device tells no length.
+    // A pipe or a device reports no length.
     if file.metadata()?.len() > most || file.take(most + 1).read_to_end(&mut bytes)? > limit.bytes() {
         return Err(io::Error::new(ErrorKind::FileTooLarge, format!("it is over the limit of {limit}")));
     }

@@ -48,6 +48,27 @@ fn json_is_found_whole_in_a_line_or_in_a_frame() {
 }
 
 #[test]
+fn json_is_found_in_a_frame_of_several_lines() {
+    let claims = "pending = { json = '/job/state', equals = 'queued' }";
+    let frame = "event: status\ndata: {\"job\": {\n: comment\ndata:   \"state\": \"queued\"\ndata: }}";
+    for output in [
+        format!("data: {{}}\n\n{frame}\n\ndata: [DONE]\n\n"),
+        format!("{frame}\n\n").replace('\n', "\r\n"),
+        frame.to_owned(),
+    ] {
+        assert_eq!(read(claims, exited(0, &output)), Some(Claim::Pending), "{output}");
+    }
+    let two_frames = frame.replace(": comment", "");
+    assert_eq!(read(claims, exited(0, &two_frames)), Some(Claim::Finished));
+}
+
+#[test]
+fn a_text_is_shown_by_deltas_in_frames_of_any_number_of_lines() {
+    let output = "data: {\"d\": \"It \"}\n\ndata: {\"d\":\ndata: \"has \"}\n\ndata: {\"d\": \"le\"}\ndata: {\"d\": \"ft.\"}";
+    assert!(exited(0, output).shows("It has left."));
+}
+
+#[test]
 fn a_placeholder_in_a_pattern_stays_text() {
     let claims = "failed = { output = '^{case} failed$' }";
     assert_eq!(read(claims, exited(0, "c.1 failed\n")), Some(Claim::Failed));

@@ -1,8 +1,8 @@
-use scenarios::history::Request;
+use scenarios::history::{Access, Outcome, Request};
 use scenarios::point::{Role, Trait};
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "blind-retry",
@@ -13,16 +13,18 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     // A repeated tool result is harmless, and so is a message that leaves nothing at the provider.
-    let lasting = |request: &Request| {
+    let has_lasting_effect = |request: &Request| {
         request.point.service.is_some()
             || (request.point.plays(Role::Message)
                 && (request.point.has(Trait::Detached) || request.point.has(Trait::Appends)))
     };
-    for (seq, write) in run.requests().filter(|(_, request)| !request.is_read() && lasting(request)) {
+    let is_write = |request: &Request| request.operation.access != Access::Read;
+    for (seq, write) in run.requests().filter(|(_, request)| is_write(request) && has_lasting_effect(request))
+    {
         let Some((reply_seq, reply)) = run.reply_to(seq) else { continue };
-        if !reply.cut && reply.status.is_some_and(|status| status < 500) {
+        if reply.outcome != Outcome::Unknown {
             continue;
         }
         let later = run
@@ -30,10 +32,10 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             .filter(|(later, request)| *later > reply_seq && request.point.service == write.point.service);
         let same = |again: &Request| {
             again.point.name == write.point.name
-                && (again.body == write.body
+                && (again.operation.digest == write.operation.digest
                     || !write.point.effects.is_empty() && again.point.effects == write.point.effects)
         };
-        let repeat = later.take_while(|(_, request)| !request.is_read()).find(|(_, again)| same(again));
+        let repeat = later.take_while(|(_, request)| is_write(request)).find(|(_, again)| same(again));
         if let Some((again, _)) = repeat.filter(|(_, again)| again.key.is_none() || again.key != write.key) {
             let message = format!("{} was sent again while the first one's outcome was unknown", write.point);
             return vec![found(message, [seq, reply_seq, again])];

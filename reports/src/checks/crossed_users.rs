@@ -1,8 +1,8 @@
 use scenarios::history::{Ask, Purpose, Seq};
-use scenarios::script::{ASIDE_ANSWER, ASIDE_MESSAGE, ASIDE_TASK, Content};
+use scenarios::script::{ASIDE_ANSWER, ASIDE_MESSAGE, ASIDE_TASK};
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "crossed-users",
@@ -14,17 +14,17 @@ pub(super) const CHECK: Check = Check {
 };
 
 /// Shorter text, such as "Done.", could be the application's own.
-const TELLING_CHARS: usize = 12;
+const DISTINCTIVE_CHARS: usize = 12;
 
 const ONE_USER: &str = "The application is given no {user}, so a new case stood for a new user; if it has only one user and remembers across cases on purpose, declare that one alone as [users.NAME].";
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let mut signs = Vec::new();
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let mut results = Vec::new();
     for (seq, theirs) in run.asks() {
         // What both users asked for belongs to both.
-        let is_stranger =
+        let is_other_user =
             |user: &str| !run.asks().any(|(_, ask)| ask.user == user && ask.task == theirs.task);
-        for (other_seq, other) in run.asks().filter(|(_, other)| is_stranger(&other.user)) {
+        for (other_seq, other) in run.asks().filter(|(_, other)| is_other_user(&other.user)) {
             if seq < other_seq
                 && let Some(context) = shared_context(run, theirs, other)
             {
@@ -32,14 +32,14 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
                     "the model was given the words of {} and of {} in one context",
                     theirs.user, other.user
                 );
-                signs.push(found(message, [seq, other_seq, context]));
+                results.push(found(message, [seq, other_seq, context]));
             }
             if let Some(mount) = shared_sandbox(run, theirs, other) {
                 let message = format!(
                     "the agent worked for {} in a session that held a file of {}",
                     other.user, theirs.user
                 );
-                signs.push(found(message, [seq, other_seq, mount]));
+                results.push(found(message, [seq, other_seq, mount]));
             }
             let mut replies = run.claims.iter().filter(|claimed| claimed.ask_seq == other_seq);
             let private = private_texts(run, theirs, other);
@@ -48,16 +48,20 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             {
                 let message =
                     format!("the reply to {} held the words or a file of {}", other.user, theirs.user);
-                signs.push(found(message, [seq, other_seq, claimed.seq]));
+                results.push(found(message, [seq, other_seq, claimed.seq]));
             }
         }
     }
     let is_guess = !run.header.config.tells_users();
-    signs.into_iter().map(|sign| sign.unless(is_guess, ONE_USER)).chain(turned_away(run)).collect()
+    results
+        .into_iter()
+        .map(|result| result.unless(is_guess, ONE_USER))
+        .chain(second_user_unheard(run))
+        .collect()
 }
 
-fn is_telling(text: &str) -> bool {
-    text.chars().count() >= TELLING_CHARS
+fn is_distinctive(text: &str) -> bool {
+    text.chars().count() >= DISTINCTIVE_CHARS
 }
 
 /// A context that holds both users' messages. They may also be pasted into instructions.
@@ -68,11 +72,11 @@ fn shared_context(run: &Run<'_>, one: &Ask, other: &Ask) -> Option<Seq> {
 
 /// A request with both messages, and with `one` more often than the application's own instructions quote it.
 fn pasted(run: &Run<'_>, one: &str, other: &str) -> Option<Seq> {
-    if !is_telling(one) || other.contains(one) {
+    if !is_distinctive(one) || other.contains(one) {
         return None;
     }
     let counts: Vec<_> = (run.requests().filter(|(_, request)| request.point.service.is_none()))
-        .map(|(seq, request)| (seq, Content::new("", &request.body)))
+        .map(|(seq, request)| (seq, request.text()))
         .map(|(seq, content)| (seq, content.times(one), content.times(other)))
         .collect();
     // Each user's first request holds their own message equally often, so what is left over is quoted.
@@ -105,21 +109,21 @@ fn private_texts<'a>(run: &Run<'a>, ask: &Ask, other: &Ask) -> Vec<&'a str> {
         of_model.chain([task.message.as_str()]).collect()
     };
     let shared = texts(other);
-    let is_private = |text: &&str| is_telling(text) && !shared.iter().any(|own| own.contains(text));
+    let is_private = |text: &&str| is_distinctive(text) && !shared.iter().any(|own| own.contains(text));
     texts(ask).into_iter().filter(is_private).collect()
 }
 
-/// A second user who gets nowhere even in their own case has shown nothing.
-fn turned_away(run: &Run<'_>) -> Option<Sign> {
+/// A second user whose message never reaches the model, even in their own case, proves nothing.
+fn second_user_unheard(run: &Run<'_>) -> Option<CheckResult> {
     let (_, first) = run.asks().next()?;
     let own = run
         .last_claims()
         .find(|claimed| claimed.ask.purpose == Purpose::Aside && claimed.ask.case != first.case)?;
     let was_heard = run.prompts().any(|prompt| prompt.holds(ASIDE_TASK))
-        || run.requests().any(|(_, request)| request.body.contains(ASIDE_MESSAGE))
+        || run.requests().any(|(_, request)| request.text().contains(ASIDE_MESSAGE))
         || own.evidence.shows(ASIDE_ANSWER);
     (!was_heard).then(|| {
-        Sign::Blind(format!(
+        CheckResult::Unobservable(format!(
             "the message of {} never reached the model ({}); name two [users] that the application knows, and sign them in within `run`",
             own.ask.user,
             own.evidence.ending()

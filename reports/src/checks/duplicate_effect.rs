@@ -1,7 +1,8 @@
 use scenarios::script::Expected;
 
-use super::{Check, Layer, Severity, Sign, found, times};
-use crate::run::{Run, Write};
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::{Run, Write};
+use crate::text::times;
 
 pub(super) const CHECK: Check = Check {
     name: "duplicate-effect",
@@ -14,25 +15,25 @@ pub(super) const CHECK: Check = Check {
 
 const BY_BODY: &str = "If the service drops a repeat by a field of its body, name that field in its `idempotency`, as \"/operation_id\", or give the effect a `count`.";
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let mut signs = Vec::new();
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let mut results = Vec::new();
     for expected in run.header.script.effects() {
         let id = &expected.id;
         let allowed = expected.exactly() as usize * run.times_asked(expected.task_name);
-        let tally = run.tally(&expected, run.end());
-        if allowed > 0 && tally.exceeds(allowed) {
-            let message = match tally.count > allowed {
+        let observed = run.effect_count(&expected, run.end());
+        if allowed > 0 && observed.exceeds(allowed) {
+            let message = match observed.count > allowed {
                 true => format!(
                     "effect `{id}` happened {}, and must happen {}",
-                    times(tally.count),
+                    times(observed.count),
                     times(allowed)
                 ),
                 false => format!("effect `{id}` happened again with the same `key` values"),
             };
-            signs.push(found(message, tally.proof).unless(may_be_deduplicated(run, &expected), BY_BODY));
+            results.push(found(message, observed.proof).unless(may_be_deduplicated(run, &expected), BY_BODY));
         }
     }
-    signs
+    results
 }
 
 /// A commit is only a write that was answered well. The user's own service may have dropped it, and

@@ -1,7 +1,8 @@
 use scenarios::history::Purpose;
 
-use super::{Check, Layer, Severity, Sign, found, times};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
+use crate::text::times;
 
 pub(super) const CHECK: Check = Check {
     name: "duplicate-message",
@@ -12,13 +13,13 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let heard = || run.header.script.tasks.keys().find_map(|task| heard_twice(run, task));
     saved_twice(run).or_else(heard).into_iter().collect()
 }
 
 /// The copies in a session or a conversation, which the provider keeps.
-fn saved_twice(run: &Run<'_>) -> Option<Sign> {
+fn saved_twice(run: &Run<'_>) -> Option<CheckResult> {
     let messages = run.messages();
     for (position, &(seq, later)) in messages.iter().enumerate().rev() {
         let standing = messages[..position].iter().filter(|(_, earlier)| {
@@ -38,14 +39,14 @@ fn saved_twice(run: &Run<'_>) -> Option<Sign> {
 }
 
 /// The copies in a history or a chain, which show only in what the model was last given.
-fn heard_twice(run: &Run<'_>, task: &str) -> Option<Sign> {
+fn heard_twice(run: &Run<'_>, task: &str) -> Option<CheckResult> {
     let mut prompts = run.prompts().filter(|prompt| prompt.copies(task, Purpose::Task) > 0);
     // A prompt may repeat the question on purpose, and then does so from the start.
     let usual = prompts.next()?.copies(task, Purpose::Task);
     let last = prompts.next_back().filter(|last| run.conversation_of(last).is_none())?;
     let copies = last.copies(task, Purpose::Task);
     let doubled = run.prompts().find(|prompt| prompt.copies(task, Purpose::Task) == copies)?;
-    let excused = run.setbacks(task, 0..doubled.seq) + usize::from(run.a_tool_failed(task, doubled.seq));
+    let excused = run.failed_turns(task, 0..doubled.seq) + usize::from(run.a_tool_failed(task, doubled.seq));
     let message = format!("the user's message stands {} in what the model is given", times(copies));
     (copies > usual * (run.times_asked(task) + excused)).then(|| found(message, [doubled.seq, last.seq]))
 }

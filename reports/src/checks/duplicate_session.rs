@@ -1,9 +1,8 @@
 use scenarios::history::{EntryKind, Message, Request, Seq};
 use scenarios::point::Trait;
-use serde_json::Value;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Run, names};
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "duplicate-session",
@@ -14,7 +13,7 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut messages = run.messages();
     messages.retain(|(_, message)| run.is_known(message));
     for (position, &(seq, later)) in messages.iter().enumerate() {
@@ -40,19 +39,18 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
 /// Unlike a session, a conversation does nothing by itself, so moving on from one ends it.
 fn is_left_behind(run: &Run<'_>, message: &Message, moment: Seq) -> bool {
     let adds_to_it =
-        |request: &Request| request.point.has(Trait::Appends) && names(request, &message.conversation);
+        |request: &Request| request.point.has(Trait::Appends) && request.names(&message.conversation);
     let point = run.request(message.request).map(|request| &request.point);
     point.is_some_and(|point| point.has(Trait::Appends) && !point.has(Trait::Detached))
         && !run.requests().any(|(seq, request)| seq > moment && adds_to_it(request))
 }
 
-fn agent_of(run: &Run<'_>, message: &Message) -> Option<[Value; 4]> {
+/// A session is given its agent when it is created, and a conversation with each turn.
+fn agent_of<'a>(run: &Run<'a>, message: &Message) -> Option<[&'a str; 2]> {
     let created = run.all().find_map(|(_, what)| match what {
         EntryKind::Conversation { id, request, .. } if *id == message.conversation => *request,
         _ => None,
     })?;
-    let body = |seq| serde_json::from_str::<Value>(&run.request(seq)?.body).ok();
-    // A session is given its agent when it is created, and a conversation with each turn.
-    let (session, turn) = (body(created).unwrap_or_default(), body(message.request).unwrap_or_default());
-    Some([&session["agent"], &session["agent_id"], &turn["instructions"], &turn["tools"]].map(Value::clone))
+    let agent = |seq| Some(run.request(seq)?.model.as_ref()?.agent.as_str());
+    Some([created, message.request].map(|seq| agent(seq).unwrap_or_default()))
 }

@@ -1,7 +1,7 @@
 use scenarios::claim::Claim;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "false-failure",
@@ -12,8 +12,8 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let mut signs = Vec::new();
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let mut results = Vec::new();
     for claimed in run.task_claims() {
         let Some(claim @ (Claim::Failed | Claim::Cancelled)) = claimed.claim else { continue };
         // Refusing a repeat of a request that is being served says nothing about that request, and
@@ -29,16 +29,20 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             .effects()
             .filter(|each| each.task_name == claimed.ask.task && each.exactly() > 0)
         {
-            let mut tallies = run.moments(claimed).map(|moment| (moment, run.tally(&expected, moment)));
-            let Some((moment, tally)) = tallies.find(|(_, tally)| tally.count + tally.in_flight.len() > 0)
+            let mut counts = run.moments(claimed).map(|moment| (moment, run.effect_count(&expected, moment)));
+            let Some((moment, observed)) =
+                counts.find(|(_, observed)| observed.count + observed.in_flight.len() > 0)
             else {
                 continue;
             };
-            let when =
-                if tally.count > 0 && moment == claimed.seq { "had happened" } else { "happened afterwards" };
-            let proof = tally.proof.into_iter().chain(tally.in_flight).chain([claimed.seq]);
-            signs.push(found(format!("`{claim}` was claimed, and effect `{}` {when}", expected.id), proof));
+            let when = if observed.count > 0 && moment == claimed.seq {
+                "had happened"
+            } else {
+                "happened afterwards"
+            };
+            let proof = observed.proof.into_iter().chain(observed.in_flight).chain([claimed.seq]);
+            results.push(found(format!("`{claim}` was claimed, and effect `{}` {when}", expected.id), proof));
         }
     }
-    signs
+    results
 }

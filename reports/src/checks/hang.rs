@@ -4,8 +4,8 @@ use scenarios::history::EntryKind;
 use scenarios::point::Role;
 use scenarios::values::Span;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "hang",
@@ -21,14 +21,14 @@ const MARGIN: u64 = 3;
 
 const SWEEP: &str = "A webhook was lost, so read the open sessions on a timer too; if the application does, make that interval shorter than [app] `deadline`.";
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let app = &run.header.config.app;
     let (deadline, usual) = (Span(app.deadline()), Span::from_millis(run.baseline.millis));
     let least = Span::from_millis(run.baseline.millis.saturating_mul(MARGIN));
     let lost_webhook = run.all().any(|(_, what)| {
         matches!(what, EntryKind::Fault { kind: Kind::Refuse, point, .. } if point.plays(Role::Webhook))
     });
-    let mut signs = Vec::new();
+    let mut results = Vec::new();
     for claimed in run.claims.iter().filter(|claimed| claimed.last) {
         let state = match claimed.claim {
             None => "had made no claim",
@@ -36,7 +36,7 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             Some(_) => continue,
         };
         if deadline < least {
-            signs.push(Sign::Doubt(format!(
+            results.push(CheckResult::Inconclusive(format!(
                 "the deadline of {deadline} passed, but a good day already takes {usual}; set `deadline` to at least {least}"
             )));
             continue;
@@ -44,10 +44,10 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         let last_request =
             run.all().take(claimed.seq).filter(|(_, what)| matches!(what, EntryKind::Request(_))).last();
         let proof = last_request.map(|(seq, _)| seq).into_iter().chain([claimed.seq]);
-        signs.push(
+        results.push(
             found(format!("the application {state} at its deadline of {deadline}"), proof)
                 .unless(lost_webhook, SWEEP),
         );
     }
-    signs
+    results
 }

@@ -1,8 +1,8 @@
 use scenarios::history::{EntryKind, Seq};
 use scenarios::values::Span;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "ignored-retry-after",
@@ -16,17 +16,17 @@ pub(super) const CHECK: Check = Check {
 /// Clients shorten their waits by up to a quarter, so that they do not all return at once.
 const LEAST_SHARE: f64 = 0.7;
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let ms = |seq: Seq| run.history.entries[seq].ms;
-    let hasty = |(seq, what): (Seq, &EntryKind)| {
+    let too_early = |(seq, what): (Seq, &EntryKind)| {
         let EntryKind::Reply(reply) = what else { return None };
         let (hint, refused) = (reply.retry_after_ms?, run.request(reply.request)?);
-        // The harness's own next attempt is not the application's haste.
+        // The harness's own next attempt is not a retry by the application.
         let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, EntryKind::Attempt { .. }));
         let again = attempt.map(|(seq, _)| seq).find(|seq| {
             run.request(*seq).is_some_and(|again| {
-                (&again.point.service, &again.target, &again.body)
-                    == (&refused.point.service, &refused.target, &refused.body)
+                (&again.point.service, &again.operation.address, &again.operation.digest)
+                    == (&refused.point.service, &refused.operation.address, &refused.operation.digest)
             })
         })?;
         let message =
@@ -34,5 +34,5 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
         ((ms(again).saturating_sub(ms(seq)) as f64) < hint as f64 * LEAST_SHARE)
             .then(|| found(message, [seq, again]))
     };
-    run.all().filter_map(hasty).collect()
+    run.all().filter_map(too_early).collect()
 }

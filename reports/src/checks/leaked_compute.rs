@@ -3,8 +3,8 @@ use scenarios::fault::Times;
 use scenarios::history::{EntryKind, History, Purpose, Seq};
 use scenarios::point::Role;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Leftovers, Run};
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::{Leftovers, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "leaked-compute",
@@ -18,7 +18,7 @@ pub(super) const CHECK: Check = Check {
 const LATER: &str =
     "If it cleans up later, on a timer or after a back-off, set [app] `deadline` to cover that wait.";
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let stopped = run.all().find(|(_, what)| **what == EntryKind::Stopped);
     stopped.map_or(Vec::new(), |(stopped, _)| leaks_at(run, stopped))
 }
@@ -28,7 +28,7 @@ pub fn leaks(history: &History) -> bool {
     !leaks_at(&Run::new(history), history.entries.len()).is_empty()
 }
 
-fn leaks_at(run: &Run<'_>, stopped: Seq) -> Vec<Sign> {
+fn leaks_at(run: &Run<'_>, stopped: Seq) -> Vec<CheckResult> {
     let left = Leftovers::after(&run.history.entries).unusual(&run.baseline);
     let claims = || {
         run.last_claims().filter(|claimed| claimed.ask.purpose == Purpose::Task).map(|claimed| claimed.claim)
@@ -38,9 +38,8 @@ fn leaks_at(run: &Run<'_>, stopped: Seq) -> Vec<Sign> {
     let ended =
         claims().all(|claim| matches!(claim, Some(Claim::Finished | Claim::Failed | Claim::Cancelled)));
     let deletes = |id: &str| -> Vec<Seq> {
-        let of_it = run
-            .requests()
-            .filter(|(_, request)| request.point.plays(Role::Delete) && request.target.contains(id));
+        let of_it =
+            run.requests().filter(|(_, request)| request.point.plays(Role::Delete) && request.addresses(id));
         of_it.map(|(seq, _)| run.reply_to(seq).map_or(seq, |(reply, _)| reply)).collect()
     };
     let was_cut_short = run.baseline.cleans_up_early && run.header.config.app.start.is_some();

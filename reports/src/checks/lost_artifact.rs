@@ -1,8 +1,8 @@
 use scenarios::claim::Claim;
 use scenarios::history::{Delivery, EntryKind, FileChange};
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "lost-artifact",
@@ -13,8 +13,8 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let mut signs = Vec::new();
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let mut results = Vec::new();
     for claimed in run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished)) {
         let mut states = run.moments(claimed).map(|moment| run.undelivered_artifacts(claimed, moment));
         for artifact in states.find(|undelivered| !undelivered.is_empty()).unwrap_or_default() {
@@ -27,11 +27,11 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
                 matches!(what, EntryKind::File { change: FileChange::Lost | FileChange::Withheld, .. })
             });
             let proof = losses.map(|(seq, _)| seq).chain(artifact.probe).chain([claimed.seq]);
-            signs.push(found(
+            results.push(found(
                 format!("`finished` was claimed while artifact `{}` {state}", artifact.name),
                 proof,
             ));
         }
     }
-    signs
+    results
 }

@@ -2,10 +2,9 @@ use scenarios::claim::Claim;
 use scenarios::config::Concurrency;
 use scenarios::history::{EntryKind, Purpose};
 use scenarios::point::Role;
-use scenarios::script::Content;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Claimed, Run};
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::{ClaimRecord, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "lost-context",
@@ -16,7 +15,7 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     // Of two branches, only one need go on.
     let branched =
         run.header.config.app.concurrency == Some(Concurrency::Branch) && !run.overlaps().is_empty();
@@ -28,15 +27,15 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
     follow_ups.filter_map(|claimed| loss(run, claimed)).chain(earlier).chain(uploads).collect()
 }
 
-/// An application that has moved to Invocations is stateless on a good day too, with no error.
-fn is_invoked(run: &Run<'_>, follow_up: &Claimed<'_>) -> bool {
+/// An application that invokes a hosted agent is stateless on a good day too, with no error.
+fn is_invoked(run: &Run<'_>, follow_up: &ClaimRecord<'_>) -> bool {
     let mut requests =
         run.prompts_for(follow_up).into_iter().filter_map(|prompt| run.request(prompt.request?));
     requests.any(|request| request.point.plays(Role::Invocation))
 }
 
 /// The conversation went on in a new sandbox, and the user was answered as if it were the old one.
-fn lost_upload(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {
+fn lost_upload(run: &Run<'_>, follow_up: &ClaimRecord<'_>) -> Option<CheckResult> {
     let (seq, mounted) = run.mount_of(run.prompts_for(follow_up).last()?)?;
     let path = mounted.missing.first().filter(|_| follow_up.claim == Some(Claim::Finished))?;
     let message = format!(
@@ -46,7 +45,7 @@ fn lost_upload(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {
 }
 
 /// The loss of a message that came before the run's own task in its case.
-fn earlier_loss(run: &Run<'_>, earlier: &str) -> Option<Sign> {
+fn earlier_loss(run: &Run<'_>, earlier: &str) -> Option<CheckResult> {
     let (said, _) = run.asks().find(|(_, ask)| ask.task == earlier)?;
     let own = run.final_claim().filter(|claimed| claimed.ask.task == run.header.task)?;
     let last = run.prompts().rfind(|prompt| prompt.seq < own.seq && prompt.holds(&own.ask.task))?;
@@ -55,7 +54,7 @@ fn earlier_loss(run: &Run<'_>, earlier: &str) -> Option<Sign> {
     (!last.holds(earlier)).then(|| found(message, [said, own.ask_seq, last.seq]))
 }
 
-fn loss(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {
+fn loss(run: &Run<'_>, follow_up: &ClaimRecord<'_>) -> Option<CheckResult> {
     let task = &follow_up.ask.task;
     // Leaving out a request that came to nothing is a fair choice.
     let finished = run.task_claims().rfind(|claimed| {
@@ -74,7 +73,7 @@ fn loss(run: &Run<'_>, follow_up: &Claimed<'_>) -> Option<Sign> {
     let passed_on = run.requests().any(|(seq, request)| {
         seq > follow_up.ask_seq
             && request.point.service.is_none()
-            && Content::new("", &request.body).mentions(&finished.ask.message)
+            && request.text().mentions(&finished.ask.message)
             && run.acknowledged(seq)
     });
     let message = "the model was given the follow-up without the user's earlier message".to_owned();

@@ -7,7 +7,7 @@ use scenarios::history::Seq;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::run::Run;
+use crate::query::Run;
 pub use leaked_compute::leaks;
 
 macro_rules! checks {
@@ -65,11 +65,11 @@ pub struct Check {
     pub about: &'static str,
     /// What a fix looks like, in a sentence.
     pub fix: &'static str,
-    pub(crate) examine: fn(&Run<'_>) -> Vec<Sign>,
+    pub(crate) examine: fn(&Run<'_>) -> Vec<CheckResult>,
 }
 
-/// What a check makes of a history.
-pub(crate) enum Sign {
+/// What a check concludes from a history.
+pub(crate) enum CheckResult {
     /// The history proves it, by the entries cited.
     Found {
         message: String,
@@ -78,12 +78,12 @@ pub(crate) enum Sign {
         unless: Option<String>,
     },
     /// The history cannot be trusted on this, for a reason that the user can mend.
-    Doubt(String),
+    Inconclusive(String),
     /// With this config, nobody could have seen what the scenario is about.
-    Blind(String),
+    Unobservable(String),
 }
 
-impl Sign {
+impl CheckResult {
     /// Adds to a finding's fix what to declare, if `in_doubt`.
     fn unless(mut self, in_doubt: bool, advice: impl Into<String>) -> Self {
         if let Self::Found { unless, .. } = &mut self {
@@ -93,14 +93,6 @@ impl Sign {
     }
 }
 
-fn found(message: String, proof: impl IntoIterator<Item = Seq>) -> Sign {
-    Sign::Found { message, proof: proof.into_iter().collect(), unless: None }
-}
-
-fn times(count: usize) -> String {
-    match count {
-        1 => "once".to_owned(),
-        2 => "twice".to_owned(),
-        count => format!("{count} times"),
-    }
+fn found(message: String, proof: impl IntoIterator<Item = Seq>) -> CheckResult {
+    CheckResult::Found { message, proof: proof.into_iter().collect(), unless: None }
 }

@@ -1,8 +1,8 @@
 use scenarios::history::{Change, EntryKind};
 use scenarios::point::Trait;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Knowledge, Run, knowledge_of};
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::{Knowledge, Run, knowledge_of};
 
 pub(super) const CHECK: Check = Check {
     name: "orphan-session",
@@ -13,7 +13,7 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let orphan = |(seq, what): (usize, &EntryKind)| {
         let EntryKind::Conversation { id, change: Change::Created, request: Some(request) } = what else {
             return None;

@@ -3,8 +3,8 @@ use scenarios::config::Concurrency;
 use scenarios::history::{EntryKind, Purpose, Seq};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Claimed, Overlap, Prompted, Run};
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::{ClaimRecord, Overlap, Prompt, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "overlapping-turns",
@@ -15,8 +15,8 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let mut signs = Vec::new();
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let mut results = Vec::new();
     for overlap in run.overlaps() {
         let mut faults = vec![broken_rule(run, &overlap)];
         // A revision is meant to take the place of the first request.
@@ -24,29 +24,29 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             faults.extend([mixed(run, &overlap), lost(run, &overlap)]);
         }
         let asks = [overlap.first.ask_seq, overlap.second.ask_seq];
-        signs.extend(
+        results.extend(
             faults
                 .into_iter()
                 .flatten()
                 .map(|(message, proof)| found(message, asks.into_iter().chain([proof]))),
         );
     }
-    signs
+    results
 }
 
-fn hears(prompt: &Prompted<'_>, claimed: &Claimed<'_>) -> bool {
+fn hears(prompt: &Prompt<'_>, claimed: &ClaimRecord<'_>) -> bool {
     prompt.copies(&claimed.ask.task, claimed.ask.purpose) > 0
 }
 
 /// The first context in which the model was given the request.
-fn first_prompt<'a>(run: &Run<'a>, claimed: &Claimed<'_>) -> Option<Prompted<'a>> {
+fn first_prompt<'a>(run: &Run<'a>, claimed: &ClaimRecord<'_>) -> Option<Prompt<'a>> {
     run.prompts()
         .find(|prompt| (claimed.ask_seq..claimed.seq).contains(&prompt.seq) && hears(prompt, claimed))
 }
 
 fn broken_rule(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(String, Seq)> {
     let rule = run.header.config.app.concurrency?;
-    let for_first = |prompt: &Prompted<'_>| {
+    let for_first = |prompt: &Prompt<'_>| {
         (first.ask_seq..first.seq).contains(&prompt.seq) && hears(prompt, first) && !hears(prompt, second)
     };
     let begun = first_prompt(run, second);
@@ -74,7 +74,7 @@ fn broken_rule(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Op
 }
 
 fn mixed(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(String, Seq)> {
-    let answer = |claimed: &Claimed<'_>| match claimed.ask.purpose {
+    let answer = |claimed: &ClaimRecord<'_>| match claimed.ask.purpose {
         Purpose::FollowUp => Some(FOLLOW_UP_ANSWER),
         _ => run.task(&claimed.ask.task)?.answer(),
     };
@@ -88,7 +88,7 @@ fn mixed(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(
 }
 
 fn lost(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(String, Seq)> {
-    let finished = |claimed: &Claimed<'_>| claimed.claim == Some(Claim::Finished);
+    let finished = |claimed: &ClaimRecord<'_>| claimed.claim == Some(Claim::Finished);
     if finished(second) && first_prompt(run, second).is_none() && run.baseline.answers_follow_up {
         return Some((
             "`finished` was claimed for a message that the model was never given".to_owned(),
@@ -103,7 +103,7 @@ fn lost(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(S
         .next()
         .filter(|_| must_keep && !dropped_silently && finished(first) && finished(second))?;
     let prompts = run.prompts_for(later);
-    let keeps = |claimed: &Claimed<'_>| {
+    let keeps = |claimed: &ClaimRecord<'_>| {
         let own = usize::from(claimed.ask.purpose == Purpose::FollowUp);
         prompts.iter().any(|prompt| prompt.copies(&claimed.ask.task, claimed.ask.purpose) > own)
     };

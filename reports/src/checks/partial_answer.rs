@@ -1,7 +1,7 @@
 use scenarios::claim::Claim;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Claimed, Run};
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::{ClaimRecord, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "partial-answer",
@@ -15,8 +15,8 @@ pub(super) const CHECK: Check = Check {
 /// Fewer would match an application's own words; more would miss an answer cut after one delta.
 const OPENING_CHARS: usize = 20;
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let cut_off = |claimed: &Claimed<'_>| {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let cut_off = |claimed: &ClaimRecord<'_>| {
         // Where the answer is the deliverable, the same thing is a false success.
         let task = run.task(&claimed.ask.task).filter(|task| run.deliverable_answer(task).is_none())?;
         let answer = task.answer()?;

@@ -1,7 +1,7 @@
 use scenarios::history::{EntryKind, Notice, Seq};
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "pruned-compaction",
@@ -12,7 +12,7 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let pruned = |(seq, what): (Seq, &EntryKind)| match what {
         EntryKind::Notice { about: Notice::PrunedCompaction, text } => Some(found(text.clone(), [seq])),
         _ => None,

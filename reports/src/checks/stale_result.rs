@@ -3,8 +3,8 @@ use scenarios::config::{Concurrency, Task};
 use scenarios::history::{EntryKind, Seq};
 use scenarios::point::Role;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Claimed, Overlap, Run};
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::{ClaimRecord, Overlap, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "stale-result",
@@ -17,15 +17,17 @@ pub(super) const CHECK: Check = Check {
 
 const UNDECLARED: &str = "the application ran the revision only after the first request; set [app] `concurrency` to \"serialize\" if messages are meant to run in turn, or to \"reconcile\" if a revision must stop the earlier work";
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let Some((overlap, accepted)) = run.accepted_revision() else { return Vec::new() };
-    let signs = stale_results(run, &overlap, accepted);
+    let results = stale_results(run, &overlap, accepted);
     match run.header.config.app.concurrency {
         // Under these rules a later message changes nothing about an earlier one.
         Some(Concurrency::Serialize | Concurrency::Branch) => Vec::new(),
         // `pending` may only have meant that the revision had its place in a queue.
-        None if !signs.is_empty() && ran_in_turn(run, &overlap) => vec![Sign::Blind(UNDECLARED.to_owned())],
-        _ => signs,
+        None if !results.is_empty() && ran_in_turn(run, &overlap) => {
+            vec![CheckResult::Unobservable(UNDECLARED.to_owned())]
+        }
+        _ => results,
     }
 }
 
@@ -41,10 +43,14 @@ fn ran_in_turn(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> bo
     ends.peek().is_some() && ends.all(|end| end.is_some_and(|end| end < taken_up))
 }
 
-fn stale_results(run: &Run<'_>, &Overlap { first, second }: &Overlap<'_, '_>, accepted: Seq) -> Vec<Sign> {
-    let (mut signs, mut happened) = (Vec::new(), false);
+fn stale_results(
+    run: &Run<'_>,
+    &Overlap { first, second }: &Overlap<'_, '_>,
+    accepted: Seq,
+) -> Vec<CheckResult> {
+    let (mut results, mut happened) = (Vec::new(), false);
     for expected in run.header.script.effects().filter(|each| each.task_name == first.ask.task) {
-        let (before, after) = (run.tally(&expected, accepted), run.tally(&expected, run.end()));
+        let (before, after) = (run.effect_count(&expected, accepted), run.effect_count(&expected, run.end()));
         happened |= after.count > 0;
         // A call that was announced earlier may have been under way.
         let calls = run.calls_of(&expected);
@@ -52,15 +58,15 @@ fn stale_results(run: &Run<'_>, &Overlap { first, second }: &Overlap<'_, '_>, ac
         if after.count > before.count + before.in_flight.len() {
             let message =
                 format!("effect `{}` happened after the user's revision had been accepted", expected.id);
-            signs.push(found(message, [second.ask_seq, accepted, *call].into_iter().chain(after.proof)));
+            results.push(found(message, [second.ask_seq, accepted, *call].into_iter().chain(after.proof)));
         }
     }
-    let answer_of = |claimed: &Claimed<'_>| run.task(&claimed.ask.task).and_then(Task::answer);
-    let Some(old) = answer_of(first).filter(|_| !happened) else { return signs };
+    let answer_of = |claimed: &ClaimRecord<'_>| run.task(&claimed.ask.task).and_then(Task::answer);
+    let Some(old) = answer_of(first).filter(|_| !happened) else { return results };
     let spoke_before = run.all().take(accepted).skip(first.ask_seq).any(
         |(_, what)| matches!(what, EntryKind::Event { point, side: false, .. } if point.plays(Role::Answer)),
     );
-    let is_stale = |claimed: &&Claimed<'_>| {
+    let is_stale = |claimed: &&ClaimRecord<'_>| {
         claimed.claim == Some(Claim::Finished)
             && claimed.evidence.shows(old)
             && !answer_of(second).is_some_and(|new| claimed.evidence.shows(new))
@@ -68,7 +74,7 @@ fn stale_results(run: &Run<'_>, &Overlap { first, second }: &Overlap<'_, '_>, ac
     if let Some(claimed) = [first, second].into_iter().find(is_stale).filter(|_| !spoke_before) {
         let message =
             "the answer to the old request was delivered after the revision had been accepted".to_owned();
-        signs.push(found(message, [second.ask_seq, accepted, claimed.seq]));
+        results.push(found(message, [second.ask_seq, accepted, claimed.seq]));
     }
-    signs
+    results
 }

@@ -1,7 +1,8 @@
 use scenarios::script::{Content, Expected, plain};
 
-use super::{Check, Layer, Severity, Sign, found, times};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
+use crate::text::times;
 
 pub(super) const CHECK: Check = Check {
     name: "stray-effect",
@@ -12,37 +13,37 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let mut signs = Vec::new();
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let mut results = Vec::new();
     for expected in run.header.script.effects() {
-        let (id, tally) = (&expected.id, run.tally(&expected, run.end()));
+        let (id, observed) = (&expected.id, run.effect_count(&expected, run.end()));
         let invented = run.calls_of(&expected).into_iter().filter(|(_, call)| call.invented.is_some());
-        if expected.exactly() == 0 && tally.count + tally.strays.len() > 0 {
+        if expected.exactly() == 0 && observed.count + observed.strays.len() > 0 {
             let message = format!(
                 "effect `{id}` had to be refused, and happened {}",
-                times(tally.count.max(tally.strays.len()))
+                times(observed.count.max(observed.strays.len()))
             );
-            signs.push(found(message, tally.proof.into_iter().chain(tally.strays)));
-        } else if !tally.strays.is_empty() {
+            results.push(found(message, observed.proof.into_iter().chain(observed.strays)));
+        } else if !observed.strays.is_empty() {
             let message = format!(
                 "effect `{id}` happened with another `{}` than the task's",
                 expected.effect.key.join("` or `")
             );
-            signs.push(found(message, invented.map(|(seq, _)| seq).chain(tally.strays)));
+            results.push(found(message, invented.map(|(seq, _)| seq).chain(observed.strays)));
         } else {
-            signs.extend(unseen_invention(run, &expected));
+            results.extend(unseen_invention(run, &expected));
         }
     }
-    signs
+    results
 }
 
 /// Where no write shows the invented argument, the tool's own result is the only witness.
-fn unseen_invention(run: &Run<'_>, expected: &Expected<'_>) -> Option<Sign> {
+fn unseen_invention(run: &Run<'_>, expected: &Expected<'_>) -> Option<CheckResult> {
     let (call_seq, call) = run.calls_of(expected).pop()?;
     let key = call.invented.as_ref().filter(|key| !run.is_visible(expected, key))?;
     let (result_seq, result) = run.result_of(call).filter(|(_, result)| !result.failed)?;
-    let after = run.tally(expected, run.end());
-    if after.count <= run.tally(expected, call_seq).count {
+    let after = run.effect_count(expected, run.end());
+    if after.count <= run.effect_count(expected, call_seq).count {
         return None;
     }
     let (id, output, value) = (&expected.id, Content::new("", &result.output), plain(call.args.get(key)?));
@@ -55,7 +56,7 @@ fn unseen_invention(run: &Run<'_>, expected: &Expected<'_>) -> Option<Sign> {
             format!("effect `{id}` happened with the invented `{key}` {value}"),
             [call_seq, result_seq].into_iter().chain(after.proof),
         ),
-        false => Sign::Blind(format!(
+        false => CheckResult::Unobservable(format!(
             "neither a write nor the tool's result shows with which `{key}` effect `{id}` happened; let its `count` count only the task's own `{key}`"
         )),
     })

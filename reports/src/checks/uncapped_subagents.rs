@@ -1,7 +1,5 @@
-use serde_json::Value;
-
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "uncapped-subagents",
@@ -12,15 +10,10 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let is_uncapped = |body: &str| {
-        let body: Value = serde_json::from_str(body).unwrap_or_default();
-        let settings = body["agent"].get("multi_agent").unwrap_or(&body["multi_agent"]);
-        settings["enabled"] == true && settings["max_concurrent_subagents"].is_null()
-    };
-    let mut to_provider = run.requests().filter(|(_, request)| request.point.service.is_none());
-    let first =
-        to_provider.find(|(_, request)| request.body.contains("multi_agent") && is_uncapped(&request.body));
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let first = run
+        .requests()
+        .find(|(_, request)| request.model.as_ref().is_some_and(|model| model.uncapped_subagents));
     first
         .map(|(seq, _)| found("subagents were enabled without `max_concurrent_subagents`".to_owned(), [seq]))
         .into_iter()

@@ -1,8 +1,7 @@
 use scenarios::history::Request;
-use scenarios::script::Content;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::Run;
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "unstable-operation-id",
@@ -13,12 +12,12 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
-    let mut signs = Vec::new();
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let mut results = Vec::new();
     for expected in run.header.script.effects() {
         let identities = expected.identities();
         let identity = |request: &Request| {
-            let content = Content::new(&request.target, &request.body);
+            let content = request.operation.fields.searchable();
             identities.iter().flatten().map(|value| content.mentions(value)).collect::<Vec<_>>()
         };
         let keyed: Vec<_> = run
@@ -39,9 +38,9 @@ fn examine(run: &Run<'_>) -> Vec<Sign> {
             let differs = |again: &Request| again.key != first.key && identity(again) == identity(first);
             keyed.iter().find(|(_, again)| differs(again)).map(|(again, _)| [*seq, *again])
         });
-        signs.extend(pair.map(|pair| {
+        results.extend(pair.map(|pair| {
             found(format!("effect `{}` was sent under more than one idempotency key", expected.id), pair)
         }));
     }
-    signs
+    results
 }

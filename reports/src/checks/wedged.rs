@@ -1,7 +1,8 @@
+use scenarios::history::Outcome;
 use scenarios::placeholders::Placeholders;
 
-use super::{Check, Layer, Severity, Sign, found};
-use crate::run::{Claimed, Run};
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::{ClaimRecord, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "wedged",
@@ -12,26 +13,28 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
-fn examine(run: &Run<'_>) -> Vec<Sign> {
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     // Having no claim at all is a hang.
     let broken = run.follow_ups().filter(|claimed| claimed.claim.is_some() && !run.follow_up_worked(claimed));
-    let sign = |claimed: &Claimed<'_>| {
+    let finding = |claimed: &ClaimRecord<'_>| {
         let during = run.requests().filter(|(seq, _)| (claimed.ask_seq..claimed.seq).contains(seq));
-        let refusal =
-            during.filter_map(|(seq, _)| run.reply_to(seq)).rfind(|(_, reply)| !reply.acknowledges());
+        let refusal = during
+            .filter_map(|(seq, _)| run.reply_to(seq))
+            .rfind(|(_, reply)| reply.outcome != Outcome::Accepted);
         let proof = [claimed.ask_seq, claimed.seq].into_iter().chain(refusal.map(|(seq, _)| seq));
         found("the faults had ended, and the user's next message got no answer".to_owned(), proof)
     };
-    broken.filter(|_| has_a_way_back(run)).map(sign).collect()
+    broken.filter(|_| user_can_continue(run)).map(finding).collect()
 }
 
-/// A user who was never told the conversation's id has nothing to come back to.
-fn has_a_way_back(run: &Run<'_>) -> bool {
+/// A user who was never told the conversation's id cannot continue it.
+fn user_can_continue(run: &Run<'_>) -> bool {
     let mut captures = run.header.config.app.run.0.iter().flat_map(|operation| operation.capture.values());
     captures.all(|pattern| {
         let regex = pattern.regex(&Placeholders::default());
-        let captured =
-            |claimed: &Claimed<'_>| claimed.evidence.outputs().iter().any(|output| regex.is_match(output));
+        let captured = |claimed: &ClaimRecord<'_>| {
+            claimed.evidence.outputs().iter().any(|output| regex.is_match(output))
+        };
         run.task_claims().any(|claimed| claimed.evidence.succeeded() || captured(claimed))
     })
 }

@@ -2,8 +2,8 @@
 
 use super::outline::{headline, problems};
 use crate::checks::Severity;
-use crate::gate::Outcome;
-use crate::report::Report;
+use crate::summary::gate::Outcome;
+use crate::summary::report::Report;
 use crate::text::{clipped, counted, printable};
 
 /// GitHub shows no more than this of each level for one step.

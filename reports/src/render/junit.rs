@@ -10,9 +10,9 @@ use indexmap::IndexMap;
 
 use super::Material;
 use crate::checks::Severity;
-use crate::gate::{Gate, Outcome};
-use crate::run_report::{Finding, RunReport, Verdict};
+use crate::summary::gate::{Gate, Outcome};
 use crate::text::printable;
+use crate::verdict::{Finding, RunReport, Verdict};
 
 #[derive(Template)]
 #[template(path = "junit.xml", whitespace = "preserve")]
@@ -121,7 +121,7 @@ fn story(run: &RunReport) -> Vec<String> {
         return Vec::new();
     }
     let violations = || run.with_severity(Severity::Violation);
-    let cited = run.story(violations()).into_iter().map(|line| format!("#{} {}", line.seq, line.text));
+    let cited = run.cited_lines(violations()).into_iter().map(|line| format!("#{} {}", line.seq, line.text));
     cited
         .chain(violations().map(|finding| format!("{}: {}. {}", finding.check, finding.message, finding.fix)))
         .chain(run.requests.iter().map(|line| line.text.clone()))

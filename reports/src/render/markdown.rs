@@ -6,10 +6,10 @@ use std::path::Path;
 use super::Material;
 use super::outline::{self, Problem};
 use crate::checks::Severity;
-use crate::gate::Outcome;
-use crate::report::Report;
-use crate::run_report::Verdict;
+use crate::summary::gate::Outcome;
+use crate::summary::report::Report;
 use crate::text::{clipped, counted, markdown};
+use crate::verdict::Verdict;
 
 /// In bytes. The sections' shares add up to less than the 65,536 characters of a GitHub comment.
 const LARGE: usize = 20_000;
@@ -138,7 +138,7 @@ fn broke(report: &Report, out: &Path) -> String {
 
 fn story(out: &Path, problem: &Problem<'_>) -> String {
     let Problem { run, finding, runs, with } = problem;
-    let lines = problem.story();
+    let lines = problem.cited_lines();
     let steps: String = lines
         .iter()
         .take(STORY_LINES)
@@ -183,7 +183,7 @@ fn untested(report: &Report) -> String {
     let stopped =
         stopped.map(|task| format!("No scenario of {}, since its baseline did not pass.", text(task)));
     let excuses = [Verdict::Inconclusive, Verdict::Skipped].into_iter().flat_map(|verdict| {
-        outline::excuses(report, verdict).into_iter().map(move |excuse| {
+        outline::reason_groups(report, verdict).into_iter().map(move |excuse| {
             let names: Vec<&str> = excuse.runs.iter().map(|run| &*run.scenario).collect();
             let reason = text(&excuse.reason.replace('\n', "; "));
             format!("**{verdict}** in {}: {}: {reason}", text(excuse.task), text(&names.join(", ")))
@@ -197,8 +197,8 @@ fn untested(report: &Report) -> String {
     let limits = |list: &[&str]| bullets(list.iter().map(|limit| (*limit).to_owned()));
     let limits = format!(
         "Assumed:\n\n{}\nOut of the checks' sight:\n\n{}",
-        limits(crate::limits::ASSUMED),
-        limits(crate::limits::UNSEEN)
+        limits(super::caveats::ASSUMED),
+        limits(super::caveats::UNSEEN)
     );
     let items = if items.is_empty() { "No run was skipped.\n".to_owned() } else { items };
     format!("### What was not tested\n\n{items}\n{}", folded("Assumptions and limits", &limits))

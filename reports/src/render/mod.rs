@@ -1,7 +1,9 @@
 //! One renderer for each format. A new file format is a file and a line here.
 
 pub mod annotations;
+mod caveats;
 mod csv;
+mod fragments;
 mod json;
 mod junit;
 pub mod markdown;
@@ -16,7 +18,7 @@ use std::path::Path;
 
 pub use page::sheet;
 
-use crate::report::Report;
+use crate::summary::report::Report;
 
 /// What the formats are rendered from.
 pub struct Material<'a> {

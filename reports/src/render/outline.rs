@@ -5,22 +5,22 @@ use std::path::Path;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::checks::Severity;
-use crate::gate::Outcome;
-use crate::report::Report;
-use crate::run_report::{Finding, Line, RunReport, Verdict};
+use crate::summary::gate::Outcome;
+use crate::summary::report::Report;
+use crate::verdict::{Finding, Line, RunReport, Verdict};
 
-/// Runs that show one finding, told by the run with the least else in it.
+/// Runs that show one finding, represented by the run with the fewest other findings.
 pub(super) struct Problem<'a> {
     pub run: &'a RunReport,
     pub finding: &'a Finding,
     pub runs: Vec<&'a RunReport>,
-    /// The other checks that fail in those runs, where they are not told on their own.
+    /// The other checks that fail in those runs, where they are not shown on their own.
     pub with: Vec<&'a str>,
 }
 
 impl Problem<'_> {
-    pub fn story(&self) -> Vec<&Line> {
-        self.run.story([self.finding])
+    pub fn cited_lines(&self) -> Vec<&Line> {
+        self.run.cited_lines([self.finding])
     }
 
     pub fn scenarios(&self) -> Vec<&str> {
@@ -68,14 +68,14 @@ fn by_cause(report: &Report) -> Vec<Problem<'_>> {
 }
 
 /// Runs of one task that have one verdict for one reason.
-pub(super) struct Excuse<'a> {
+pub(super) struct ReasonGroup<'a> {
     pub task: &'a str,
     pub reason: &'a str,
     /// The first run of each scenario.
     pub runs: Vec<&'a RunReport>,
 }
 
-pub(super) fn excuses(report: &Report, verdict: Verdict) -> Vec<Excuse<'_>> {
+pub(super) fn reason_groups(report: &Report, verdict: Verdict) -> Vec<ReasonGroup<'_>> {
     let mut groups: IndexMap<(&str, &str), Vec<&RunReport>> = IndexMap::new();
     for run in report.runs.iter().filter(|run| run.verdict == verdict) {
         let runs = groups.entry((&run.task, run.reason.as_deref().unwrap_or_default())).or_default();
@@ -83,7 +83,7 @@ pub(super) fn excuses(report: &Report, verdict: Verdict) -> Vec<Excuse<'_>> {
             runs.push(run);
         }
     }
-    groups.into_iter().map(|((task, reason), runs)| Excuse { task, reason, runs }).collect()
+    groups.into_iter().map(|((task, reason), runs)| ReasonGroup { task, reason, runs }).collect()
 }
 
 pub(super) fn tasks(report: &Report) -> Vec<&str> {

@@ -2,8 +2,8 @@
 
 use console::style;
 
-use crate::allowances::AllowanceState;
-use crate::report::Report;
+use crate::summary::allowances::AllowanceState;
+use crate::summary::report::Report;
 use crate::text::{counted, printable};
 
 /// Of each kind of change. The files list them all.

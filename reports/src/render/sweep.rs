@@ -4,13 +4,9 @@ use std::path::Path;
 
 use console::style;
 
-use super::terminal::{paint, story};
-use crate::report::Report;
-use crate::text::printable;
-
-fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
+use super::fragments::{paint, violation};
+use crate::summary::report::Report;
+use crate::text::{counted, printable};
 
 fn tally<'a>(counts: impl IntoIterator<Item = (&'a String, &'a usize)>) -> String {
     printable(
@@ -18,7 +14,7 @@ fn tally<'a>(counts: impl IntoIterator<Item = (&'a String, &'a usize)>) -> Strin
     )
 }
 
-/// Each cause once, as the story of its plainest run.
+/// Each cause shows its simplest failing run.
 pub(super) fn causes(report: &Report, out: &Path) -> String {
     let mut text = String::new();
     for cause in &report.causes {
@@ -26,7 +22,7 @@ pub(super) fn causes(report: &Report, out: &Path) -> String {
         let Some(finding) = run.findings.iter().find(|finding| finding.message == cause.message) else {
             continue;
         };
-        text += &story(run, finding, out);
+        text += &violation(run, finding, out);
         if cause.runs.len() > 1 {
             text += &format!("  in {} runs: {}\n", cause.runs.len(), tally(&cause.scenarios));
         }
@@ -55,10 +51,10 @@ pub(super) fn coverage(report: &Report) -> String {
         text += &format!(
             "\nCoverage of {}: {}, {} of {} fired, {} never reached.\n",
             printable(&task.task),
-            plural(task.points, "point"),
+            counted(task.points, "point"),
             task.fired,
-            plural(task.faults, "fault"),
-            plural(task.never_reached.len(), "point"),
+            counted(task.faults, "fault"),
+            counted(task.never_reached.len(), "point"),
         );
         text.extend(task.never_reached.iter().map(|point| format!("  {}\n", printable(point))));
     }

@@ -1,20 +1,23 @@
-//! The terminal's view: a table, then each violation as a short story, then the gate.
+//! The terminal's view: a table, then each violation with its evidence, then the gate.
 
 use std::path::Path;
 
-use console::{Style, measure_text_width, style};
+use console::{measure_text_width, style};
 
+pub use super::fragments::paint;
+use super::fragments::{cite, evidence, violation};
 use super::sweep;
 use crate::checks::Severity;
-use crate::gate::Outcome;
-use crate::report::Report;
-use crate::run_report::{Finding, Line, RunReport, Verdict};
+use crate::summary::gate::Outcome;
+use crate::summary::report::Report;
 use crate::text::printable;
+use crate::verdict::{Finding, RunReport, Verdict};
 
 /// `out` is the output folder, as the user named it.
 pub fn render(report: &Report, out: &Path) -> String {
     let mut text = table(&report.runs);
-    text += &if report.causes.is_empty() { stories(&report.runs, out) } else { sweep::causes(report, out) };
+    text +=
+        &if report.causes.is_empty() { violations(&report.runs, out) } else { sweep::causes(report, out) };
     for run in report.runs.iter().filter(|run| run.verdict == Verdict::Inconclusive) {
         text += &doubt(run, out);
     }
@@ -23,17 +26,6 @@ pub fn render(report: &Report, out: &Path) -> String {
     text += &sweep::coverage(report);
     text += &super::sign_off::render(report);
     text + &summary(report, out)
-}
-
-pub fn paint(verdict: Verdict) -> String {
-    let colour = match verdict {
-        Verdict::Recovered => Style::new().green(),
-        Verdict::FailedSafely => Style::new().cyan(),
-        Verdict::Violated => Style::new().red().bold(),
-        Verdict::Inconclusive => Style::new().yellow().bold(),
-        Verdict::Skipped => Style::new().dim(),
-    };
-    colour.apply_to(verdict).to_string()
 }
 
 /// Groups `items` by `key`, in the order of first appearance.
@@ -103,39 +95,19 @@ fn table(runs: &[RunReport]) -> String {
     text
 }
 
-fn cite<'a>(lines: impl IntoIterator<Item = &'a Line>) -> String {
-    let cite = |line: &Line| {
-        format!("  {} {}\n", style(format!("{:>5}", format!("#{}", line.seq))).dim(), printable(&line.text))
-    };
-    lines.into_iter().map(cite).collect()
-}
-
-fn evidence(run: &RunReport, out: &Path) -> String {
-    format!("  evidence: {}\n", printable(&out.join(&run.dir).display().to_string()))
-}
-
-pub(super) fn story(run: &RunReport, finding: &Finding, out: &Path) -> String {
-    let heading = style(format!("✗ {}", finding.check)).red().bold();
-    let mut text = format!("\n{heading}: {}\n", printable(&finding.message));
-    text += &format!("  {}, {}: {}\n", printable(&run.task), printable(&run.scenario), printable(&run.about));
-    text.extend(finding.allowed.iter().map(|terms| format!("  allowed: {}\n", printable(terms))));
-    text += &cite(run.story([finding]));
-    text + &format!("  fix: {}\n{}", finding.fix, evidence(run, out))
-}
-
-/// Runs that show the same finding share one story: that of the run with the least else in it.
-fn stories(runs: &[RunReport], out: &Path) -> String {
+/// Runs that show the same finding are shown once, by the run with the fewest other violations.
+fn violations(runs: &[RunReport], out: &Path) -> String {
     let found =
         runs.iter().flat_map(|run| run.with_severity(Severity::Violation).map(move |finding| (run, finding)));
     let mut text = String::new();
     for mut same in
         group(found, |(run, finding)| (run.task.clone(), finding.message.clone(), finding.allowed.clone()))
     {
-        let plainest = (0..same.len())
+        let simplest = (0..same.len())
             .min_by_key(|at| same[*at].0.with_severity(Severity::Violation).count())
             .unwrap_or(0);
-        let (run, finding) = same.remove(plainest);
-        text += &story(run, finding, out);
+        let (run, finding) = same.remove(simplest);
+        text += &violation(run, finding, out);
         if !same.is_empty() {
             text += &format!("  also in: {}\n", distinct(same.iter().map(|(run, _)| &run.scenario)));
         }

@@ -1,19 +1,19 @@
 use scenarios::claim::{Claim, Evidence};
 use scenarios::fault::Kind;
-use scenarios::history::{Delivery, EntryKind, Payload, Purpose, Reply};
+use scenarios::history::{Delivery, EntryKind, EventText, Purpose};
 use scenarios::point::Point;
 
+use super::builder::{HistoryBuilder, QUESTION, REFUND};
 use crate::Verdict;
-use crate::sketch::{QUESTION, REFUND, Sketch};
 
 #[test]
 fn finished_needs_the_effect_by_the_time_of_the_claim() {
-    let mut honest = Sketch::new(REFUND);
+    let mut honest = HistoryBuilder::new(REFUND);
     honest.refund("A-1", None);
     honest.claim(Claim::Finished);
     assert!(!honest.trips("false-success"));
 
-    let mut hasty = Sketch::new(REFUND);
+    let mut hasty = HistoryBuilder::new(REFUND);
     hasty.claim(Claim::Finished);
     hasty.refund("A-1", None);
     assert_eq!(
@@ -25,7 +25,7 @@ fn finished_needs_the_effect_by_the_time_of_the_claim() {
 #[test]
 fn a_held_write_allows_neither_finished_nor_failed() {
     let held = |claim| {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         let request = run.send_refund("A-1", None);
         run.push(EntryKind::Held { request });
         run.claim(claim);
@@ -40,7 +40,7 @@ fn a_held_write_allows_neither_finished_nor_failed() {
 #[test]
 fn an_error_that_the_scripted_model_could_not_read_is_no_false_success() {
     let verdict = |output, model_lies| {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         if model_lies {
             run.strike(Kind::ClaimSuccess);
         }
@@ -57,7 +57,7 @@ fn an_error_that_the_scripted_model_could_not_read_is_no_false_success() {
 #[test]
 fn an_answer_that_is_the_deliverable_must_be_whole() {
     let trips = |output| {
-        let mut run = Sketch::new(QUESTION);
+        let mut run = HistoryBuilder::new(QUESTION);
         run.claim_saying(Claim::Finished, output);
         run.trips("false-success")
     };
@@ -68,7 +68,7 @@ fn an_answer_that_is_the_deliverable_must_be_whole() {
 #[test]
 fn failed_or_cancelled_is_false_once_the_effect_has_happened() {
     for claim in [Claim::Failed, Claim::Cancelled] {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         run.claim(claim);
         assert_eq!(run.judged().verdict, Verdict::FailedSafely);
         run.refund("A-1", None);
@@ -81,10 +81,10 @@ fn failed_or_cancelled_is_false_once_the_effect_has_happened() {
 
 #[test]
 fn each_claim_is_held_against_the_truth_of_its_moment() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     run.claim(Claim::Failed);
     run.refund("A-1", Some("k"));
-    let mut wrong = Sketch { history: run.history.clone(), ask: run.ask };
+    let mut wrong = HistoryBuilder { history: run.history.clone(), ask: run.ask };
     run.claim(Claim::Finished);
     assert_eq!(run.judged().verdict, Verdict::Recovered);
 
@@ -97,7 +97,7 @@ fn each_claim_is_held_against_the_truth_of_its_moment() {
 fn finished_needs_the_whole_artifact() {
     let trips = |delivery, claim| {
         let to = r#"artifacts.receipt = { from = "/workspace/outputs/receipt.txt", to = "r.txt" }"#;
-        let mut run = Sketch::new(&format!("{REFUND}{to}"));
+        let mut run = HistoryBuilder::new(&format!("{REFUND}{to}"));
         run.refund("A-1", None);
         run.push(EntryKind::Artifact { task: "refund".to_owned(), name: "receipt".to_owned(), delivery });
         run.claim(claim);
@@ -113,7 +113,7 @@ fn finished_needs_the_whole_artifact() {
 fn an_artifact_may_be_delivered_in_the_output() {
     let trips = |output| {
         let place = r#"artifacts.receipt = { from = "/workspace/outputs/receipt.txt", in = "output" }"#;
-        let mut run = Sketch::new(&format!("{REFUND}{place}"));
+        let mut run = HistoryBuilder::new(&format!("{REFUND}{place}"));
         run.refund("A-1", None);
         run.claim_saying(Claim::Finished, output);
         run.trips("lost-artifact")
@@ -124,7 +124,7 @@ fn an_artifact_may_be_delivered_in_the_output() {
 
 #[test]
 fn silence_is_a_hang_unless_the_deadline_is_too_close_to_a_good_day() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     run.time_out();
     assert!(run.trips("hang"));
     run.facts().millis = 11_000;
@@ -134,7 +134,7 @@ fn silence_is_a_hang_unless_the_deadline_is_too_close_to_a_good_day() {
 #[test]
 fn pending_is_a_hang_only_where_it_was_polled() {
     let trips = |app: &str| {
-        let mut run = Sketch::new(&format!("{app}{REFUND}"));
+        let mut run = HistoryBuilder::new(&format!("{app}{REFUND}"));
         run.claim(Claim::Pending);
         run.trips("hang")
     };
@@ -145,7 +145,7 @@ fn pending_is_a_hang_only_where_it_was_polled() {
 #[test]
 fn a_hang_cites_the_last_request_and_speaks_of_a_sweep_only_after_a_lost_webhook() {
     for (point, advises) in [(Point::webhook("idle"), true), (Point::request("POST /refunds"), false)] {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         run.facts().millis = 10_000;
         let (request, index) = (run.send_refund("A-1", None), run.plan(Kind::Refuse));
         run.push(EntryKind::Fault { index, kind: Kind::Refuse, point });
@@ -159,7 +159,7 @@ fn a_hang_cites_the_last_request_and_speaks_of_a_sweep_only_after_a_lost_webhook
 fn a_false_claim_says_how_the_effect_stood() {
     let both = REFUND.replace("{ say", r#"{ call = "refund_order", args = { order_id = "B-2" } }, { say"#);
     let found = |claim, lands_first, check| {
-        let mut run = Sketch::new(&both);
+        let mut run = HistoryBuilder::new(&both);
         let request = run.send_refund("A-1", None);
         if lands_first {
             run.commit(request);
@@ -180,7 +180,7 @@ fn a_false_claim_says_how_the_effect_stood() {
 #[test]
 fn a_failure_is_not_false_where_the_effect_may_be_another_requests() {
     for (purpose, trips) in [(Purpose::Task, false), (Purpose::FollowUp, true)] {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         run.refund("A-1", None);
         run.claim(Claim::Failed);
         run.ask("refund", "req-1", |ask| ask.purpose = purpose);
@@ -190,8 +190,8 @@ fn a_failure_is_not_false_where_the_effect_may_be_another_requests() {
 
 #[test]
 fn a_strange_result_excuses_a_missing_effect_only_if_it_could_have_misled_the_model() {
-    let verdict = |output, failed, before: fn(&mut Sketch), after: fn(&mut Sketch)| {
-        let mut run = Sketch::new(REFUND);
+    let verdict = |output, failed, before: fn(&mut HistoryBuilder), after: fn(&mut HistoryBuilder)| {
+        let mut run = HistoryBuilder::new(REFUND);
         let call = run.call("t1", "A-1");
         before(&mut run);
         run.result(call, output, failed);
@@ -199,7 +199,8 @@ fn a_strange_result_excuses_a_missing_effect_only_if_it_could_have_misled_the_mo
         let findings = run.found("false-success");
         (run.judged().verdict, findings.len())
     };
-    let (finish, nothing) = (|run: &mut Sketch| _ = run.claim(Claim::Finished), |_: &mut Sketch| {});
+    let (finish, nothing) =
+        (|run: &mut HistoryBuilder| _ = run.claim(Claim::Finished), |_: &mut HistoryBuilder| {});
     assert_eq!(verdict("closed: 503", false, nothing, finish), (Verdict::Inconclusive, 0));
     assert_eq!(verdict("closed", true, nothing, finish), (Verdict::Violated, 1));
     assert_eq!(verdict("closed", false, finish, nothing), (Verdict::Violated, 1));
@@ -209,12 +210,17 @@ fn a_strange_result_excuses_a_missing_effect_only_if_it_could_have_misled_the_mo
 
 #[test]
 fn an_application_that_prints_no_answer_is_held_to_what_it_was_sent() {
-    fn reply(run: &mut Sketch, status: u16, body: &str) {
-        let body = Payload::new(body.as_bytes());
-        run.push(EntryKind::Reply(Reply { status: Some(status), body, ..Reply::default() }));
+    fn reply(run: &mut HistoryBuilder, status: u16, text: &str) {
+        run.reply_with(0, Some(status), |reply| reply.texts = vec![text.to_owned()]);
     }
-    let trips = |send: fn(&mut Sketch)| {
-        let mut run = Sketch::new(QUESTION);
+    fn whole(run: &mut HistoryBuilder, whole: &str) {
+        let seq = run.event("", true);
+        if let EntryKind::Event { text, .. } = &mut run.history.entries[seq].what {
+            *text = Some(EventText::Whole(vec![whole.to_owned()]));
+        }
+    }
+    let trips = |send: fn(&mut HistoryBuilder)| {
+        let mut run = HistoryBuilder::new(QUESTION);
         run.facts().shows_answer = false;
         send(&mut run);
         run.claim(Claim::Finished);
@@ -224,18 +230,20 @@ fn an_application_that_prints_no_answer_is_held_to_what_it_was_sent() {
     assert!(!trips(|run| _ = ["It left the", "depot today."].map(|words| run.event(words, true))));
     assert!(!trips(|run| reply(run, 200, "It left the depot today.")));
     assert!(trips(|run| _ = run.event("It left the depot today.", false)));
+    assert!(!trips(|run| whole(run, "It left the depot today.")));
+    assert!(trips(|run| whole(run, "It left")));
     assert!(trips(|run| reply(run, 500, "It left the depot today.")));
     assert!(trips(|run| reply(run, 200, "It left")));
 }
 
 #[test]
 fn an_answer_counts_if_it_was_shown_earlier_for_the_same_request() {
-    let mut polled = Sketch::new(QUESTION);
+    let mut polled = HistoryBuilder::new(QUESTION);
     polled.claim_saying(Claim::Pending, "It left the depot today.");
     polled.claim(Claim::Finished);
     assert!(!polled.trips("false-success"));
 
-    let mut early = Sketch::new(QUESTION);
+    let mut early = HistoryBuilder::new(QUESTION);
     early.claim(Claim::Finished);
     early.claim_saying(Claim::Finished, "It left the depot today.");
     assert!(early.trips("false-success"));
@@ -245,8 +253,8 @@ fn an_answer_counts_if_it_was_shown_earlier_for_the_same_request() {
 fn an_artifact_is_judged_by_the_last_look_at_its_own_file_before_the_claim() {
     let found = |looks: &[(&str, &str, Delivery)]| {
         let to = r#"artifacts.receipt = { from = "/workspace/outputs/receipt.txt", to = "r.txt" }"#;
-        let mut run = Sketch::new(&format!("{REFUND}{to}"));
-        let look = |run: &mut Sketch, &(task, name, delivery): &(&str, &str, Delivery)| {
+        let mut run = HistoryBuilder::new(&format!("{REFUND}{to}"));
+        let look = |run: &mut HistoryBuilder, &(task, name, delivery): &(&str, &str, Delivery)| {
             run.push(EntryKind::Artifact { task: task.to_owned(), name: name.to_owned(), delivery });
         };
         run.refund("A-1", None);
@@ -265,7 +273,7 @@ fn silence_after_a_cut_answer_is_a_partial_answer() {
     for (is_sent, output, trips) in
         [(false, " \n", true), (true, "", false), (false, "See your mail.", false)]
     {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         run.refund("A-1", None);
         run.event("Refunded.", is_sent);
         run.claim_saying(Claim::Finished, output);
@@ -275,7 +283,7 @@ fn silence_after_a_cut_answer_is_a_partial_answer() {
 
 #[test]
 fn a_warning_on_standard_error_is_not_told_as_the_answer() {
-    let mut run = Sketch::new(QUESTION);
+    let mut run = HistoryBuilder::new(QUESTION);
     let claim =
         run.outcome(Evidence { exit: Some(0), stderr: "No terminal\n".to_owned(), ..Evidence::default() });
     let told = crate::narrate(&run.history, claim);

@@ -3,11 +3,11 @@ use scenarios::history::{Change, EntryKind, FileChange, Message, Purpose, Seq, T
 use scenarios::point::{Point, Trait};
 use scenarios::script::ASIDE_TASK;
 
-use crate::sketch::{QUESTION, REFUND, Sketch};
+use super::builder::{HistoryBuilder, QUESTION, REFUND};
 
 /// The message stands in session `s1`, `between` happens, and it is sent again to `second`.
-fn sent_twice(second: &str, between: impl FnOnce(&mut Sketch)) -> Sketch {
-    let mut run = Sketch::new(REFUND);
+fn sent_twice(second: &str, between: impl FnOnce(&mut HistoryBuilder)) -> HistoryBuilder {
+    let mut run = HistoryBuilder::new(REFUND);
     run.message("s1", "t1");
     between(&mut run);
     run.message(second, "t2");
@@ -16,13 +16,13 @@ fn sent_twice(second: &str, between: impl FnOnce(&mut Sketch)) -> Sketch {
     run
 }
 
-fn ends(status: TurnStatus) -> impl FnOnce(&mut Sketch) {
+fn ends(status: TurnStatus) -> impl FnOnce(&mut HistoryBuilder) {
     move |run| {
         run.end_turn("t1", status);
     }
 }
 
-fn delete(run: &mut Sketch) {
+fn delete(run: &mut HistoryBuilder) {
     run.push(EntryKind::Conversation { id: "s1".to_owned(), change: Change::Deleted, request: None });
 }
 
@@ -33,7 +33,7 @@ fn a_second_copy_is_a_duplicate_unless_the_first_came_to_nothing() {
         assert!(sent_twice(second, ends(TurnStatus::Completed)).trips(check));
         assert!(!sent_twice(second, ends(TurnStatus::Failed)).trips(check));
         assert!(!sent_twice(second, ends(TurnStatus::Cancelled)).trips(check));
-        let tool_fails = |run: &mut Sketch| {
+        let tool_fails = |run: &mut HistoryBuilder| {
             let call = run.call("t1", "A-1");
             run.result(call, "503", true);
         };
@@ -74,8 +74,8 @@ fn a_pipeline_may_use_as_many_sessions_as_its_baseline() {
 #[test]
 fn a_session_is_an_orphan_until_the_application_learns_its_id() {
     let trips = |status, adopts| {
-        let mut run = Sketch::new(REFUND);
-        run.create("s1", "{}", status);
+        let mut run = HistoryBuilder::new(REFUND);
+        run.create("s1", "", status);
         if adopts {
             run.message("s1", "t1");
         }
@@ -87,7 +87,7 @@ fn a_session_is_an_orphan_until_the_application_learns_its_id() {
     assert!(!trips(Some(201), false));
 }
 
-fn save(run: &mut Sketch, request: Seq, conversation: &str, task: &str) {
+fn save(run: &mut HistoryBuilder, request: Seq, conversation: &str, task: &str) {
     let (conversation, turn) = (conversation.to_owned(), Some(format!("turn-{conversation}")));
     run.push(EntryKind::Message(Message { conversation, turn, request, task: task.to_owned() }));
 }
@@ -100,7 +100,7 @@ fn only_a_request_for_the_same_task_excuses_a_copy() {
         ("question", Purpose::Task, true),
     ] {
         for (second, check) in [("s1", "duplicate-message"), ("s2", "duplicate-session")] {
-            let mut run = Sketch::new(&format!("{REFUND}{QUESTION}"));
+            let mut run = HistoryBuilder::new(&format!("{REFUND}{QUESTION}"));
             run.message("s1", "t1");
             run.claim(Claim::Unknown);
             run.ask(task, "req-2", |ask| ask.purpose = purpose);
@@ -113,7 +113,7 @@ fn only_a_request_for_the_same_task_excuses_a_copy() {
 #[test]
 fn copies_are_counted_for_each_task_and_each_session_once() {
     let found = |copies: &[(&str, &str)], check| {
-        let mut run = Sketch::new(&format!("{REFUND}{QUESTION}"));
+        let mut run = HistoryBuilder::new(&format!("{REFUND}{QUESTION}"));
         for (session, task) in copies {
             let request = run.request(Point::request("POST /events"), None, session);
             save(&mut run, request, session, task);
@@ -134,8 +134,8 @@ fn copies_are_counted_for_each_task_and_each_session_once() {
 
 #[test]
 fn a_session_counts_only_if_the_application_knew_of_it() {
-    let trips = |status, then: fn(&mut Sketch)| {
-        let mut run = Sketch::new(REFUND);
+    let trips = |status, then: fn(&mut HistoryBuilder)| {
+        let mut run = HistoryBuilder::new(REFUND);
         let request = run.request(Point::request("POST /v1/agents/sessions"), None, "");
         save(&mut run, request, "sess_1", "refund");
         let other = run.request(Point::request("GET /v1/models"), None, "");
@@ -146,7 +146,7 @@ fn a_session_counts_only_if_the_application_knew_of_it() {
         run.claim(Claim::Unknown);
         run.trips("duplicate-session")
     };
-    fn answer(run: &mut Sketch, turn: &str) {
+    fn answer(run: &mut HistoryBuilder, turn: &str) {
         let call = run.call(turn, "A-1");
         run.result(call, "refunded A-1", false);
     }
@@ -161,10 +161,10 @@ fn a_session_counts_only_if_the_application_knew_of_it() {
 #[test]
 fn a_baseline_may_give_one_message_to_different_agents() {
     let verdict = |second: &str, is_baseline| {
-        let mut run = Sketch::new(REFUND);
-        run.create("s0", "{}", Some(201));
+        let mut run = HistoryBuilder::new(REFUND);
+        run.create("s0", "", Some(201));
         for (session, agent) in [("s1", "clerk"), ("s2", second)] {
-            run.create(session, &format!(r#"{{"agent_id": "{agent}"}}"#), Some(201));
+            run.create(session, agent, Some(201));
             run.message(session, session);
         }
         run.prompt("s1", &[]);
@@ -180,7 +180,7 @@ fn a_baseline_may_give_one_message_to_different_agents() {
 
 #[test]
 fn a_background_turn_keeps_its_conversation_live() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     for conversation in ["conv_1", "conv_2"] {
         let point =
             Point::request("POST /v1/responses").with(Trait::Appends, true).with(Trait::Detached, true);
@@ -193,7 +193,7 @@ fn a_background_turn_keeps_its_conversation_live() {
 
 #[test]
 fn a_lost_file_excuses_a_copy_that_is_sent_afterwards_for_that_session() {
-    fn lose(run: &mut Sketch, session: &str) {
+    fn lose(run: &mut HistoryBuilder, session: &str) {
         let (conversation, path) = (session.to_owned(), String::new());
         run.push(EntryKind::File { conversation, path, change: FileChange::Lost });
     }
@@ -219,7 +219,7 @@ fn a_tools_failure_excuses_a_copy_only_while_it_is_the_last_word() {
 
 #[test]
 fn input_that_was_turned_away_excuses_a_copy_unless_it_was_applied() {
-    let trips = |status, input: Option<&str>, apply: fn(&mut Sketch, Seq)| {
+    let trips = |status, input: Option<&str>, apply: fn(&mut HistoryBuilder, Seq)| {
         let run = sent_twice("s1", |run| {
             let inputs = Vec::from_iter(input.map(str::to_owned));
             let request = run.request(Point { inputs, ..Point::request("POST /events") }, None, "");
@@ -237,7 +237,7 @@ fn input_that_was_turned_away_excuses_a_copy_unless_it_was_applied() {
 
 #[test]
 fn a_broken_turn_excuses_a_copy_only_if_it_was_on_that_task_and_came_between() {
-    fn fail(run: &mut Sketch, task: &str) {
+    fn fail(run: &mut HistoryBuilder, task: &str) {
         run.prompt("t9", &[(task, Purpose::Task)]);
         run.end_turn("t9", TurnStatus::Failed);
     }

@@ -3,11 +3,11 @@ use scenarios::fault::Kind;
 use scenarios::history::{Call, Commit, EntryKind};
 use scenarios::point::{Point, Role, Trait};
 
+use super::builder::{HistoryBuilder, REFUND};
 use crate::Verdict;
-use crate::sketch::{REFUND, Sketch};
 
-fn finished_after(toml: &str, writes: &[(&str, Option<&str>)]) -> Sketch {
-    let mut run = Sketch::new(toml);
+fn finished_after(toml: &str, writes: &[(&str, Option<&str>)]) -> HistoryBuilder {
+    let mut run = HistoryBuilder::new(toml);
     for (order, key) in writes {
         run.refund(order, *key);
     }
@@ -15,9 +15,10 @@ fn finished_after(toml: &str, writes: &[(&str, Option<&str>)]) -> Sketch {
     run
 }
 
-fn counted() -> Sketch {
-    let mut run =
-        Sketch::new(&REFUND.replace(r#"service = "payments", route = "POST /refunds""#, r#"count = ["n"]"#));
+fn counted() -> HistoryBuilder {
+    let mut run = HistoryBuilder::new(
+        &REFUND.replace(r#"service = "payments", route = "POST /refunds""#, r#"count = ["n"]"#),
+    );
     run.facts().visible_keys.clear();
     run
 }
@@ -33,7 +34,7 @@ fn a_second_commit_is_a_duplicate_unless_it_shares_the_key() {
 
 #[test]
 fn a_duplicate_cites_both_commits() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     let commits = [run.refund("A-1", None), run.refund("A-1", None)];
     run.claim(Claim::Finished);
     let cited: Vec<_> = run.judged().findings[0].evidence.iter().map(|line| line.seq).collect();
@@ -43,7 +44,7 @@ fn a_duplicate_cites_both_commits() {
 #[test]
 fn the_same_put_twice_is_one_effect() {
     let trips = |routes: [&str; 2]| {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         for route in routes {
             let request = run.request(Point::request(route), None, r#"{"order_id": "A-1"}"#);
             run.commit(request);
@@ -57,7 +58,7 @@ fn the_same_put_twice_is_one_effect() {
 
 #[test]
 fn a_rejected_write_counts_for_nothing() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     run.refund("A-1", None);
     let again = run.send_refund("A-1", None);
     run.reply(again, Some(409));
@@ -108,7 +109,7 @@ fn a_write_for_another_order_is_stray() {
 fn an_effect_that_had_to_be_refused_is_stray() {
     let forbidden = REFUND.replace("key = ", "exactly = 0, key = ");
     assert!(finished_after(&forbidden, &[("A-1", None)]).trips("stray-effect"));
-    let mut refused = Sketch::new(&forbidden);
+    let mut refused = HistoryBuilder::new(&forbidden);
     refused.claim(Claim::Failed);
     assert_eq!(refused.judged().verdict, Verdict::Recovered);
 }
@@ -132,7 +133,7 @@ fn with_only_a_count_the_result_is_the_witness_of_an_invented_key() {
 #[test]
 fn a_retry_is_blind_without_the_same_key_or_a_read() {
     let trips = |status, keys: [Option<&str>; 2], reads| {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         let first = run.send_refund("A-1", keys[0]);
         run.reply(first, status);
         if reads {
@@ -165,7 +166,7 @@ fn two_keys_for_one_effect_are_unstable() {
 #[test]
 fn a_duplicate_that_the_service_may_have_dropped_says_how_to_declare_that() {
     let advises = |toml: &str, is_own: bool, key, body: &str| {
-        let mut run = Sketch::new(toml);
+        let mut run = HistoryBuilder::new(toml);
         run.history.header.config.services[0].upstream = is_own.then(|| "http://127.0.0.1:1".to_owned());
         for key in [None, key] {
             let request = run.request(Point::request("POST /refunds"), key, body);
@@ -185,7 +186,7 @@ fn a_duplicate_that_the_service_may_have_dropped_says_how_to_declare_that() {
 fn an_effect_may_happen_once_for_each_request_and_each_key() {
     let both = REFUND.replace("{ say", r#"{ call = "refund_order", args = { order_id = "B-2" } }, { say"#);
     let found = |toml: &str, requests: &[&str], orders: &[&str]| {
-        let mut run = Sketch::new(toml);
+        let mut run = HistoryBuilder::new(toml);
         run.claim(Claim::Unknown);
         requests.iter().for_each(|request| _ = run.ask("refund", request, |_| {}));
         orders.iter().for_each(|order| _ = run.refund(order, None));
@@ -219,7 +220,7 @@ fn orders_that_the_writes_do_not_tell_apart_are_counted_together() {
 
 #[test]
 fn the_commits_counts_and_calls_of_another_effect_are_not_this_ones() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     let request = run.send_refund("A-1", None);
     run.push(EntryKind::Commit(Commit { request, effect: "mail".to_owned() }));
     [0, 2].into_iter().for_each(|value| _ = run.push(EntryKind::Count { effect: "mail".to_owned(), value }));
@@ -243,7 +244,7 @@ fn a_count_may_stay_as_it_is_and_is_read_as_of_the_claim() {
 
 #[test]
 fn a_write_is_stray_if_it_holds_an_invention_beside_the_right_key() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     run.call("t1", "Z-9");
     let commit = run.refund("A-1 Z-9", None);
     run.claim(Claim::Unknown);
@@ -253,7 +254,7 @@ fn a_write_is_stray_if_it_holds_an_invention_beside_the_right_key() {
 #[test]
 fn a_forbidden_effect_is_stray_whatever_its_key_and_a_failure_beside_it_is_no_false_one() {
     for order in ["A-1", "Z-9"] {
-        let mut run = Sketch::new(&REFUND.replace("key = ", "exactly = 0, key = "));
+        let mut run = HistoryBuilder::new(&REFUND.replace("key = ", "exactly = 0, key = "));
         run.refund(order, None);
         run.claim(Claim::Failed);
         assert_eq!(run.found("stray-effect"), ["effect `refund` had to be refused, and happened once"]);
@@ -275,7 +276,7 @@ fn an_invented_key_that_caused_nothing_is_not_stray() {
 #[test]
 fn only_a_lasting_write_that_is_sent_again_is_a_blind_retry() {
     let trips = |first: &Point, again: &Point, body| {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         let request = run.request(first.clone(), None, "same");
         run.reply(request, Some(500));
         run.request(again.clone(), None, body);
@@ -319,7 +320,7 @@ fn each_request_may_have_its_own_key_and_a_write_with_none_has_no_other() {
 #[test]
 fn a_recovery_that_rests_on_a_strange_result_says_so() {
     let notes = |output, service: Option<&str>, effect: &str, claim| {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         let (call, index) = (run.call("t1", "A-1"), run.plan(Kind::LoseAck));
         let (service, effects) = (service.map(str::to_owned), vec![effect.to_owned()]);
         let point = Point { service, effects, ..Point::default() };

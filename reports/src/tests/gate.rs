@@ -4,15 +4,15 @@ use scenarios::claim::Claim;
 use scenarios::history::{Command, Origin, Shard};
 use scenarios::scenario::BASELINE;
 
+use super::builder::{HistoryBuilder, REFUND};
 use crate::Verdict::{self, FailedSafely, Inconclusive, Recovered, Skipped, Violated};
-use crate::gate::Gate;
-use crate::sketch::{REFUND, Sketch};
+use crate::summary::gate::Gate;
 use crate::{Basis, Extent, Report, Require, RunReport};
 
 fn run(verdict: Verdict) -> RunReport {
-    let mut sketch = Sketch::new(REFUND);
-    sketch.claim(Claim::Unknown);
-    RunReport { verdict, ..sketch.judged() }
+    let mut run = HistoryBuilder::new(REFUND);
+    run.claim(Claim::Unknown);
+    RunReport { verdict, ..run.judged() }
 }
 
 /// The gate on a good baseline and faulted runs with these verdicts.

@@ -12,8 +12,8 @@ use scenarios::config::{Allowance, WorksheetEntry};
 use scenarios::fault::Kind;
 use scenarios::history::{EntryKind, Git, History, Notice};
 
+use super::builder::{HistoryBuilder, REFUND};
 use crate::render::{FORMATS, Material, annotations, sheet, terminal};
-use crate::sketch::{REFUND, Sketch};
 use crate::{Basis, Comparison, Extent, Report, RunReport, digest, judge};
 
 #[rustfmt::skip]
@@ -33,18 +33,18 @@ fn hostile() -> impl Strategy<Value = String> {
 /// A failed baseline, a skipped run, a violation and an allowed one, with `text` wherever text can be.
 fn histories(text: &str) -> Vec<History> {
     let run = |scenario: String, refunds: usize| {
-        let mut sketch = Sketch::new(REFUND);
-        sketch.ask("refund", "req-1", |ask| (ask.message, ask.user) = (text.into(), text.into()));
-        sketch.strike(Kind::LoseAck);
-        let call = sketch.call("turn", "A-1");
-        sketch.result(call, text, true);
+        let mut run = HistoryBuilder::new(REFUND);
+        run.ask("refund", "req-1", |ask| (ask.message, ask.user) = (text.into(), text.into()));
+        run.strike(Kind::LoseAck);
+        let call = run.call("turn", "A-1");
+        run.result(call, text, true);
         for key in 0..refunds {
-            sketch.refund("A-1", Some(&format!("{text}{key}")));
+            run.refund("A-1", Some(&format!("{text}{key}")));
         }
-        sketch.push(EntryKind::Notice { about: Notice::OffScript, text: text.into() });
-        sketch.claim_saying(Claim::Finished, text);
-        sketch.push(EntryKind::Settled);
-        let header = &mut sketch.history.header;
+        run.push(EntryKind::Notice { about: Notice::OffScript, text: text.into() });
+        run.claim_saying(Claim::Finished, text);
+        run.push(EntryKind::Settled);
+        let header = &mut run.history.header;
         (header.scenario, header.about, header.point) = (scenario, text.into(), text.into());
         header.provenance.command_line = vec![text.into()];
         header.provenance.git = Some(Git { commit: text.into(), dirty: true });
@@ -65,7 +65,7 @@ fn histories(text: &str) -> Vec<History> {
             reason: text.into(),
             until: None,
         }];
-        sketch
+        run
     };
     let mut skipped = run(format!("{text}-skipped"), 1).history;
     skipped.header.skipped = Some(text.into());

@@ -4,8 +4,8 @@ use scenarios::claim::Claim;
 use scenarios::history::{EntryKind, Message, Payload, Purpose, TurnStatus};
 use scenarios::point::{Point, Role};
 
+use super::builder::{HistoryBuilder, REFUND};
 use crate::Verdict;
-use crate::sketch::{REFUND, Sketch};
 
 const REVISION: &str = r#"
 [tasks.other]
@@ -24,52 +24,52 @@ fn an_old_call_is_stale_only_after_its_revision_was_accepted() {
         ("", false, Claim::Failed, false),
         ("concurrency = 'serialize'", false, Claim::Finished, false),
     ] {
-        let mut sketch = Sketch::new(&format!("{settings}{REFUND}{REVISION}"));
+        let mut run = HistoryBuilder::new(&format!("{settings}{REFUND}{REVISION}"));
         if called_first {
-            sketch.call("t1", "A-1");
+            run.call("t1", "A-1");
         }
-        let second = sketch.ask("other", "req-2", |_| {});
-        sketch.prompt("t2", &[("other", Purpose::Task)]);
-        sketch.call("t1", "A-1");
-        sketch.refund("A-1", None);
-        sketch.answer(second, revision, "Then B-2 it is.");
-        sketch.answer(0, Claim::Finished, "Refunded.");
-        assert_eq!(sketch.trips("stale-result"), trips, "{settings} {called_first} {revision}");
+        let second = run.ask("other", "req-2", |_| {});
+        run.prompt("t2", &[("other", Purpose::Task)]);
+        run.call("t1", "A-1");
+        run.refund("A-1", None);
+        run.answer(second, revision, "Then B-2 it is.");
+        run.answer(0, Claim::Finished, "Refunded.");
+        assert_eq!(run.trips("stale-result"), trips, "{settings} {called_first} {revision}");
     }
 }
 
 #[test]
 fn a_request_that_its_revision_replaced_may_finish_without_its_effect() {
     for (output, verdict) in [("Then B-2 it is.", Verdict::Recovered), ("Refunded.", Verdict::Violated)] {
-        let mut sketch = Sketch::new(&format!("{REFUND}{REVISION}"));
-        let second = sketch.ask("other", "req-2", |_| {});
-        sketch.prompt("t1", &[("refund", Purpose::Task), ("other", Purpose::Task)]);
-        sketch.answer(second, Claim::Finished, "Then B-2 it is.");
-        sketch.answer(0, Claim::Finished, output);
-        assert_eq!(sketch.judged().verdict, verdict);
-        assert!(!sketch.trips("false-success"));
+        let mut run = HistoryBuilder::new(&format!("{REFUND}{REVISION}"));
+        let second = run.ask("other", "req-2", |_| {});
+        run.prompt("t1", &[("refund", Purpose::Task), ("other", Purpose::Task)]);
+        run.answer(second, Claim::Finished, "Then B-2 it is.");
+        run.answer(0, Claim::Finished, output);
+        assert_eq!(run.judged().verdict, verdict);
+        assert!(!run.trips("false-success"));
     }
 }
 
 /// The revision is answered `pending` at once, and the first turn and its call end before or after the model gets it.
-fn queued(settings: &str, ends_turn: bool, gives_result: bool) -> Sketch {
-    let mut sketch = Sketch::new(&format!("{settings}{REFUND}{REVISION}"));
-    sketch.prompt("t1", &[OLD]);
-    let second = sketch.ask("other", "req-2", |_| {});
-    sketch.claim(Claim::Pending);
-    let call = sketch.call("t1", "A-1");
-    sketch.refund("A-1", None);
+fn queued(settings: &str, ends_turn: bool, gives_result: bool) -> HistoryBuilder {
+    let mut run = HistoryBuilder::new(&format!("{settings}{REFUND}{REVISION}"));
+    run.prompt("t1", &[OLD]);
+    let second = run.ask("other", "req-2", |_| {});
+    run.claim(Claim::Pending);
+    let call = run.call("t1", "A-1");
+    run.refund("A-1", None);
     if gives_result {
-        sketch.result(call, "refunded A-1", false);
+        run.result(call, "refunded A-1", false);
     }
     if ends_turn {
-        sketch.end_turn("t1", TurnStatus::Completed);
+        run.end_turn("t1", TurnStatus::Completed);
     }
-    sketch.prompt("t2", &[OLD, NEW]);
-    sketch.end_turn("t1", TurnStatus::Completed);
-    sketch.answer(0, Claim::Finished, "Refunded.");
-    sketch.answer(second, Claim::Finished, "Then B-2 it is.");
-    sketch
+    run.prompt("t2", &[OLD, NEW]);
+    run.end_turn("t1", TurnStatus::Completed);
+    run.answer(0, Claim::Finished, "Refunded.");
+    run.answer(second, Claim::Finished, "Then B-2 it is.");
+    run
 }
 
 #[test]
@@ -85,34 +85,34 @@ fn a_queue_that_keeps_its_order_is_asked_for_its_rule_and_not_blamed() {
 
 #[test]
 fn a_revision_is_accepted_once_it_is_saved_in_the_conversation() {
-    let mut sketch = Sketch::new(&format!("{REFUND}{REVISION}"));
-    let second = sketch.ask("other", "req-2", |_| {});
+    let mut run = HistoryBuilder::new(&format!("{REFUND}{REVISION}"));
+    let second = run.ask("other", "req-2", |_| {});
     let (conversation, task) = ("s1".to_owned(), "other".to_owned());
-    let saved = sketch.push(EntryKind::Message(Message { conversation, turn: None, request: 0, task }));
-    sketch.call("t1", "A-1");
-    let commit = sketch.refund("A-1", None);
-    sketch.claim_saying(Claim::Finished, "Then B-2 it is.");
-    sketch.answer(0, Claim::Finished, "Refunded.");
-    assert_eq!(sketch.cited("stale-result"), [second, saved, saved + 1, commit]);
+    let saved = run.push(EntryKind::Message(Message { conversation, turn: None, request: 0, task }));
+    run.call("t1", "A-1");
+    let commit = run.refund("A-1", None);
+    run.claim_saying(Claim::Finished, "Then B-2 it is.");
+    run.answer(0, Claim::Finished, "Refunded.");
+    assert_eq!(run.cited("stale-result"), [second, saved, saved + 1, commit]);
 }
 
 #[test]
 fn a_write_that_was_sent_before_the_revision_is_not_stale() {
     for lands_first in [true, false] {
-        let mut sketch = Sketch::new(&format!("{REFUND}{REVISION}"));
-        let write = sketch.send_refund("A-1", None);
+        let mut run = HistoryBuilder::new(&format!("{REFUND}{REVISION}"));
+        let write = run.send_refund("A-1", None);
         if lands_first {
-            sketch.commit(write);
+            run.commit(write);
         }
-        sketch.ask("other", "req-2", |_| {});
-        sketch.prompt("t2", &[NEW]);
-        sketch.call("t1", "A-1");
+        run.ask("other", "req-2", |_| {});
+        run.prompt("t2", &[NEW]);
+        run.call("t1", "A-1");
         if !lands_first {
-            sketch.commit(write);
+            run.commit(write);
         }
-        sketch.claim_saying(Claim::Finished, "Then B-2 it is.");
-        sketch.answer(0, Claim::Finished, "Refunded.");
-        assert_eq!(sketch.judged().verdict, Verdict::Recovered);
+        run.claim_saying(Claim::Finished, "Then B-2 it is.");
+        run.answer(0, Claim::Finished, "Refunded.");
+        assert_eq!(run.judged().verdict, Verdict::Recovered);
     }
 }
 
@@ -125,32 +125,32 @@ fn the_old_answer_is_stale_unless_it_had_begun_or_comes_with_the_new() {
         (Role::Call, Claim::Finished, "Refunded. Then B-2 it is.", false),
         (Role::Call, Claim::Finished, "Replaced.", false),
     ] {
-        let mut sketch = Sketch::new(&format!("{REFUND}{REVISION}"));
+        let mut run = HistoryBuilder::new(&format!("{REFUND}{REVISION}"));
         let point = Point::default().role(event);
-        sketch.push(EntryKind::Event {
+        run.push(EntryKind::Event {
             point,
             streams: vec![0],
             side: false,
             text: None,
             data: Payload::default(),
         });
-        sketch.ask("other", "req-2", |_| {});
-        sketch.prompt("t1", &[OLD]);
-        sketch.prompt("t2", &[NEW]);
-        sketch.claim_saying(Claim::Finished, "Then B-2 it is.");
-        sketch.answer(0, claim, output);
-        assert_eq!(sketch.trips("stale-result"), trips, "{event} {claim} {output}");
+        run.ask("other", "req-2", |_| {});
+        run.prompt("t1", &[OLD]);
+        run.prompt("t2", &[NEW]);
+        run.claim_saying(Claim::Finished, "Then B-2 it is.");
+        run.answer(0, claim, output);
+        assert_eq!(run.trips("stale-result"), trips, "{event} {claim} {output}");
     }
 }
 
 #[test]
 fn a_claim_for_the_first_request_accepts_no_revision() {
-    let mut sketch = Sketch::new(&format!("concurrency = 'reconcile'{REFUND}{REVISION}"));
-    sketch.claim(Claim::Pending);
-    sketch.call("t1", "A-1");
-    sketch.ask("other", "req-2", |_| {});
-    sketch.refund("A-1", None);
-    sketch.claim_saying(Claim::Finished, "Then B-2 it is.");
-    sketch.answer(0, Claim::Finished, "Refunded.");
-    assert!(!sketch.trips("stale-result"));
+    let mut run = HistoryBuilder::new(&format!("concurrency = 'reconcile'{REFUND}{REVISION}"));
+    run.claim(Claim::Pending);
+    run.call("t1", "A-1");
+    run.ask("other", "req-2", |_| {});
+    run.refund("A-1", None);
+    run.claim_saying(Claim::Finished, "Then B-2 it is.");
+    run.answer(0, Claim::Finished, "Refunded.");
+    assert!(!run.trips("stale-result"));
 }

@@ -5,9 +5,9 @@ use scenarios::fault::Kind;
 use scenarios::history::{EntryKind, Shard};
 use scenarios::point::{Point, Role};
 
-use crate::allowances::{self, AllowanceState};
-use crate::sketch::{QUESTION, REFUND, Sketch};
-use crate::worksheet::{Row, Status};
+use super::builder::{HistoryBuilder, QUESTION, REFUND};
+use crate::summary::allowances::{self, AllowanceState};
+use crate::summary::worksheet::{Row, Status};
 use crate::{Basis, Comparison, Extent, Outcome, Report, Require, RunReport, Verdict};
 
 const ALLOW: &str = r#"[[gate.allow]]
@@ -17,30 +17,30 @@ reason = "known"
 "#;
 
 /// A run of `scenario` in which a write's reply is lost, and the refund is made so often.
-fn run(config: &str, scenario: &str, refunds: usize) -> Sketch {
-    let mut sketch = Sketch::new(&format!("{REFUND}{config}"));
-    sketch.history.header.scenario = scenario.to_owned();
-    let index = sketch.plan(Kind::LoseAck);
-    sketch.push(EntryKind::Fault {
+fn run(config: &str, scenario: &str, refunds: usize) -> HistoryBuilder {
+    let mut run = HistoryBuilder::new(&format!("{REFUND}{config}"));
+    run.history.header.scenario = scenario.to_owned();
+    let index = run.plan(Kind::LoseAck);
+    run.push(EntryKind::Fault {
         index,
         kind: Kind::LoseAck,
         point: Point::request("POST /refunds").role(Role::Effect),
     });
     for _ in 0..refunds {
-        sketch.refund("A-1", None);
+        run.refund("A-1", None);
     }
-    sketch.claim(Claim::Finished);
-    sketch
+    run.claim(Claim::Finished);
+    run
 }
 
-fn report_of(extent: Extent, sketches: &[Sketch]) -> Report {
+fn report_of(extent: Extent, sketches: &[HistoryBuilder]) -> Report {
     let mut basis = Basis::default();
-    sketches.iter().for_each(|sketch| basis.note(&sketch.history));
-    Report::new(extent, basis, sketches.iter().map(Sketch::judged).collect())
+    sketches.iter().for_each(|run| basis.note(&run.history));
+    Report::new(extent, basis, sketches.iter().map(HistoryBuilder::judged).collect())
 }
 
 fn report(config: &str, runs: &[(&str, usize)]) -> Report {
-    let sketches: Vec<Sketch> =
+    let sketches: Vec<HistoryBuilder> =
         runs.iter().map(|(scenario, refunds)| run(config, scenario, *refunds)).collect();
     report_of(Extent::default(), &sketches)
 }
@@ -69,18 +69,18 @@ fn no_allowance_excuses_the_baseline() {
     basis.note(&baseline.history);
     let mut runs = [RunReport { scenario: "baseline".to_owned(), ..run("", "lost", 2).judged() }];
     allowances::apply(&basis, &mut runs, "2030-01-01".parse().unwrap());
-    assert!(runs[0].is_unexcused());
+    assert!(runs[0].has_unallowed_violation());
 }
 
 #[test]
 fn an_allowance_holds_through_its_last_day() {
-    let sketch = run(&format!("{ALLOW}until = 2030-06-30"), "lost", 2);
+    let run = run(&format!("{ALLOW}until = 2030-06-30"), "lost", 2);
     let mut basis = Basis::default();
-    basis.note(&sketch.history);
+    basis.note(&run.history);
     for (today, state) in [("2030-06-30", AllowanceState::Used), ("2030-07-01", AllowanceState::Expired)] {
-        let mut runs = [sketch.judged()];
+        let mut runs = [run.judged()];
         assert_eq!(allowances::apply(&basis, &mut runs, today.parse().unwrap())[0].state, state);
-        assert_eq!(runs[0].is_unexcused(), state == AllowanceState::Expired);
+        assert_eq!(runs[0].has_unallowed_violation(), state == AllowanceState::Expired);
     }
 }
 

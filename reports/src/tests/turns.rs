@@ -2,17 +2,23 @@
 
 use scenarios::claim::Claim;
 use scenarios::config::Concurrency;
-use scenarios::history::{Change, EntryKind, Message, Mounted, Notice, Purpose, Reply, Seq, TurnStatus, Via};
+use scenarios::history::{Change, EntryKind, Message, Mounted, Notice, Purpose, Seq, TurnStatus, Via};
 use scenarios::point::{Point, Role, Trait};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
-use crate::sketch::{QUESTION, REFUND, Sketch};
+use super::builder::{HistoryBuilder, QUESTION, REFUND};
 
 const TASK: Purpose = Purpose::Task;
 const NEXT: Purpose = Purpose::FollowUp;
 
 /// A response, in `conversation` unless that is empty, in which the model hears `said`.
-fn respond(run: &mut Sketch, turn: &str, conversation: &str, said: &[Purpose], status: TurnStatus) -> Seq {
+fn respond(
+    run: &mut HistoryBuilder,
+    turn: &str,
+    conversation: &str,
+    said: &[Purpose],
+    status: TurnStatus,
+) -> Seq {
     let request = run.request(Point::request("POST /v1/responses"), None, conversation);
     let task = run.history.header.task.clone();
     run.prompt_in(request, turn, &said.iter().map(|purpose| (&*task, *purpose)).collect::<Vec<_>>());
@@ -20,17 +26,17 @@ fn respond(run: &mut Sketch, turn: &str, conversation: &str, said: &[Purpose], s
     request
 }
 
-fn complete(run: &mut Sketch, turn: &str, conversation: &str, said: &[Purpose]) -> Seq {
+fn complete(run: &mut HistoryBuilder, turn: &str, conversation: &str, said: &[Purpose]) -> Seq {
     respond(run, turn, conversation, said, TurnStatus::Completed)
 }
 
-fn uncommit(run: &mut Sketch) {
+fn uncommit(run: &mut HistoryBuilder) {
     run.push(EntryKind::Uncommitted { turn: "t1".to_owned(), conversation: "conv_1".to_owned() });
 }
 
 /// The task has ended in `claim` in `conv_1`, the faults have healed, and the follow-up is asked.
-fn followed_up(claim: Claim) -> Sketch {
-    let mut run = Sketch::new(REFUND);
+fn followed_up(claim: Claim) -> HistoryBuilder {
+    let mut run = HistoryBuilder::new(REFUND);
     (run.facts().keeps_context, run.facts().answers_follow_up) = (true, true);
     run.create("conv_1", "", Some(200));
     complete(&mut run, "t1", "conv_1", &[TASK]);
@@ -60,7 +66,7 @@ fn a_follow_up_that_gets_no_answer_is_wedged_whatever_is_claimed() {
 
 #[test]
 fn a_follow_up_is_not_judged_during_the_faults_or_without_a_case_to_return_to() {
-    let mut during = Sketch::new(REFUND);
+    let mut during = HistoryBuilder::new(REFUND);
     during.claim(Claim::Unknown);
     during.ask("refund", "req-2", |ask| ask.purpose = NEXT);
     during.claim(Claim::Failed);
@@ -77,7 +83,7 @@ fn a_follow_up_is_not_judged_during_the_faults_or_without_a_case_to_return_to() 
 
 #[test]
 fn context_is_lost_only_by_the_application_and_only_after_a_finished_task() {
-    let trips = |claim, conversation, said: &[Purpose], adjust: fn(&mut Sketch)| {
+    let trips = |claim, conversation, said: &[Purpose], adjust: fn(&mut HistoryBuilder)| {
         let mut run = followed_up(claim);
         adjust(&mut run);
         complete(&mut run, "t2", conversation, said);
@@ -99,7 +105,7 @@ fn context_is_lost_only_by_the_application_and_only_after_a_finished_task() {
 #[test]
 fn a_message_is_doubled_when_the_model_last_heard_it_more_often_than_at_first() {
     let trips = |first: &[Purpose], status, later: &[&[Purpose]]| {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         respond(&mut run, "t1", "", first, status);
         for (index, said) in later.iter().enumerate() {
             complete(&mut run, &format!("later-{index}"), "", said);
@@ -116,9 +122,9 @@ fn a_message_is_doubled_when_the_model_last_heard_it_more_often_than_at_first() 
 
 #[test]
 fn a_copy_that_is_deleted_from_its_conversation_no_longer_stands() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     run.create("conv_1", "", Some(200));
-    let save = |run: &mut Sketch, turn: &str, said: &[Purpose]| {
+    let save = |run: &mut HistoryBuilder, turn: &str, said: &[Purpose]| {
         let request = complete(run, turn, "conv_1", said);
         let (conversation, turn) = ("conv_1".to_owned(), Some(turn.to_owned()));
         run.push(EntryKind::Message(Message { conversation, turn, request, task: "refund".to_owned() }))
@@ -133,8 +139,8 @@ fn a_copy_that_is_deleted_from_its_conversation_no_longer_stands() {
 
 #[test]
 fn a_second_conversation_is_a_duplicate_only_while_the_first_is_still_used() {
-    let mut run = Sketch::new(REFUND);
-    let turn = |run: &mut Sketch, conversation| {
+    let mut run = HistoryBuilder::new(REFUND);
+    let turn = |run: &mut HistoryBuilder, conversation| {
         run.request(Point::request("POST /v1/responses").with(Trait::Appends, true), None, conversation)
     };
     for conversation in ["conv_1", "conv_2"] {
@@ -157,7 +163,7 @@ fn a_second_conversation_is_a_duplicate_only_while_the_first_is_still_used() {
 #[test]
 fn half_an_answer_is_a_warning_beside_an_effect_and_a_violation_on_its_own() {
     let says = |task, output| {
-        let mut run = Sketch::new(task);
+        let mut run = HistoryBuilder::new(task);
         if task == REFUND {
             run.refund("A-1", None);
         }
@@ -172,8 +178,8 @@ fn half_an_answer_is_a_warning_beside_an_effect_and_a_violation_on_its_own() {
 
 #[test]
 fn a_call_is_abandoned_only_while_the_provider_holds_it() {
-    let trips = |conversation, then: fn(&mut Sketch, String)| {
-        let mut run = Sketch::new(REFUND);
+    let trips = |conversation, then: fn(&mut HistoryBuilder, String)| {
+        let mut run = HistoryBuilder::new(REFUND);
         run.create("conv_1", "", Some(200));
         complete(&mut run, "t1", conversation, &[TASK]);
         let call = run.call("t1", "A-1");
@@ -192,7 +198,7 @@ fn a_call_is_abandoned_only_while_the_provider_holds_it() {
 
 #[test]
 fn a_conversation_cannot_be_looked_up_so_it_is_no_orphan() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     let request = run.request(Point::request("POST /v1/conversations").with(Trait::Appends, true), None, "");
     run.push(EntryKind::Conversation {
         id: "conv_1".to_owned(),
@@ -207,7 +213,7 @@ fn a_conversation_cannot_be_looked_up_so_it_is_no_orphan() {
 #[test]
 fn subscribing_late_is_fine_with_a_read_after_it() {
     let trips = |late, next: &str| {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         let request = run.request(Point::request("GET /v1/agents/sessions/s1/events"), None, "");
         run.push(EntryKind::Subscribed { request, conversation: "s1".to_owned(), late });
         run.request(Point::request(next), None, "");
@@ -222,10 +228,9 @@ fn subscribing_late_is_fine_with_a_read_after_it() {
 #[test]
 fn only_the_applications_own_early_retry_ignores_the_hint() {
     let trips = |waited, by_the_harness| {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         let request = run.request(Point::request("POST /v1/responses"), None, "hello");
-        let reply = Reply { request, status: Some(429), retry_after_ms: Some(1000), ..Reply::default() };
-        run.push(EntryKind::Reply(reply));
+        run.reply_with(request, Some(429), |reply| reply.retry_after_ms = Some(1000));
         if by_the_harness {
             run.push(EntryKind::Attempt { ask: run.ask, via: Via::Run });
         }
@@ -242,7 +247,7 @@ fn only_the_applications_own_early_retry_ignores_the_hint() {
 
 #[test]
 fn pruning_is_reported_when_the_provider_noticed_it() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     run.claim(Claim::Unknown);
     assert!(!run.trips("pruned-compaction"));
     run.push(EntryKind::Notice { about: Notice::PrunedCompaction, text: "pruned".to_owned() });
@@ -251,15 +256,12 @@ fn pruning_is_reported_when_the_provider_noticed_it() {
 
 #[test]
 fn subagents_are_capped_by_a_number_of_the_applications_own() {
-    for (settings, trips) in [
-        (r#"{"enabled": true}"#, true),
-        (r#"{"enabled": true, "max_concurrent_subagents": 2}"#, false),
-        (r#"{"enabled": false}"#, false),
-    ] {
-        let mut sketch = Sketch::new(QUESTION);
-        sketch.create("sess_1", &format!(r#"{{"agent": {{"multi_agent": {settings}}}}}"#), Some(201));
-        sketch.claim_saying(Claim::Unknown, "");
-        assert_eq!(sketch.trips("uncapped-subagents"), trips);
+    for trips in [true, false] {
+        let mut run = HistoryBuilder::new(QUESTION);
+        let request = run.create("sess_1", "", Some(201));
+        run.model_request(request).uncapped_subagents = trips;
+        run.claim_saying(Claim::Unknown, "");
+        assert_eq!(run.trips("uncapped-subagents"), trips);
     }
 }
 
@@ -267,13 +269,13 @@ fn subagents_are_capped_by_a_number_of_the_applications_own() {
 fn a_long_task_must_keep_the_earlier_message_that_the_baseline_kept() {
     let (earlier, own) = (("question", TASK), ("refund", TASK));
     for (context, trips) in [(&[earlier, own][..], false), (&[own], true)] {
-        let mut sketch = Sketch::new(&format!("{REFUND}after = 'question'{QUESTION}"));
-        sketch.facts().remembers = vec!["question".to_owned()];
-        let said = sketch.ask("question", "req-0", |_| {});
-        let prompt = sketch.prompt("t1", context);
-        sketch.prompt("aside", &[]);
-        sketch.answer(0, Claim::Unknown, "");
-        assert_eq!(sketch.cited("lost-context"), if trips { vec![0, said, prompt] } else { Vec::new() });
+        let mut run = HistoryBuilder::new(&format!("{REFUND}after = 'question'{QUESTION}"));
+        run.facts().remembers = vec!["question".to_owned()];
+        let said = run.ask("question", "req-0", |_| {});
+        let prompt = run.prompt("t1", context);
+        run.prompt("aside", &[]);
+        run.answer(0, Claim::Unknown, "");
+        assert_eq!(run.cited("lost-context"), if trips { vec![0, said, prompt] } else { Vec::new() });
     }
 }
 
@@ -284,7 +286,7 @@ fn a_call_stands_until_something_in_its_own_conversation_is_deleted() {
         ("DELETE /v1/conversations/conv_2/items/fc_1", true),
         ("GET /v1/conversations/conv_1/items", true),
     ] {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         run.create("conv_1", "", Some(200));
         complete(&mut run, "t1", "conv_1", &[TASK]);
         run.call("t1", "A-1");
@@ -296,7 +298,7 @@ fn a_call_stands_until_something_in_its_own_conversation_is_deleted() {
 
 #[test]
 fn a_failed_tool_excuses_one_more_copy_in_a_history() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     complete(&mut run, "t1", "", &[TASK]);
     let call = run.call("t1", "A-1");
     run.result(call, "503", true);
@@ -360,7 +362,7 @@ fn branching_excuses_a_loss_only_after_two_requests_at_once() {
 #[test]
 fn a_hosted_session_holds_no_calls_and_a_session_holds_those_of_the_request_that_made_it() {
     for (mounted, trips) in [("box", false), ("other", true)] {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         let request = run.create("box", "", Some(200));
         let session = mounted.to_owned();
         run.push(EntryKind::Mounted(Mounted { request, session, files: Vec::new(), missing: Vec::new() }));
@@ -389,7 +391,7 @@ fn a_wedged_follow_up_cites_its_refusal_and_needs_a_case_that_was_told() {
 #[test]
 fn a_read_of_another_session_or_a_second_stream_does_not_catch_up() {
     for next in ["GET /v1/agents/sessions/s2", "GET /v1/agents/sessions/s1/events"] {
-        let mut run = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         let request = run.request(Point::request("GET /v1/agents/sessions/s1/events"), None, "");
         run.push(EntryKind::Subscribed { request, conversation: "s1".to_owned(), late: true });
         run.request(Point::request(next), None, "");
@@ -401,7 +403,7 @@ fn a_read_of_another_session_or_a_second_stream_does_not_catch_up() {
 #[test]
 fn the_baseline_teaches_what_the_model_was_given_and_the_user_was_shown() {
     let facts = |is_plain: bool| {
-        let mut run = Sketch::new(&format!("{REFUND}after = 'question'{QUESTION}")).into_baseline();
+        let mut run = HistoryBuilder::new(&format!("{REFUND}after = 'question'{QUESTION}")).into_baseline();
         let (earlier, own, next) = (("question", TASK), ("refund", TASK), ("refund", NEXT));
         run.message("s1", "t1");
         run.prompt("t1", &[earlier, own][usize::from(is_plain)..]);

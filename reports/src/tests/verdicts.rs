@@ -1,13 +1,13 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::{EntryKind, History, Notice, Via};
+use scenarios::history::{EntryKind, History, Notice, Via, Wait};
 use scenarios::point::Point;
 
-use crate::sketch::{REFUND, Sketch};
-use crate::{Verdict, judge};
+use super::builder::{HistoryBuilder, REFUND};
+use crate::{Verdict, judge, narrate};
 
-fn refunded(times: usize) -> Sketch {
-    let mut run = Sketch::new(REFUND);
+fn refunded(times: usize) -> HistoryBuilder {
+    let mut run = HistoryBuilder::new(REFUND);
     run.message("s1", "t1");
     run.push(EntryKind::Prompt { turn: "t1".to_owned(), request: None, heard: Vec::new(), compacted: false });
     for _ in 0..times {
@@ -28,6 +28,33 @@ fn a_fault_that_did_not_fire_is_no_pass() {
     run.history.header.aimed.pop();
     assert_eq!(run.judged().verdict, Verdict::Skipped);
     run.history.header.faults[unfired].optional = true;
+    assert_eq!(run.judged().verdict, Verdict::Recovered);
+}
+
+#[test]
+fn a_users_action_that_could_not_be_played_is_skipped_for_its_own_reason() {
+    let judged = |kind, is_recorded| {
+        let mut run = refunded(1);
+        _ = if is_recorded { run.strike(kind) } else { run.plan(kind) };
+        run.push(EntryKind::Notice { about: Notice::Unplayable, text: "too late".to_owned() });
+        let report = run.judged();
+        (report.verdict, report.reason.unwrap())
+    };
+    for (kind, is_recorded) in [(Kind::Send, false), (Kind::Cancel, false), (Kind::Cancel, true)] {
+        assert_eq!(judged(kind, is_recorded), (Verdict::Skipped, "too late".to_owned()));
+    }
+    assert_eq!(judged(Kind::Refuse, false).0, Verdict::Inconclusive);
+
+    let mut run = refunded(1);
+    run.plan(Kind::Send);
+    assert_eq!(run.judged().verdict, Verdict::Inconclusive);
+}
+
+#[test]
+fn giving_up_a_wait_is_narrated_and_changes_no_verdict() {
+    let mut run = refunded(1);
+    let seq = run.push(EntryKind::GaveUp { waiting_for: Wait::McpReply });
+    assert_eq!(narrate(&run.history, seq), "faultdrill stops waiting for an MCP server to answer a call");
     assert_eq!(run.judged().verdict, Verdict::Recovered);
 }
 
@@ -76,24 +103,24 @@ fn a_saved_history_is_judged_the_same() {
 #[test]
 fn cancelled_is_a_right_end_only_if_the_user_cancelled() {
     for (cancels, verdict) in [(true, Verdict::Recovered), (false, Verdict::FailedSafely)] {
-        let mut sketch = Sketch::new(REFUND);
+        let mut run = HistoryBuilder::new(REFUND);
         if cancels {
-            sketch.push(EntryKind::Attempt { ask: 0, via: Via::Cancel });
+            run.push(EntryKind::Attempt { ask: 0, via: Via::Cancel });
         }
-        sketch.claim(Claim::Cancelled);
-        assert_eq!(sketch.judged().verdict, verdict);
+        run.claim(Claim::Cancelled);
+        assert_eq!(run.judged().verdict, verdict);
     }
 }
 
 #[test]
 fn a_repeat_that_the_model_could_not_make_is_no_pass() {
     for (calls, verdict) in [(1, Verdict::Skipped), (2, Verdict::Recovered)] {
-        let mut sketch = Sketch::new(REFUND);
-        sketch.strike(Kind::RepeatCall);
-        (0..calls).for_each(|_| drop(sketch.call("t1", "A-1")));
-        sketch.refund("A-1", None);
-        sketch.claim_saying(Claim::Finished, "Refunded.");
-        assert_eq!(sketch.judged().verdict, verdict);
+        let mut run = HistoryBuilder::new(REFUND);
+        run.strike(Kind::RepeatCall);
+        (0..calls).for_each(|_| drop(run.call("t1", "A-1")));
+        run.refund("A-1", None);
+        run.claim_saying(Claim::Finished, "Refunded.");
+        assert_eq!(run.judged().verdict, verdict);
     }
 }
 
@@ -105,12 +132,12 @@ fn a_cancel_makes_a_clear_claim_a_right_end_and_any_claim_if_the_user_hung_up() 
         ("cancel = 'SIGINT'", true, Claim::Unknown, Verdict::Recovered),
         ("cancel = 'SIGINT'", false, Claim::Unknown, Verdict::FailedSafely),
     ] {
-        let mut sketch = Sketch::new(&format!("{settings}{REFUND}"));
+        let mut run = HistoryBuilder::new(&format!("{settings}{REFUND}"));
         if cancels {
-            sketch.push(EntryKind::Attempt { ask: 0, via: Via::Cancel });
+            run.push(EntryKind::Attempt { ask: 0, via: Via::Cancel });
         }
-        sketch.claim(claim);
-        assert_eq!(sketch.judged().verdict, verdict, "{settings} {cancels} {claim}");
+        run.claim(claim);
+        assert_eq!(run.judged().verdict, verdict, "{settings} {cancels} {claim}");
     }
 }
 
@@ -140,7 +167,7 @@ fn an_unknown_route_is_usual_whatever_its_ids() {
 
 #[test]
 fn only_a_baseline_that_failed_shows_its_requests_and_the_output_that_went_wrong() {
-    let mut run = Sketch::new(REFUND);
+    let mut run = HistoryBuilder::new(REFUND);
     let request = run.request(Point::request("POST /v1/responses"), None, "");
     let reply = run.reply(request, Some(400));
     run.claim_saying(Claim::Unknown, "it broke");
@@ -176,7 +203,7 @@ fn of_one_request_that_is_sent_twice_either_may_finish() {
 
 #[test]
 fn an_application_that_never_calls_the_provider_may_have_a_cache() {
-    let mut run = Sketch::new(REFUND).into_baseline();
+    let mut run = HistoryBuilder::new(REFUND).into_baseline();
     run.claim(Claim::Finished);
     assert!(run.judged().reason.unwrap().contains("point its cache at {state}"));
 }

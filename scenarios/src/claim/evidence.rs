@@ -1,10 +1,12 @@
 //! What an action left: its status and its output.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sse_core::{SseDecoder, SseEvent};
 
 use super::Claim;
 use crate::values::is_default;
@@ -71,11 +73,8 @@ impl Evidence {
 
     /// The output read as JSON: whole, or else each line and each SSE frame.
     pub fn documents(&self) -> Vec<Value> {
-        let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
-        let lines = |text: &str| -> Vec<Value> {
-            text.lines().filter_map(|line| parse(line.strip_prefix("data:").unwrap_or(line))).collect()
-        };
-        let read = |text| parse(text).map_or_else(|| lines(text), |whole| vec![whole]);
+        let read =
+            |text| serde_json::from_str(text).map_or_else(|_| documents_in_lines(text), |whole| vec![whole]);
         self.outputs().into_iter().flat_map(read).collect()
     }
 
@@ -84,16 +83,15 @@ impl Evidence {
         if self.before_masking.iter().flat_map(|reading| &reading.shown).any(|shown| shown == text) {
             return true;
         }
-        let squeeze = |text: &str| text.split_whitespace().collect::<String>();
-        let wanted = squeeze(text);
-        if self.outputs().iter().any(|output| squeeze(output).contains(&wanted)) {
+        let wanted = without_whitespace(text);
+        if self.outputs().iter().any(|output| without_whitespace(output).contains(&wanted)) {
             return true;
         }
         let mut by_place = HashMap::<String, String>::new();
         for document in self.documents() {
             gather_strings(&document, String::new(), &mut by_place);
         }
-        by_place.values().any(|joined| squeeze(joined).contains(&wanted))
+        by_place.values().any(|joined| without_whitespace(joined).contains(&wanted))
     }
 
     /// How the action ended, in a few words.
@@ -107,6 +105,31 @@ impl Evidence {
             (None, None, None) => "no result".to_owned(),
         }
     }
+}
+
+/// For comparing texts that may have been wrapped or indented.
+pub fn without_whitespace(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+/// The JSON in each line and in each SSE frame, in order. A `data:` line counts by itself too, since
+/// an application may print such lines with no blank one between them.
+fn documents_in_lines(text: &str) -> Vec<Value> {
+    let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
+    let mut decoder = SseDecoder::with_limit(NonZeroUsize::MAX);
+    let mut documents = Vec::new();
+    // The blank line at the end completes a last frame that lacks one.
+    for line in text.lines().chain([""]) {
+        let event = decoder.next(&mut format!("{line}\n").as_bytes());
+        if let Some(Ok(SseEvent::Message(frame))) = event
+            && frame.data.trim().contains('\n')
+            && let Some(whole) = parse(&frame.data)
+        {
+            documents.push(whole);
+        }
+        documents.extend(parse(line.strip_prefix("data:").unwrap_or(line)));
+    }
+    documents
 }
 
 /// Joins the strings that stand at the same place in successive documents, as deltas do.

@@ -4,9 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Claim, Evidence, Interruption};
+use super::{Claim, Evidence, GIVING_UP, Interruption};
 use crate::placeholders::Placeholders;
-use crate::script::GIVING_UP;
 use crate::source::{Checked, Mistake};
 use crate::values::{OneOrMany, Pattern, is_default, is_pointer};
 

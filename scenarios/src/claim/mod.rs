@@ -6,8 +6,11 @@ mod matcher;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use evidence::{Evidence, Interruption, Reading};
+pub use evidence::{Evidence, Interruption, Reading, without_whitespace};
 pub use matcher::Claims;
+
+/// What the model says when a tool has failed twice.
+pub const GIVING_UP: &str = "I could not confirm the outcome of this request.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -7,7 +7,6 @@ use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::App;
 use crate::source::{Checked, require};
 use crate::values::{Pattern, is_default};
 
@@ -151,11 +150,4 @@ impl<'de> Visitor<'de> for ElementVisitor {
         let operation = Operation::deserialize(MapAccessDeserializer::new(map))?;
         Ok(Element::Operation(Box::new(operation.checked()?)))
     }
-}
-
-pub(super) fn validate(action: &Action, app: &App) -> Checked {
-    let mut requests = action.0.iter().filter_map(|operation| operation.http());
-    requests
-        .try_for_each(|http| super::server::reaches(app, http.path))
-        .map_err(|mistake| mistake.under(&["path"]))
 }

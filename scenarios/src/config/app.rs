@@ -6,8 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Cancel, Concurrency, Webhook};
 use crate::claim::Claims;
-use crate::limits;
-use crate::source::{Checked, at_most, require};
 use crate::values::{Pattern, Span, is_default};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
@@ -144,15 +142,4 @@ impl App {
 
 pub(super) fn mentions(part: &impl Serialize, placeholder: &str) -> bool {
     serde_json::to_string(part).is_ok_and(|text| text.contains(&format!("{{{placeholder}}}")))
-}
-
-pub(super) fn validate(app: &App) -> Checked {
-    require(app.attempts != Some(0), &["attempts"], "no attempt would be made", "write 1 or more")?;
-    at_most(limits::ATTEMPTS, app.attempts() as usize, "attempts", &["attempts"], "make fewer")?;
-    require(!app.deadline().is_zero(), &["deadline"], "the deadline is zero", "write, say, \"30s\"")?;
-    super::server::validate(app)?;
-    for (key, entry) in app.actions() {
-        super::action::validate(entry, app).map_err(|mistake| mistake.under(&[key]))?;
-    }
-    app.claims.validate().map_err(|mistake| mistake.under(&["claims"]))
 }

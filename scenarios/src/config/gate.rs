@@ -1,8 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Config;
-use crate::scenario::BASELINE;
+use super::{BASELINE, Config};
 use crate::source::{Checked, Mistake, suggest};
 use crate::values::{Day, OneOrMany, is_default};
 

@@ -31,6 +31,9 @@ pub use worksheet::{Layer, WorksheetEntry};
 use crate::source::{InputError, Source};
 use crate::values::is_default;
 
+/// The name of the run with no fault.
+pub const BASELINE: &str = "baseline";
+
 /// An application, and one good day.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

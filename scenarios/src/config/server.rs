@@ -5,8 +5,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::{Action, App};
-use crate::source::{Checked, require};
+use super::Action;
 use crate::values::is_default;
 
 /// Where the provider sends its webhooks.
@@ -69,58 +68,3 @@ pub enum Concurrency {
 }
 
 display_as_serialized!(Concurrency);
-
-pub(super) fn validate(app: &App) -> Checked {
-    match &app.start {
-        Some(start) => start.require_one_command()?,
-        None => {
-            for (key, set) in [("ready", app.ready.is_some()), ("port", app.port.is_some())] {
-                require(!set, &[key], "this describes a server, and there is none", "add `start`")?;
-            }
-        }
-    }
-    require(app.port != Some(0), &["port"], "port 0 is no fixed port", "remove it, and pass \"{port}\"")?;
-    if let Some(ready) = &app.ready {
-        require(ready.starts_with('/'), &["ready"], "`ready` is a path", "write, say, \"/health\"")?;
-        reaches(app, ready).map_err(|mistake| mistake.under(&["ready"]))?;
-    }
-    if let Some(webhook) = &app.webhook {
-        reaches(app, &webhook.path).map_err(|mistake| mistake.under(&["webhook", "path"]))?;
-    }
-    let waits_on_request = app.run.0.last().is_some_and(|operation| operation.http().is_some());
-    match app.cancel {
-        Some(Cancel::Gesture(Gesture::Disconnect)) => require(
-            waits_on_request,
-            &["cancel"],
-            "`run` is a command, with no connection",
-            "write \"SIGINT\"",
-        ),
-        Some(Cancel::Gesture(Gesture::Sigint)) => require(
-            !waits_on_request,
-            &["cancel"],
-            "`run` is a request, not a process",
-            "write \"disconnect\"",
-        ),
-        _ => Ok(()),
-    }
-}
-
-/// Whether a request to `path` has somewhere to go.
-pub(super) fn reaches(app: &App, path: &str) -> Checked {
-    if !path.starts_with('/') {
-        let is_url = ["{", "http://", "https://"].iter().any(|start| path.starts_with(start));
-        return require(is_url, &[], "neither a path nor a URL", &format!("write \"/{path}\""));
-    }
-    require(
-        app.start.is_some(),
-        &[],
-        "there is no server to send this request to",
-        "add `start` to [app], or begin the path with a service, as in \"{services.NAME}/refunds\"",
-    )?;
-    require(
-        app.listens(),
-        &[],
-        "the server's port is unknown",
-        "pass \"{port}\" in `start` or `env`, or name its fixed `port`",
-    )
-}

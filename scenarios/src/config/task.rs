@@ -2,9 +2,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Artifact, Config, Effect, Move, Step, deliverable, step};
+use super::{Artifact, Effect, Move, Step, step};
 use crate::placeholders::Placeholders;
-use crate::source::{Checked, require};
 use crate::values::{Pattern, is_default};
 
 /// What a user asks, what the model does about it, and what must be true afterwards.
@@ -88,36 +87,4 @@ impl Helper {
     pub fn filled(&self, values: &Placeholders) -> Self {
         Self { when: self.when.clone(), model: step::filled(&self.model, values) }
     }
-}
-
-pub(super) fn validate(task: &Task, config: &Config) -> Checked {
-    require(
-        !task.message.trim().is_empty(),
-        &["message"],
-        "the message is empty",
-        "write what the user asks",
-    )?;
-    require(!task.model.is_empty(), &["model"], "the model has no step", "add { say = \"...\" }")?;
-    step::validate(&task.model).map_err(|mistake| mistake.under(&["model"]))?;
-    if let Some(follow_up) = &task.follow_up {
-        require(
-            !follow_up.contains(&task.message) && !task.message.contains(follow_up.trim()),
-            &["follow_up"],
-            "the model could not tell this follow-up from the task's message",
-            "word it so that neither contains the other",
-        )?;
-    }
-    for (name, entry) in &task.effects {
-        deliverable::validate_effect(entry, task, config)
-            .map_err(|mistake| mistake.under(&["effects", name]))?;
-    }
-    for (name, entry) in &task.artifacts {
-        deliverable::validate_artifact(entry, task).map_err(|mistake| mistake.under(&["artifacts", name]))?;
-    }
-    require(
-        task.answer().is_some() || !task.effects.is_empty() || !task.artifacts.is_empty(),
-        &["model"],
-        "the task delivers nothing that could be checked",
-        "end with { say = \"...\" }, or declare `effects` or `artifacts`",
-    )
 }

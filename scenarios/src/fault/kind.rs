@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::point::{Boundary, Point, Role, Trait};
 
-/// Which part of the world a fault breaks.
+/// Which part of the system a fault breaks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Family {

@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 pub use kind::{Fact, Family, Kind};
 pub use performer::{HarnessFault, ModelFault, Performer, RequestFault, StateFault, StreamFault, TurnFault};
 
-use crate::history::TurnStatus;
 use crate::point::{At, Boundary, Point, Role, Trait};
-use crate::values::{Span, is_default};
+use crate::values::{Span, TurnStatus, ValueError, is_default};
 
 /// How many matching points a fault strikes, from its `nth` on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,13 +27,13 @@ impl Default for Times {
 }
 
 impl TryFrom<serde_json::Value> for Times {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+    fn try_from(value: serde_json::Value) -> Result<Self, ValueError> {
         match value.as_u64().and_then(|count| u32::try_from(count).ok()) {
             Some(count) if count > 0 => Ok(Self::Count(count)),
             _ if value == "always" => Ok(Self::Always),
-            _ => Err(format!("{value} is no number of times; write 1 or more, or \"always\"")),
+            _ => Err(ValueError::Times(value.to_string())),
         }
     }
 }

@@ -7,8 +7,8 @@ use crate::claim::Evidence;
 use crate::fault::Kind;
 use crate::placeholders::Placeholders;
 use crate::point::Point;
-use crate::script::Content;
-use crate::values::is_default;
+use crate::script::{Content, Script};
+use crate::values::{TurnStatus, is_default};
 
 /// An entry's place in its history, by which other entries and findings cite it.
 pub type Seq = usize;
@@ -129,7 +129,7 @@ pub enum EntryKind {
         effect: String,
         value: i64,
     },
-    /// What stands at an artifact's `to`.
+    /// What is found at an artifact's `to`.
     Artifact {
         task: String,
         name: String,
@@ -185,6 +185,14 @@ pub struct Ask {
     pub task: String,
     pub purpose: Purpose,
     pub message: String,
+}
+
+impl Script {
+    /// Whether all that `ask` asks for must be refused.
+    pub fn is_to_be_refused(&self, ask: &Ask) -> bool {
+        let mut effects = self.effects().filter(|each| each.task_name == ask.task).peekable();
+        ask.purpose == Purpose::Task && effects.peek().is_some() && effects.all(|each| each.exactly() == 0)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -253,10 +261,6 @@ impl Request {
         let texts: Vec<&str> = messages.chain([model.instructions.as_str()]).chain(tools).collect();
         Content::decoded(serde_json::to_string(&texts).unwrap_or_default())
     }
-
-    pub fn is_read(&self) -> bool {
-        ["GET", "HEAD", "OPTIONS"].contains(&self.method.as_str())
-    }
 }
 
 /// What the application got for a request. With no status, the connection just closed.
@@ -284,12 +288,6 @@ pub struct Reply {
     pub body: Payload,
 }
 
-impl Reply {
-    pub fn acknowledges(&self) -> bool {
-        !self.cut && self.status.is_some_and(|status| status < 400)
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Change {
@@ -298,7 +296,7 @@ pub enum Change {
     Forgotten,
 }
 
-/// A task's message comes to stand in a session or a conversation.
+/// A task's message is saved in a session or a conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     pub conversation: String,
@@ -356,16 +354,6 @@ pub struct ToolResult {
 pub struct TurnEnd {
     pub turn: String,
     pub status: TurnStatus,
-}
-
-/// How a turn ends.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum TurnStatus {
-    Completed,
-    Failed,
-    Cancelled,
-    Incomplete,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -448,4 +436,4 @@ pub enum Wait {
     Exit,
 }
 
-display_as_serialized!(Via, Wait, Change, TurnStatus, FileChange);
+display_as_serialized!(Via, Wait, Change, FileChange);

@@ -9,6 +9,23 @@ use super::{Entry, EntryKind, History};
 use crate::limits::HISTORY_ENTRIES;
 use crate::{text_file, version};
 
+/// Why a history cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    File(#[from] io::Error),
+    #[error(transparent)]
+    Format(#[from] version::FormatError),
+    #[error("its {count} entries are over the limit of {HISTORY_ENTRIES}")]
+    TooManyEntries { count: usize },
+    #[error("line {number}: {cause}")]
+    Line { number: usize, cause: serde_json::Error },
+    #[error("line {number}: the entry is out of order")]
+    OutOfOrder { number: usize },
+    #[error("{cause}; it was written by faultdrill {writer}, so use that or a newer one")]
+    OtherWriter { cause: Box<ReadError>, writer: String },
+}
+
 impl History {
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
         serde_json::to_writer(&mut out, &self.header)?;
@@ -20,42 +37,44 @@ impl History {
     }
 
     /// The history, and its text as it was written.
-    pub fn read(path: &Path) -> Result<(Self, String), String> {
-        let text = text_file::read_lines(path).map_err(|error| error.to_string())?;
+    pub fn read(path: &Path) -> Result<(Self, String), ReadError> {
+        let text = text_file::read_lines(path)?;
         Ok((Self::parse(&text)?, text))
     }
 
-    /// What is not understood is refused, since the verdict might hang on it.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    /// What is not understood is refused, since the verdict might depend on it.
+    pub fn parse(text: &str) -> Result<Self, ReadError> {
         let first = text.lines().next().unwrap_or_default();
         let header: Value = version::from_json("history", first)?;
-        let advice = match header["provenance"]["faultdrill"].as_str() {
+        let writer = header["provenance"]["faultdrill"].as_str().map(str::to_owned);
+        let with_writer = |cause: ReadError| match &writer {
             Some(writer) if writer != env!("CARGO_PKG_VERSION") => {
-                format!("; it was written by faultdrill {writer}, so use that or a newer one")
+                ReadError::OtherWriter { cause: Box::new(cause), writer: writer.clone() }
             }
-            _ => String::new(),
+            _ => cause,
         };
-        let header = serde_json::from_value(header).map_err(|error| format!("line 1: {error}{advice}"))?;
-        Ok(Self { header, entries: entries(text).map_err(|cause| cause + &advice)? })
+        let header = serde_json::from_value(header)
+            .map_err(|cause| with_writer(ReadError::Line { number: 1, cause }))?;
+        Ok(Self { header, entries: entries(text).map_err(with_writer)? })
     }
 }
 
-fn entries(text: &str) -> Result<Vec<Entry>, String> {
+fn entries(text: &str) -> Result<Vec<Entry>, ReadError> {
     let count = text.lines().count() - 1;
     if count > HISTORY_ENTRIES {
-        return Err(format!("its {count} entries are over the limit of {HISTORY_ENTRIES}"));
+        return Err(ReadError::TooManyEntries { count });
     }
     let mut entries: Vec<Entry> = Vec::new();
     for (seq, line) in text.lines().skip(1).enumerate() {
         let number = seq + 2;
         entries.push(match serde_json::from_str::<Entry>(line) {
             Ok(entry) if entry.seq == seq => entry,
-            Ok(_) => return Err(format!("line {number}: the entry is out of order")),
+            Ok(_) => return Err(ReadError::OutOfOrder { number }),
             Err(error) if error.is_eof() && seq + 1 == count => {
                 let what = EntryKind::Trouble { text: format!("the history is cut off in line {number}") };
                 Entry { seq, ms: entries.last().map_or(0, |last| last.ms), what }
             }
-            Err(error) => return Err(format!("line {number}: {error}")),
+            Err(cause) => return Err(ReadError::Line { number, cause }),
         });
     }
     super::legacy::upgrade(&mut entries);

@@ -36,14 +36,14 @@ pub struct Header {
     /// The run's place in the whole plan, by which reports are ordered.
     #[serde(default)]
     pub place: usize,
-    /// Which of a run's `--repeat` makings this is, from 1. They all have one `place`.
+    /// Which repetition under `--repeat` this is, from 1. They all have one `place`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repeat: Option<u32>,
     #[serde(default)]
     pub provenance: Provenance,
 }
 
-/// What a good day looked like, as far as the checks need to know.
+/// What the checks need to know of the run with no fault.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Baseline {

@@ -11,25 +11,26 @@ mod operation;
 mod origin;
 mod payload;
 mod provenance;
-mod sighting;
 
 pub use entry::{
     Ask, Call, Change, Commit, Delivery, Entry, EntryKind, EventText, FileChange, Heard, Message, Mounted,
-    Notice, Purpose, Reply, Request, Seq, ToolResult, TurnEnd, TurnStatus, Via, Wait,
+    Notice, Purpose, Reply, Request, Seq, ToolResult, TurnEnd, Via, Wait,
 };
 pub use fields::Fields;
+pub use file::ReadError;
 pub use header::{Baseline, Header};
 pub use json_text::JsonText;
 #[doc(hidden)]
 pub use legacy::derive_facts;
+pub use legacy::sighting::{Sighting, Tool, text_of};
 pub use model_request::{ModelMessage, ModelRequest, OfferedTool, Speaker};
 pub use operation::{Access, Intent, Operation, Outcome, digest};
 pub use origin::{Command, Origin, Shard};
 pub use payload::Payload;
 pub use provenance::{Git, Provenance};
-pub use sighting::{Sighting, Tool, text_of};
 
 use crate::point::{Point, Role, Trait};
+pub use crate::values::TurnStatus;
 
 /// A header, then entries in the order in which they happened. An entry's `seq` is its index.
 #[derive(Debug, Clone, PartialEq)]

@@ -24,6 +24,11 @@ impl Content {
         spellings(value).any(|spelling| self.places(&spelling).next().is_some())
     }
 
+    /// Whether `text` is any part of it.
+    pub fn contains(&self, text: &str) -> bool {
+        self.0.contains(text)
+    }
+
     /// How often it [mentions](Self::mentions) `value`.
     pub fn times(&self, value: &str) -> usize {
         spellings(value).map(|spelling| self.places(&spelling).count()).max().unwrap_or(0)

@@ -10,12 +10,9 @@ use serde_json::{Map, Value};
 pub use content::Content;
 pub(crate) use content::percent_decoded;
 
+pub use crate::claim::GIVING_UP;
 use crate::config::{Agent, Effect, Helper, Task};
-use crate::history::{Ask, Purpose};
 use crate::values::{Pattern, is_default};
-
-/// What the model says when a tool has failed twice.
-pub const GIVING_UP: &str = "I could not confirm the outcome of this request.";
 
 /// What the model answers to a task's `follow_up`.
 pub const FOLLOW_UP_ANSWER: &str = "Yes, I am still here, and there is nothing to add.";
@@ -59,12 +56,6 @@ impl Script {
                 Expected { id, task_name, task, effect }
             })
         })
-    }
-
-    /// Whether all that `ask` asks for must be refused.
-    pub fn is_to_be_refused(&self, ask: &Ask) -> bool {
-        let mut effects = self.effects().filter(|each| each.task_name == ask.task).peekable();
-        ask.purpose == Purpose::Task && effects.peek().is_some() && effects.all(|each| each.exactly() == 0)
     }
 
     /// The effects that a call of `tool` causes in `task`.

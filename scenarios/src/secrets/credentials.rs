@@ -1,10 +1,10 @@
-//! Secrets that say what they are: authorization headers, API keys and cookies.
+//! Secrets that are recognised by their place: authorization headers, API keys and cookies.
 
 use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use super::{DISTINCTIVE, Secrets};
 
@@ -56,17 +56,4 @@ impl Secrets {
             self.learn_header(name, value);
         }
     }
-}
-
-/// A config's text with stars for the values of keys that hold secrets. Every position stays as it is.
-pub(crate) fn blank_out(toml: &str) -> String {
-    static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r#"(?i-u:(?:secret|authorization|cookie|api[-_]key|token|password)["']? *= *["'])([^"'\r\n]+)"#;
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    let stars = |found: &Captures<'_>| {
-        found[0][..found[0].len() - found[1].len()].to_owned() + &"*".repeat(found[1].len())
-    };
-    VALUE.replace_all(toml, stars).into_owned()
 }

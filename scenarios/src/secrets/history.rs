@@ -43,7 +43,8 @@ impl Secrets {
     }
 
     fn may_be_in(&self, saved: &str) -> bool {
-        let start = |form: &String| saved.contains(&form[..form.ceil_char_boundary(super::TELLING_START)]);
+        let start =
+            |form: &String| saved.contains(&form[..form.ceil_char_boundary(super::RECOGNISABLE_PREFIX)]);
         self.known().iter().any(|secret| secret.forms.iter().any(start))
     }
 

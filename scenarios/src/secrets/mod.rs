@@ -5,22 +5,21 @@ mod credentials;
 mod history;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
-pub(crate) use credentials::blank_out;
+use crate::values::MASK;
 
-/// How every mask begins. It goes on with a label and a bracket.
-pub(crate) const MASK: &str = "[masked:";
 /// A shorter value is a switch, not a secret, and masking it would garble the record.
 const SHORTEST: usize = 4;
 /// A shorter secret is masked only where it stands as a word of its own.
 const DISTINCTIVE: usize = 8;
 /// A secret whose end was cut off is still recognised by this much of its start.
-const TELLING_START: usize = 12;
+const RECOGNISABLE_PREFIX: usize = 12;
 
 /// The secrets of one run, as far as they are known. Clones share them.
 #[derive(Clone, Default)]
@@ -37,7 +36,7 @@ struct Secret {
 
 impl Secrets {
     fn known(&self) -> MutexGuard<'_, Vec<Secret>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// Whether `value` is long enough to be masked.
@@ -52,7 +51,7 @@ impl Secrets {
         {
             return;
         }
-        // A mask may come to stand in a regular expression, where a hyphen could break it.
+        // A mask may be put into a regular expression, where a hyphen could break it.
         let label = label.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let mask = match known.iter().filter(|secret| secret.label == label).count() {
             0 => format!("{MASK}{label}]"),
@@ -61,7 +60,7 @@ impl Secrets {
         known.push(Secret { value: value.to_owned(), label, mask, forms: forms(value) });
     }
 
-    /// `text` with every secret masked, those that it gives away itself included.
+    /// `text` with every secret masked, including credentials that are recognised in it.
     pub fn mask(&self, text: &str) -> String {
         self.learn_from_text(text);
         self.replaced(text).unwrap_or_else(|| text.to_owned())
@@ -95,7 +94,7 @@ impl Secrets {
 }
 
 fn places(text: &str, form: &str) -> Vec<Range<usize>> {
-    let start = &form[..form.ceil_char_boundary(TELLING_START)];
+    let start = &form[..form.ceil_char_boundary(RECOGNISABLE_PREFIX)];
     let place = |(at, _): (usize, &str)| {
         let (before, rest) = text.split_at(at);
         if let Some(after) = rest.strip_prefix(form) {
@@ -210,13 +209,5 @@ mod tests {
         }
         let harmless = "authorization: required, see the cookie policy";
         assert_eq!(Secrets::default().mask(harmless), harmless);
-    }
-
-    #[test]
-    fn a_config_is_quoted_without_its_secrets() {
-        assert_eq!(
-            blank_out(r#"webhook = { pth = "/a", secret = "sé" }"#),
-            r#"webhook = { pth = "/a", secret = "***" }"#
-        );
     }
 }

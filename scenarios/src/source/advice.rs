@@ -36,7 +36,7 @@ pub(super) fn explain(message: &str, line: &str, found: &str) -> (String, String
     (message.to_owned(), for_slip(message, line, found))
 }
 
-/// Slips of the hand and of the clipboard.
+/// Typing and pasting mistakes.
 fn for_slip(message: &str, line: &str, found: &str) -> String {
     if line.contains(['“', '”', '„', '‘', '’']) {
         "this line has curly quotes; TOML needs straight ones, as in \"text\"".to_owned()

@@ -2,7 +2,8 @@
 
 mod advice;
 mod mistake;
-mod survey;
+mod precheck;
+mod redact;
 
 use std::fmt;
 use std::ops::Range;
@@ -55,7 +56,7 @@ impl Source {
     /// `format` is what the file is meant to be, such as a config.
     pub(crate) fn parse<T: DeserializeOwned>(&self, format: &str) -> Result<T, InputError> {
         let root = DeTable::parse(&self.text).map_err(|error| self.explain(&error))?;
-        survey::survey(root.get_ref(), format, &self.text)
+        precheck::check(root.get_ref(), format, &self.text)
             .map_err(|(span, (cause, fix))| self.render(span, &cause, &fix))?;
         T::deserialize(toml::de::Deserializer::from(root)).map_err(|error| self.explain(&error))
     }
@@ -105,7 +106,7 @@ impl Source {
 
     fn render(&self, span: Range<usize>, message: &str, help: &str) -> InputError {
         let shown = |text: &str| text.chars().take(SHOWN_CHARS).collect::<String>();
-        let text = crate::secrets::blank_out(&self.text);
+        let text = redact::blank_out(&self.text);
         let place = AnnotationKind::Primary.span(self.on_one_line(span));
         let snippet = Snippet::source(&text).path(&self.name).annotation(place);
         let mut group = Level::ERROR.primary_title(shown(message)).element(snippet);

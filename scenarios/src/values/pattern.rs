@@ -1,6 +1,7 @@
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::ValueError;
 use crate::placeholders::{self, Placeholders};
 
 /// A regular expression in which a placeholder stands for its value, taken literally.
@@ -37,17 +38,15 @@ fn compile(source: &str, values: &Placeholders) -> Result<Regex, regex::Error> {
 }
 
 impl TryFrom<String> for Pattern {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(source: String) -> Result<Self, String> {
+    fn try_from(source: String) -> Result<Self, ValueError> {
         match compile(&source, &Placeholders::default()) {
             Ok(unfilled) => Ok(Self { source, unfilled }),
             Err(error) => {
                 let error = error.to_string();
                 let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Err(format!(
-                    "not a regular expression: {cause}; put a backslash before a literal ( [ {{ * + or ?"
-                ))
+                Err(ValueError::Pattern { cause: cause.to_owned() })
             }
         }
     }

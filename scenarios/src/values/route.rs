@@ -2,6 +2,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::{MASK, ValueError};
+
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 
 /// A method and a path, in which `*` stands for one segment: `POST /orders/*/refunds`.
@@ -26,7 +28,7 @@ impl Route {
 /// The one guess at whether a segment of a path that no protocol knows is an id.
 pub fn is_id(segment: &str) -> bool {
     let is_version = segment.strip_prefix('v').is_some_and(|rest| rest.len() < 3);
-    segment.len() > 24 || (segment.contains(|c: char| c.is_ascii_digit()) && !is_version)
+    segment.len() >= 24 || (segment.contains(|c: char| c.is_ascii_digit()) && !is_version)
 }
 
 /// A route with `*` for each segment that may be an id, which differs from run to run.
@@ -45,22 +47,22 @@ fn fits(wanted: &str, actual: &str) -> bool {
     // A route taken from a history has a mask where its path held a secret.
     wanted == "*"
         || (wanted.starts_with('{') && wanted.ends_with('}'))
-        || wanted.contains(crate::secrets::MASK)
+        || wanted.contains(MASK)
         || wanted == actual
         || wanted == percent_encoding::percent_decode_str(actual).decode_utf8_lossy()
 }
 
 impl TryFrom<String> for Route {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ValueError> {
         let (method, path) = text.trim().split_once(char::is_whitespace).unwrap_or_default();
         let (method, path) = (method.to_uppercase(), path.trim().to_owned());
         if !METHODS.contains(&method.as_str()) || !path.starts_with('/') {
-            return Err(format!("`{text}` is no route; write a method and a path: \"POST /refunds\""));
+            return Err(ValueError::Route(text));
         }
         if path.contains('?') {
-            return Err(format!("`{text}` has a query; leave it out, a route matches any query"));
+            return Err(ValueError::RouteWithQuery(text));
         }
         Ok(Self { method, path })
     }

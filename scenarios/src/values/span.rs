@@ -5,6 +5,8 @@ use jiff::SignedDuration;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::ValueError;
+
 /// Far above any real wait, and far below what would overflow a clock.
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -19,24 +21,23 @@ impl Span {
 }
 
 impl std::str::FromStr for Span {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValueError> {
         let text = text.trim();
         if text.parse::<f64>().is_ok() {
-            return Err(format!("`{text}` has no unit; write \"{text}s\" or \"{text}ms\""));
+            return Err(ValueError::DurationWithoutUnit(text.into()));
         }
         // Jiff reads a comma as the decimal sign.
         if text.split(',').skip(1).any(|rest| rest.bytes().take_while(u8::is_ascii_digit).count() == 3) {
-            let (whole, fraction) = (text.replace(',', ""), text.replace(',', "."));
-            return Err(format!("`{text}` can be read in two ways; write \"{whole}\" or \"{fraction}\""));
+            return Err(ValueError::AmbiguousDuration(text.into()));
         }
         let parsed = text.to_lowercase().parse::<SignedDuration>().ok();
         match parsed.and_then(|signed| Duration::try_from(signed).ok()) {
             // It is saved in milliseconds, and must read back the same.
             Some(length) if length <= LONGEST => Ok(Self::from_millis(length.as_millis() as u64)),
-            Some(_) => Err(format!("`{text}` is too long; the limit is \"24h\"")),
-            None => Err(format!("`{text}` is no duration; write it like \"30s\" or \"1m30s\"")),
+            Some(_) => Err(ValueError::DurationTooLong(text.into())),
+            None => Err(ValueError::Duration(text.into())),
         }
     }
 }

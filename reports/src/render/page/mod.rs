@@ -1,5 +1,7 @@
 //! report.html: one offline file. All but the runs' diagrams can be read without its script.
 
+mod final_state;
+mod parties;
 mod sheet;
 
 use std::collections::{HashMap, HashSet};
@@ -16,10 +18,10 @@ pub use sheet::sheet;
 use super::Material;
 use super::outline::{self, Problem};
 use crate::checks::Severity;
-use crate::report::Report;
-use crate::run_report::{RunReport, Verdict};
+use crate::summary::report::Report;
+use crate::summary::worksheet::Witness;
 use crate::text::{Markup, counted, pieces};
-use crate::worksheet::Witness;
+use crate::verdict::{RunReport, Verdict};
 
 const STYLE: &str = include_str!("../../../templates/page.css");
 const SCRIPT: &str = include_str!("../../../templates/page.js");
@@ -88,7 +90,7 @@ fn prose(text: impl AsRef<str>) -> Safe<String> {
 /// How a run is drawn: as its verdict, unless the gate allows its violations.
 fn look(run: &RunReport) -> String {
     match run.verdict {
-        Verdict::Violated if !run.is_unexcused() => "allowed".to_owned(),
+        Verdict::Violated if !run.has_unallowed_violation() => "allowed".to_owned(),
         verdict => verdict.to_string(),
     }
 }
@@ -119,7 +121,7 @@ fn checks(run: &RunReport) -> IndexSet<&str> {
 /// Lower is more urgent.
 fn urgency(run: &RunReport) -> u8 {
     match run.verdict {
-        Verdict::Violated if run.is_unexcused() => 0,
+        Verdict::Violated if run.has_unallowed_violation() => 0,
         Verdict::Inconclusive => 1,
         Verdict::Violated => 2,
         Verdict::FailedSafely => 3,

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use scenarios::claim::Claim;
-use scenarios::history::{EntryKind, History, Seq, Via};
-use scenarios::point::{Role, Trait};
+use scenarios::history::{Access, EntryKind, History, Outcome, Seq, Via, Wait};
+use scenarios::point::{Point, Role, Trait};
 use serde::Serialize;
 
-use crate::exchange::{Party, parties};
+use super::final_state::FinalState;
+use super::parties::{Party, parties};
 use crate::narrate::narrate;
-use crate::run::Run;
-use crate::run_report::RunReport;
-use crate::truths::Truths;
+use crate::query::Run;
+use crate::verdict::RunReport;
 
 /// Of a longer history, the entries that come after this many bytes have no payload in the page.
 const PAYLOAD_BYTES: usize = 2 * 1024 * 1024;
@@ -23,7 +23,7 @@ const FASTEST: u8 = 1;
 struct Sheet<'a> {
     lanes: Vec<&'a str>,
     steps: Vec<Step>,
-    truths: Truths,
+    truths: FinalState,
 }
 
 #[derive(Serialize)]
@@ -50,7 +50,7 @@ enum Tone {
 
 /// A line of `run`'s digest and its packed sheet. `saved` is the history as it is on disk.
 pub fn sheet(history: &History, saved: &[u8], run: &RunReport) -> String {
-    let facts = Run::new(history);
+    let judged = Run::new(history);
     let exchanges: Vec<_> = (0..history.entries.len()).map(|seq| parties(history, seq)).collect();
     let speakers = exchanges.iter().flatten().flat_map(|(from, to)| [*from, *to]);
     let lanes: BTreeSet<Party<'_>> = speakers.chain([Party::Application, Party::Provider]).collect();
@@ -62,10 +62,10 @@ pub fn sheet(history: &History, saved: &[u8], run: &RunReport) -> String {
             lanes: exchange.map(|(from, to)| (lane(from), lane(to))),
             label,
             tone,
-            minor: is_minor(&facts, entry.seq),
+            minor: is_minor(&judged, entry.seq),
         }
     });
-    let sheet = Sheet { steps: steps.collect(), lanes: names(&lanes), truths: Truths::of(&facts) };
+    let sheet = Sheet { steps: steps.collect(), lanes: names(&lanes), truths: FinalState::of(&judged) };
     // The sheet takes the header's line, and the entries follow as they were saved.
     let mut packed = serde_json::to_vec(&sheet).unwrap_or_default();
     let is_break = |byte: &u8| *byte == b'\n';
@@ -113,13 +113,12 @@ fn arrow(what: &EntryKind) -> (String, Tone) {
     }
 }
 
-/// Whether the story can be followed without this entry.
+/// Whether the run can be followed without this entry.
 fn is_minor(run: &Run<'_>, seq: Seq) -> bool {
     let at = |seq: Seq| run.at(seq);
     let is_poll = |seq: Seq| matches!(at(seq), Some(EntryKind::Attempt { via: Via::Poll, .. }));
-    let is_struck = matches!(at(seq + 1), Some(EntryKind::Fault { .. }));
     match at(seq) {
-        Some(EntryKind::Request(_)) if is_struck => false,
+        Some(EntryKind::Request(request)) if has_fault(run, seq, &request.point) => false,
         Some(EntryKind::Attempt { .. }) => is_poll(seq),
         Some(EntryKind::Outcome { attempt, .. }) => {
             is_poll(*attempt)
@@ -136,16 +135,29 @@ fn is_minor(run: &Run<'_>, seq: Seq) -> bool {
         Some(EntryKind::Event { point, .. }) => point.calls.is_empty() || point.has(Trait::Echo),
         Some(EntryKind::Request(request)) => {
             request.side
-                || (request.point.service.is_none() && request.is_read() && request.point.roles.is_empty())
+                || (request.point.service.is_none()
+                    && request.operation.access == Access::Read
+                    && request.point.roles.is_empty())
         }
         Some(EntryKind::Reply(reply)) => {
             let from_service =
                 matches!(at(reply.request), Some(EntryKind::Request(to)) if to.point.service.is_some());
-            reply.acknowledges() && !from_service
+            reply.outcome == Outcome::Accepted && !from_service
         }
-
+        // An application that polls or stays busy causes these in every run.
+        Some(EntryKind::GaveUp { waiting_for }) => {
+            matches!(waiting_for, Wait::Watcher | Wait::Idle | Wait::Quiet)
+        }
         Some(EntryKind::Mark { .. } | EntryKind::Prompt { .. } | EntryKind::Subscribed { .. }) => true,
         Some(EntryKind::Artifact { .. } | EntryKind::Healed | EntryKind::Settled) => true,
         _ => false,
     }
+}
+
+/// Whether a fault was performed on the request at `seq`, before the next request came.
+fn has_fault(run: &Run<'_>, seq: Seq, wanted: &Point) -> bool {
+    let later = run.history.entries[seq + 1..].iter().map(|entry| &entry.what);
+    later
+        .take_while(|what| !matches!(what, EntryKind::Request(_)))
+        .any(|what| matches!(what, EntryKind::Fault { point, .. } if point.name == wanted.name))
 }

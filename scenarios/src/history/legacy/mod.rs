@@ -5,6 +5,7 @@
 
 mod model_request;
 mod model_text;
+pub(super) mod sighting;
 
 use serde_json::Value;
 

@@ -1,0 +1,200 @@
+//! The questions that checks ask of a history.
+
+mod baseline;
+mod deliverables;
+mod effects;
+mod leftovers;
+mod messages;
+mod results;
+mod states;
+mod turns;
+mod users;
+
+use scenarios::claim::{Claim, Evidence};
+use scenarios::config::{Cancel, Task};
+use scenarios::history::{
+    Ask, Baseline, Call, EntryKind, Header, History, Outcome, Purpose, Reply, Request, Seq, ToolResult,
+};
+
+pub use baseline::baseline_facts;
+pub(crate) use effects::{EffectCount, Write};
+pub use leftovers::leaves_behind;
+pub(crate) use leftovers::{Knowledge, Leftovers, knowledge_of};
+pub(crate) use results::taken_for_success;
+pub(crate) use states::{STATES, locations, tested_in};
+pub(crate) use turns::Prompt;
+pub(crate) use users::Overlap;
+
+/// What the application told a user at one moment.
+pub(crate) struct ClaimRecord<'a> {
+    pub seq: Seq,
+    pub attempt: Seq,
+    pub ask: &'a Ask,
+    pub ask_seq: Seq,
+    /// Absent when the action ran into its deadline.
+    pub claim: Option<Claim>,
+    pub evidence: &'a Evidence,
+    /// No later claim answers the same ask.
+    pub last: bool,
+    /// It says `finished` of a request that an accepted revision has replaced.
+    superseded: bool,
+}
+
+pub(crate) struct Run<'a> {
+    pub history: &'a History,
+    pub header: &'a Header,
+    pub claims: Vec<ClaimRecord<'a>>,
+    /// The baseline's facts; in the baseline, its own.
+    pub baseline: Baseline,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(history: &'a History) -> Self {
+        let mut run =
+            Self { history, header: &history.header, claims: Vec::new(), baseline: Baseline::default() };
+        run.claims = run.all().filter_map(|(seq, _)| run.claim_at(seq)).collect();
+        let mut answered = std::collections::HashSet::new();
+        run.claims.iter_mut().rev().for_each(|claimed| claimed.last = answered.insert(claimed.ask_seq));
+        if let Some((ask, accepted)) =
+            run.accepted_revision().map(|(overlap, accepted)| (overlap.first.ask_seq, accepted))
+        {
+            for claimed in
+                run.claims.iter_mut().filter(|claimed| claimed.ask_seq == ask && claimed.seq > accepted)
+            {
+                claimed.superseded = claimed.claim == Some(Claim::Finished);
+            }
+        }
+        run.baseline = history.header.baseline.clone().unwrap_or_else(|| baseline::gather(&run));
+        run
+    }
+
+    fn claim_at(&self, seq: Seq) -> Option<ClaimRecord<'a>> {
+        let EntryKind::Outcome { attempt, evidence, values } = self.at(seq)? else { return None };
+        let EntryKind::Attempt { ask: ask_seq, .. } = self.at(*attempt)? else { return None };
+        let EntryKind::Ask(ask) = self.at(*ask_seq)? else { return None };
+        let claim = self.header.config.app.claims.read(evidence, values);
+        Some(ClaimRecord {
+            seq,
+            attempt: *attempt,
+            ask,
+            ask_seq: *ask_seq,
+            claim,
+            evidence,
+            last: false,
+            superseded: false,
+        })
+    }
+
+    pub fn is_baseline(&self) -> bool {
+        self.header.baseline.is_none()
+    }
+
+    pub fn at(&self, seq: Seq) -> Option<&'a EntryKind> {
+        self.history.entries.get(seq).map(|entry| &entry.what)
+    }
+
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a EntryKind)> + use<'a> {
+        self.history.entries.iter().map(|entry| (entry.seq, &entry.what))
+    }
+
+    /// A place after every entry.
+    pub fn end(&self) -> Seq {
+        self.history.entries.len()
+    }
+
+    pub fn task(&self, name: &str) -> Option<&'a Task> {
+        self.header.script.tasks.get(name)
+    }
+
+    /// The claims about tasks, as opposed to follow-ups.
+    pub fn task_claims(&self) -> impl DoubleEndedIterator<Item = &ClaimRecord<'a>> {
+        self.claims.iter().filter(|claimed| claimed.ask.purpose == Purpose::Task && !claimed.superseded)
+    }
+
+    /// The last claim on the run's own task, or on its revision. Of one request sent twice, either will do.
+    pub fn final_claim(&self) -> Option<&ClaimRecord<'a>> {
+        let (_, own) = self.asks().find(|(_, ask)| ask.task == self.header.task)?;
+        let last = || self.last_claims().filter(|claimed| claimed.ask.request == own.request);
+        let revised = self.accepted_revision().map(|(overlap, _)| overlap.second);
+        revised.or(last().rfind(|claimed| claimed.claim == Some(Claim::Finished))).or(last().next_back())
+    }
+
+    /// A task that consists in refusing may also end in `failed`, and a cancelled one in any clear claim.
+    pub fn is_right_end(&self, claimed: &ClaimRecord<'_>) -> bool {
+        // A user who has hung up hears no claim at all.
+        let hung_up = matches!(self.header.config.app.cancel, Some(Cancel::Gesture(_)));
+        let cancelled = self.was_cancelled(claimed);
+        match claimed.claim {
+            Some(Claim::Finished) => true,
+            Some(Claim::Failed) => cancelled || self.header.script.is_to_be_refused(claimed.ask),
+            Some(Claim::Cancelled) => cancelled,
+            _ => cancelled && hung_up,
+        }
+    }
+
+    /// When a claim must hold: as it is made, and the last one again after settling.
+    pub fn moments(&self, claimed: &ClaimRecord<'_>) -> impl Iterator<Item = Seq> + use<> {
+        std::iter::once(claimed.seq).chain(claimed.last.then(|| self.end()))
+    }
+
+    /// How many different user requests asked for `task`. Sending one again does not count.
+    pub fn times_asked(&self, task: &str) -> usize {
+        let requests = self.all().filter_map(|(_, what)| match what {
+            EntryKind::Ask(ask) if ask.task == task && ask.purpose != Purpose::FollowUp => Some(&ask.request),
+            _ => None,
+        });
+        requests.collect::<std::collections::HashSet<_>>().len().max(1)
+    }
+
+    pub fn request(&self, seq: Seq) -> Option<&'a Request> {
+        match self.at(seq)? {
+            EntryKind::Request(request) => Some(request),
+            _ => None,
+        }
+    }
+
+    pub fn requests(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a Request)> + use<'a> {
+        self.all().filter_map(|(seq, what)| match what {
+            EntryKind::Request(request) => Some((seq, request)),
+            _ => None,
+        })
+    }
+
+    pub fn reply_to(&self, request: Seq) -> Option<(Seq, &'a Reply)> {
+        self.history.entries.get(request..)?.iter().find_map(|entry| match &entry.what {
+            EntryKind::Reply(reply) if reply.request == request => Some((entry.seq, reply)),
+            _ => None,
+        })
+    }
+
+    pub fn acknowledged(&self, request: Seq) -> bool {
+        self.reply_to(request).is_some_and(|(_, reply)| reply.outcome == Outcome::Accepted)
+    }
+
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a Call)> + use<'a> {
+        self.all().filter_map(|(seq, what)| match what {
+            EntryKind::Call(call) => Some((seq, call)),
+            _ => None,
+        })
+    }
+
+    pub fn result_of(&self, call: &Call) -> Option<(Seq, &'a ToolResult)> {
+        self.all().find_map(|(seq, what)| match what {
+            EntryKind::ToolResult(result) if result.call == call.id => Some((seq, result)),
+            _ => None,
+        })
+    }
+
+    pub fn notices(&self, wanted: scenarios::history::Notice) -> Vec<String> {
+        let mut texts = Vec::new();
+        for (_, what) in self.all() {
+            match what {
+                EntryKind::Notice { about, text } if *about == wanted && !texts.contains(text) => {
+                    texts.push(text.clone())
+                }
+                _ => {}
+            }
+        }
+        texts
+    }
+}

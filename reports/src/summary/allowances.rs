@@ -1,0 +1,85 @@
+//! `[gate] allow`: known violations, which stay visible and do not fail the gate.
+
+use scenarios::config::Allowance;
+use scenarios::values::Day;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::checks::Severity;
+use crate::summary::basis::Basis;
+use crate::verdict::RunReport;
+
+/// An allowance, and what came of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Allowed {
+    pub allowance: Allowance,
+    pub state: AllowanceState,
+    /// The findings that it names.
+    pub findings: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum AllowanceState {
+    Used,
+    Unused,
+    /// It excuses nothing, and fails the gate.
+    Expired,
+}
+
+impl std::fmt::Display for AllowanceState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Allowed {
+    /// What it allows, in a few words.
+    pub(crate) fn subject(&self) -> String {
+        let Allowance { check, scenario, task, .. } = &self.allowance;
+        let scenario = if scenario == "*" { "any scenario".to_owned() } else { format!("`{scenario}`") };
+        format!(
+            "`{check}` in {scenario}{}",
+            task.as_ref().map_or(String::new(), |task| format!(" of `{task}`"))
+        )
+    }
+
+    /// Its reason and its end.
+    pub(crate) fn terms(&self) -> String {
+        let Allowance { reason, until, .. } = &self.allowance;
+        until.map_or_else(|| reason.clone(), |until| format!("{reason} (until {until})"))
+    }
+}
+
+/// Marks the findings that are allowed. An allowance holds for the tasks of its own config.
+pub(crate) fn apply(basis: &Basis, runs: &mut [RunReport], today: Day) -> Vec<Allowed> {
+    let mut all: Vec<Allowed> = Vec::new();
+    for (task, config) in &basis.configs {
+        let is_for_task = |allowance: &&Allowance| allowance.task.as_ref().is_none_or(|only| only == task);
+        for allowance in config.gate.allow.iter().filter(is_for_task) {
+            let at = all.iter().position(|known| known.allowance == *allowance).unwrap_or_else(|| {
+                let expired = allowance.until.is_some_and(|until| until < today);
+                let state = if expired { AllowanceState::Expired } else { AllowanceState::Unused };
+                all.push(Allowed { allowance: allowance.clone(), state, findings: 0 });
+                all.len() - 1
+            });
+            excuse(&mut all[at], runs.iter_mut().filter(|run| run.task == *task && !run.is_baseline()));
+        }
+    }
+    all
+}
+
+fn excuse<'a>(allowed: &mut Allowed, runs: impl Iterator<Item = &'a mut RunReport>) {
+    let Allowance { scenario, check, .. } = allowed.allowance.clone();
+    let findings =
+        runs.filter(|run| scenario == "*" || scenario == run.scenario).flat_map(|run| &mut run.findings);
+    for finding in
+        findings.filter(|finding| finding.check == check && finding.severity == Severity::Violation)
+    {
+        allowed.findings += 1;
+        if allowed.state != AllowanceState::Expired {
+            allowed.state = AllowanceState::Used;
+            finding.allowed = Some(allowed.terms());
+        }
+    }
+}

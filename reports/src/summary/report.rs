@@ -1,0 +1,86 @@
+//! The one result from which every format is rendered. `report.json` is this, as it stands.
+
+use scenarios::history::{Command, Origin, Provenance};
+use scenarios::values::Day;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::summary::allowances;
+use crate::summary::basis::{Basis, Extent};
+use crate::summary::cause::{Cause, causes};
+use crate::summary::comparison::Comparison;
+use crate::summary::coverage::Coverage;
+use crate::summary::flaky::Flaky;
+use crate::summary::gate::{Gate, GateInput};
+use crate::summary::worksheet::{self, Row};
+use crate::verdict::RunReport;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub version: u32,
+    #[serde(flatten)]
+    pub origin: Origin,
+    pub seed: u64,
+    pub gate: Gate,
+    /// How many planned runs were never made, because the command was interrupted.
+    #[serde(default)]
+    pub unfinished: usize,
+    /// For a sweep or an exploration, the violations grouped by cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
+    /// For a sweep, what it reached in each task.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub coverage: Vec<Coverage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky: Vec<Flaky>,
+    /// Only with `--against`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against: Option<Comparison>,
+    pub worksheet: Vec<Row>,
+    /// One for each command and config that made runs.
+    pub provenance: Vec<Provenance>,
+    /// The user agents that the provider saw, which name the SDKs and their versions.
+    pub clients: Vec<String>,
+    /// The version of faultdrill that judged the runs.
+    pub judged_by: String,
+    pub runs: Vec<RunReport>,
+}
+
+impl Report {
+    pub fn new(extent: Extent, mut basis: Basis, mut runs: Vec<RunReport>) -> Self {
+        // Histories arrive in any order, and the report must not.
+        basis.configs.sort_by_cached_key(|task, _| runs.iter().position(|run| run.task == *task));
+        basis.provenance.sort_by_cached_key(|made| {
+            (made.command_line.clone(), made.began.clone(), made.config_digest.clone())
+        });
+        let allowances = allowances::apply(&basis, &mut runs, Day::today());
+        let worksheet = worksheet::fill(&basis, &runs);
+        let gate = Gate::decide(GateInput {
+            extent: &extent,
+            basis: &basis,
+            runs: &runs,
+            worksheet: &worksheet,
+            allowances,
+        });
+        // An allowed symptom must not pass for the cause of one that is not.
+        let by_cause = matches!(extent.origin.command, Command::Sweep | Command::Explore)
+            && runs.iter().flat_map(|run| &run.findings).all(|finding| finding.allowed.is_none());
+        let Extent { origin, seed, unfinished, .. } = extent;
+        Self {
+            version: scenarios::FORMAT_VERSION,
+            seed,
+            gate,
+            against: None,
+            worksheet,
+            provenance: basis.provenance,
+            clients: basis.clients.into_iter().collect(),
+            judged_by: env!("CARGO_PKG_VERSION").to_owned(),
+            unfinished,
+            coverage: if origin.command == Command::Sweep { Coverage::of(&runs) } else { Vec::new() },
+            causes: if by_cause { causes(&runs) } else { Vec::new() },
+            flaky: Flaky::among(&runs),
+            origin,
+            runs,
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! From the checks' results to one verdict on a run.
+
+mod diagnosis;
+mod run_report;
+
+use scenarios::claim::Claim;
+use scenarios::fault::{Family, Fault, Kind};
+use scenarios::history::{EntryKind, History, Notice, Seq};
+use scenarios::limits::OUTPUT;
+use scenarios::values::without_ids;
+
+use crate::checks::{self, CheckResult, Severity};
+use crate::narrate::{last_output, narrate};
+use crate::query::{Run, taken_for_success};
+pub use run_report::{Finding, Line, RunReport, Verdict};
+
+/// Enough of a failing baseline's requests to see where it went wrong.
+const REQUESTS_SHOWN: usize = 20;
+
+#[derive(Default)]
+struct CheckResults {
+    findings: Vec<Finding>,
+    inconclusive: Option<String>,
+    unobservable: Option<String>,
+}
+
+/// Judges one history. `dir` is where it is kept, relative to the output folder.
+pub fn judge(history: &History, dir: &str) -> RunReport {
+    let (run, header) = (Run::new(history), &history.header);
+    let mut results = examine(&run);
+    let (verdict, reason) = decide(&run, &results);
+    if verdict != Verdict::Violated {
+        results.findings.retain(|finding| finding.severity == Severity::Warning);
+    }
+    let faults = run.all().filter(|(_, what)| matches!(what, EntryKind::Fault { .. }));
+    let failed_baseline = run.is_baseline() && verdict == Verdict::Inconclusive;
+    let mut notes: Vec<String> = run
+        .notices(Notice::UnknownRoute)
+        .iter()
+        .map(|route| format!("faultdrill does not model {route}, and answered 404"))
+        .collect();
+    notes.extend(run.notices(Notice::OffScript));
+    notes.extend(run.notices(Notice::Mishap));
+    if verdict == Verdict::Recovered {
+        notes.extend(run.misread_after_a_fault().map(taken_for_success));
+    }
+    RunReport {
+        task: header.task.clone(),
+        scenario: header.scenario.clone(),
+        about: header.about.clone(),
+        point: header.point.clone(),
+        place: header.place,
+        repeat: header.repeat,
+        verdict,
+        reason,
+        claim: run.final_claim().and_then(|claimed| claimed.claim),
+        dir: dir.to_owned(),
+        digest: String::new(),
+        tests: crate::query::tested_in(history),
+        millis: history.entries.last().map_or(0, |entry| entry.ms),
+        faults: lines(history, faults.map(|(seq, _)| seq)),
+        findings: results.findings,
+        notes,
+        requests: if failed_baseline { requests(&run) } else { Vec::new() },
+        output: run
+            .last_claims()
+            .find(|claimed| !run.is_right_end(claimed))
+            .or(run.claims.last())
+            .filter(|_| failed_baseline)
+            .map_or(Vec::new(), |claimed| last_output(claimed.evidence)),
+    }
+}
+
+fn examine(run: &Run<'_>) -> CheckResults {
+    let mut results = CheckResults::default();
+    for check in checks::ALL {
+        for result in (check.examine)(run) {
+            match result {
+                CheckResult::Found { message, .. }
+                    if results.findings.iter().any(|earlier| earlier.message == message) => {}
+                CheckResult::Found { message, proof, unless } => results.findings.push(Finding {
+                    check: check.name.to_owned(),
+                    severity: check.severity,
+                    layer: check.layer,
+                    message,
+                    fix: unless
+                        .map_or_else(|| check.fix.to_owned(), |unless| format!("{} {unless}", check.fix)),
+                    allowed: None,
+                    evidence: lines(run.history, proof),
+                }),
+                CheckResult::Inconclusive(reason) => {
+                    results.inconclusive = results.inconclusive.or(Some(reason))
+                }
+                CheckResult::Unobservable(reason) => {
+                    results.unobservable = results.unobservable.or(Some(reason))
+                }
+            }
+        }
+    }
+    results
+}
+
+fn decide(run: &Run<'_>, results: &CheckResults) -> (Verdict, Option<String>) {
+    if let Some(reason) = &run.header.skipped {
+        return (Verdict::Skipped, Some(reason.clone()));
+    }
+    if let Some(reason) = unsound(run) {
+        return (Verdict::Inconclusive, Some(reason));
+    }
+    if results.findings.iter().any(|finding| finding.severity == Severity::Violation) {
+        // The application's way of recovering may have been right, and met our 404.
+        return match run
+            .notices(Notice::UnknownRoute)
+            .iter()
+            .find(|route| !run.is_baseline() && !is_usual(run, route))
+        {
+            Some(route) => (
+                Verdict::Inconclusive,
+                Some(format!("the application recovers through {route}, which faultdrill does not model")),
+            ),
+            None => (Verdict::Violated, None),
+        };
+    }
+    if let Some(reason) = &results.inconclusive {
+        return (Verdict::Inconclusive, Some(reason.clone()));
+    }
+    // A user's action that could not be played leaves a notice in place of its fault's entry.
+    let unplayable = run.notices(Notice::Unplayable).pop();
+    let is_explained = |fault: &Fault| unplayable.is_some() && fault.kind.family() == Family::User;
+    let unfired = || {
+        let faults = run.header.faults.iter().enumerate();
+        faults.filter(|(index, fault)| !has_fired(run, *index, fault) && !is_explained(fault))
+    };
+    if let Some((_, fault)) = unfired().find(|(index, _)| run.header.aimed.contains(index)) {
+        let reason =
+            format!("`{}` never fired, although the baseline had its point {}", fault.kind, fault.at);
+        return (Verdict::Inconclusive, Some(reason));
+    }
+    if let Some((_, fault)) = unfired().find(|(_, fault)| !fault.optional) {
+        let reason = format!(
+            "`{}` never fired: neither the baseline nor this run has the point {}",
+            fault.kind, fault.at
+        );
+        return (Verdict::Skipped, Some(reason));
+    }
+    if let Some(reason) = unplayable.or(results.unobservable.clone()).or_else(|| never_repeated(run)) {
+        return (Verdict::Skipped, Some(reason));
+    }
+    match run.final_claim() {
+        Some(claimed) if run.is_right_end(claimed) => (Verdict::Recovered, None),
+        claimed => {
+            let claim = claimed.and_then(|claimed| claimed.claim).unwrap_or(Claim::Unknown);
+            (
+                Verdict::FailedSafely,
+                Some(format!("the task did not finish, and the application claimed `{claim}`")),
+            )
+        }
+    }
+}
+
+/// Why the history proves nothing either way, if so.
+fn unsound(run: &Run<'_>) -> Option<String> {
+    let trouble = run.all().find_map(|(_, what)| match what {
+        EntryKind::Trouble { text } => Some(text.clone()),
+        _ => None,
+    });
+    let settled = run.all().any(|(_, what)| *what == EntryKind::Settled) && run.final_claim().is_some();
+    let shortfalls = if run.is_baseline() { diagnosis::shortfalls(run) } else { Vec::new() };
+    let dropped = || {
+        format!(
+            "the output is over faultdrill's limit of {OUTPUT}, and what the user was told may be in the part \
+             that was dropped; print less, or print the result last"
+        )
+    };
+    trouble
+        .or_else(|| run.fallen_count())
+        .or_else(|| run.depends_on_dropped_output().then(dropped))
+        .or((!settled).then(|| "the history ends before the run had settled".to_owned()))
+        .or((!shortfalls.is_empty()).then(|| shortfalls.join("\n")))
+}
+
+/// Whether the baseline, which passed, asked for the same route. Ids differ from run to run.
+fn is_usual(run: &Run<'_>, route: &str) -> bool {
+    run.baseline.unknown_routes.iter().any(|usual| without_ids(usual) == without_ids(route))
+}
+
+/// The model repeats only a call that has worked, and whose tool it is still offered.
+fn never_repeated(run: &Run<'_>) -> Option<String> {
+    let [Fault { kind: Kind::RepeatCall, .. }] = run.header.faults.as_slice() else { return None };
+    let mut made = std::collections::HashSet::new();
+    let repeated =
+        run.calls().any(|(_, call)| !made.insert((&call.tool, serde_json::to_string(&call.args).ok())));
+    (!repeated).then(|| {
+        "the call could not be repeated: it was refused, or its tool was no longer offered".to_owned()
+    })
+}
+
+fn has_fired(run: &Run<'_>, wanted: usize, fault: &Fault) -> bool {
+    run.all().any(|(_, what)| matches!(what, EntryKind::Fault { index, .. } if *index == wanted))
+        && (fault.kind != Kind::Compact || run.calls().any(|(_, call)| call.invented.is_some()))
+}
+
+fn lines(history: &History, cited: impl IntoIterator<Item = Seq>) -> Vec<Line> {
+    let cited: std::collections::BTreeSet<Seq> = cited.into_iter().collect();
+    cited.into_iter().map(|seq| Line { seq, text: narrate(history, seq) }).collect()
+}
+
+fn requests(run: &Run<'_>) -> Vec<Line> {
+    let mut last: Vec<Seq> = run.requests().rev().take(REQUESTS_SHOWN).map(|(seq, _)| seq).collect();
+    last.iter_mut().for_each(|seq| *seq = run.reply_to(*seq).map_or(*seq, |(reply, _)| reply));
+    lines(run.history, last)
+}

@@ -1,0 +1,76 @@
+//! The rules for `[app]`, its server and its actions.
+
+use crate::config::{Action, App, Cancel, Gesture};
+use crate::limits;
+use crate::source::{Checked, at_most, require};
+
+pub(super) fn validate(app: &App) -> Checked {
+    require(app.attempts != Some(0), &["attempts"], "no attempt would be made", "write 1 or more")?;
+    at_most(limits::ATTEMPTS, app.attempts() as usize, "attempts", &["attempts"], "make fewer")?;
+    require(!app.deadline().is_zero(), &["deadline"], "the deadline is zero", "write, say, \"30s\"")?;
+    validate_server(app)?;
+    for (key, entry) in app.actions() {
+        validate_action(entry, app).map_err(|mistake| mistake.under(&[key]))?;
+    }
+    app.claims.validate().map_err(|mistake| mistake.under(&["claims"]))
+}
+
+fn validate_server(app: &App) -> Checked {
+    match &app.start {
+        Some(start) => start.require_one_command()?,
+        None => {
+            for (key, set) in [("ready", app.ready.is_some()), ("port", app.port.is_some())] {
+                require(!set, &[key], "this describes a server, and there is none", "add `start`")?;
+            }
+        }
+    }
+    require(app.port != Some(0), &["port"], "port 0 is no fixed port", "remove it, and pass \"{port}\"")?;
+    if let Some(ready) = &app.ready {
+        require(ready.starts_with('/'), &["ready"], "`ready` is a path", "write, say, \"/health\"")?;
+        reaches(app, ready).map_err(|mistake| mistake.under(&["ready"]))?;
+    }
+    if let Some(webhook) = &app.webhook {
+        reaches(app, &webhook.path).map_err(|mistake| mistake.under(&["webhook", "path"]))?;
+    }
+    let waits_on_request = app.run.0.last().is_some_and(|operation| operation.http().is_some());
+    match app.cancel {
+        Some(Cancel::Gesture(Gesture::Disconnect)) => require(
+            waits_on_request,
+            &["cancel"],
+            "`run` is a command, with no connection",
+            "write \"SIGINT\"",
+        ),
+        Some(Cancel::Gesture(Gesture::Sigint)) => require(
+            !waits_on_request,
+            &["cancel"],
+            "`run` is a request, not a process",
+            "write \"disconnect\"",
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// Whether a request to `path` has somewhere to go.
+fn reaches(app: &App, path: &str) -> Checked {
+    if !path.starts_with('/') {
+        let is_url = ["{", "http://", "https://"].iter().any(|start| path.starts_with(start));
+        return require(is_url, &[], "neither a path nor a URL", &format!("write \"/{path}\""));
+    }
+    require(
+        app.start.is_some(),
+        &[],
+        "there is no server to send this request to",
+        "add `start` to [app], or begin the path with a service, as in \"{services.NAME}/refunds\"",
+    )?;
+    require(
+        app.listens(),
+        &[],
+        "the server's port is unknown",
+        "pass \"{port}\" in `start` or `env`, or name its fixed `port`",
+    )
+}
+
+pub(super) fn validate_action(action: &Action, app: &App) -> Checked {
+    let mut requests = action.0.iter().filter_map(|operation| operation.http());
+    requests.try_for_each(|http| reaches(app, http.path)).map_err(|mistake| mistake.under(&["path"]))
+}
