@@ -21,8 +21,7 @@ pub use file::ReadError;
 pub use header::{Baseline, Header};
 pub use json_text::JsonText;
 #[doc(hidden)]
-pub use legacy::derive_facts;
-pub use legacy::sighting::{Sighting, Tool, text_of};
+pub use legacy::{derive_facts, text_of};
 pub use model_request::{ModelMessage, ModelRequest, OfferedTool, Speaker};
 pub use operation::{Access, Intent, Operation, Outcome, digest};
 pub use origin::{Command, Origin, Shard};

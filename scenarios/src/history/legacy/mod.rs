@@ -5,11 +5,12 @@
 
 mod model_request;
 mod model_text;
-pub(super) mod sighting;
 
 use serde_json::Value;
 
-use super::{Change, Entry, EntryKind, Fields, Intent, Operation, Outcome, Reply, Request};
+pub use model_request::text_of;
+
+use super::{Access, Change, Entry, EntryKind, Fields, Intent, Operation, Outcome, Reply, Request};
 use crate::point::{Point, Role};
 use crate::values::without_ids;
 
@@ -48,6 +49,14 @@ pub(super) fn upgrade(entries: &mut [Entry]) {
 pub fn derive_facts(what: &mut EntryKind, earlier: &[Entry]) {
     let ids = if matches!(what, EntryKind::Request(_)) { conversation_ids(earlier) } else { Vec::new() };
     derive(what, earlier, &ids);
+}
+
+impl Request {
+    /// For a request whose facts have not been derived yet.
+    #[doc(hidden)]
+    pub fn is_read(&self) -> bool {
+        Access::of_http(&self.method) == Access::Read
+    }
 }
 
 fn conversation_ids(entries: &[Entry]) -> Vec<String> {
