@@ -49,6 +49,14 @@ def test_a_server_is_stopped_with_sigterm_and_its_log_can_be_the_claim(tmp_path)
     assert (tmp_path / "goodbye").read_text() == "stopped"
 
 
+def test_an_sse_frame_of_several_lines_matches_a_json_claim(tmp_path):
+    settings = 'env.SSE = "yes"\nclaims.finished = { json = "/status", equals = "done" }'
+    drilled = drill_text(SERVER + STATE + settings, tmp_path, "baseline")
+
+    assert entries(drilled, "baseline", "outcome")[0]["evidence"]["stdout"].count("data: ") == 4
+    assert [(run["verdict"], run["claim"]) for run in drilled.runs()] == [("recovered", "finished")]
+
+
 def test_setup_and_cleanup_reach_the_server_and_resume_follows_a_kill(tmp_path):
     config = SERVER.replace('{ path = "/login" }, ', "") + STATE
     config += 'setup = { path = "/login" }\ncleanup = { path = "/home" }\n'

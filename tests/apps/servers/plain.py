@@ -53,7 +53,12 @@ class Handler(BaseHTTPRequestHandler):
         print("turn finished", flush=True)
         with (state / "served.txt").open("a") as served:
             served.write("once\n")
-        self.reply(200, text)
+        if "SSE" in os.environ:
+            lines = json.dumps({"status": "done", "text": text}, indent=1).splitlines()
+            frame = "event: result\n" + "".join(f"data: {line}\n" for line in lines) + "\n"
+            self.reply(200, frame, {"Content-Type": "text/event-stream"})
+        else:
+            self.reply(200, text)
 
     def reply(self, status, text, headers=None):
         self.send_response(status)
