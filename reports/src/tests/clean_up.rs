@@ -2,7 +2,7 @@
 
 use scenarios::claim::Claim;
 use scenarios::fault::{Kind, Times};
-use scenarios::history::{Change, EntryKind, Reply, Seq};
+use scenarios::history::{Change, EntryKind, Seq};
 use scenarios::point::{Point, Role};
 
 use super::builder::{HistoryBuilder, QUESTION};
