@@ -84,7 +84,7 @@ fn unfit_arguments(run: &Run<'_>, seen: &[ModelRequest]) -> Vec<String> {
     for (_, call) in run.calls() {
         let tool = seen.iter().flat_map(|each| &each.tools).find(|tool| tool.name == call.tool);
         let error =
-            tool.and_then(|tool| schema_error(&Value::Object(call.args.clone()), &tool.parameters.value()));
+            tool.and_then(|tool| schema_error(&Value::Object(call.args.clone()), tool.parameters.value()));
         let cause = error
             .map(|error| format!("mend the `args` of `{}`, which do not fit its schema: {error}", call.tool));
         causes.extend(cause.filter(|cause| !causes.contains(cause)));
