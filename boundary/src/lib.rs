@@ -1,5 +1,31 @@
-//! Records what crosses an application's boundaries, and injects faults there.
+//! Records what crosses an application's boundaries, and injects faults there. It knows no vendor:
+//! the provider and each service are [`Endpoint`]s behind the same fault layer.
+//!
+//! This crate is an internal part of faultdrill. Any release may change its items.
 
 #![doc(hidden)]
 
+mod endpoint;
+mod exchange;
+mod fault_layer;
+mod injector;
+mod message;
+mod recorder;
+mod replies;
+mod runtime;
+mod service;
+mod state;
 pub mod timing;
+mod transport;
+
+pub use endpoint::{Applied, Endpoint, Handled};
+pub use exchange::{Description, Exchange};
+pub use fault_layer::{admit, listen};
+pub use injector::{DueFault, Injector, points_of};
+pub use message::{Frame, HttpReply, HttpRequest, ReplyError, to_json};
+pub use recorder::Recorder;
+pub use replies::Replies;
+pub use runtime::{Harness, Runtime};
+pub use service::{Backend, BackendError, EffectIndex, ServiceEndpoint, plain_error_reply};
+pub use state::State;
+pub use transport::{Ending, Framing, Listener, Peer, ReplyPart, TlsProxy, authority_certificate};

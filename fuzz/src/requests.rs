@@ -4,8 +4,9 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use boundary::{Handled, HttpRequest, ReplyPart, State};
 use http::HeaderMap;
-use mock_provider::{Handled, Incoming, Output, Provider, Wake};
+use mock_provider::{Provider, Task, Wake};
 use regex::{Captures, Regex};
 use scenarios::config::Config;
 use scenarios::history::Seq;
@@ -26,6 +27,7 @@ static STAND_IN: LazyLock<Regex> = LazyLock::new(|| Regex::new("@([a-z]+)@").exp
 
 struct Client {
     provider: Provider,
+    state: State,
     ids: HashMap<String, String>,
     timers: Vec<Wake>,
     open: Vec<Seq>,
@@ -35,18 +37,25 @@ pub fn run(input: &str) {
     let mut lines = input.lines();
     let name = lines.next().unwrap_or_default();
     let faults = CATALOGUE.iter().filter(|each| each.name == name).flat_map(|each| each.faults.clone());
-    let provider = Provider::new(SCRIPT.clone(), faults.collect(), 1, 0);
-    let mut client = Client { provider, ids: HashMap::new(), timers: Vec::new(), open: Vec::new() };
+    let (provider, state) = (Provider::new(SCRIPT.clone(), 1, 0), State::new(faults.collect()));
+    let mut client = Client { provider, state, ids: HashMap::new(), timers: Vec::new(), open: Vec::new() };
     for line in lines {
         match line {
-            "wait" => client.timers.pop().into_iter().for_each(|wake| client.provider.wake(&wake)),
-            "leave" => client.open.pop().into_iter().for_each(|seq| client.provider.disconnected(seq)),
+            "wait" => client
+                .timers
+                .pop()
+                .into_iter()
+                .for_each(|wake| client.provider.wake(&wake, &mut client.state)),
+            "leave" => client.open.pop().into_iter().for_each(|seq| {
+                client.state.replies.mark_closed(seq);
+                client.provider.disconnected(seq, &mut client.state);
+            }),
             _ => drop(client.send(line)),
         }
         client.collect();
     }
-    client.provider.heal();
-    client.provider.settle();
+    client.state.heal();
+    client.provider.settle(&mut client.state);
     client.collect();
 }
 
@@ -61,29 +70,30 @@ impl Client {
             .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
             .collect();
         let body = words.next().unwrap_or_default().to_owned();
-        let request = Incoming::new(method, target.path_and_query()?.as_str(), headers, body.into());
-        let label = self.provider.label(&request);
-        let (exchange, _) = self.provider.admit(request, label);
-        match self.provider.handle(&exchange) {
-            Handled::Now(answer) if answer.status >= 400 => {
-                let refusal: Value = serde_json::from_slice(&answer.body).expect("an error is JSON");
+        let request = HttpRequest::new(method, target.path_and_query()?.as_str(), headers, body.into());
+        let (exchange, handled) = self.provider.receive(request, &mut self.state);
+        match handled {
+            Handled::Now(reply) if reply.status >= 400 => {
+                let refusal: Value = serde_json::from_slice(&reply.body).expect("an error is JSON");
                 assert!(refusal["error"]["message"].is_string(), "{refusal}");
             }
-            Handled::Now(answer) => self.learn(&answer.body),
-            Handled::Stream(_) | Handled::Later => self.open.push(exchange.seq),
+            Handled::Now(reply) => self.learn(&reply.body),
+            Handled::Stream(..) | Handled::Later => self.open.push(exchange.seq),
         }
         Some(())
     }
 
     fn collect(&mut self) {
-        for output in self.provider.take_outputs() {
-            match output {
-                Output::Frames(_, bytes) => self.learn(&bytes),
-                Output::Reply(_, answer) => self.learn(&answer.body),
-                Output::After(_, wake) | Output::Act(_, wake) | Output::IfRead(.., wake) => {
-                    self.timers.push(wake)
-                }
-                _ => {}
+        for (_, part) in self.state.replies.take_unsent() {
+            match part {
+                ReplyPart::Bytes(bytes) => self.learn(&bytes),
+                ReplyPart::Whole(reply) => self.learn(&reply.body),
+                ReplyPart::End(_) => {}
+            }
+        }
+        for task in self.provider.take_tasks() {
+            if let Task::After(_, wake) | Task::Perform(_, wake) | Task::WhenRead(.., wake) = task {
+                self.timers.push(wake);
             }
         }
     }

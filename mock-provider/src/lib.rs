@@ -3,40 +3,34 @@
 //! [`Mock`] is all that this crate promises. The items that its documentation hides are there for
 //! faultdrill's own crates, and may change in any release.
 
-mod agents;
-mod chat;
-mod drill;
-mod foundry;
-mod generation;
-mod http_message;
-mod ids;
-mod injector;
+mod azure;
+mod context;
+mod json;
 mod mcp;
 mod mock;
 mod model;
-mod paging;
+mod openai;
 mod protocol;
 mod provider;
-mod recent;
-mod refusals;
-mod responses;
-mod sandbox;
-mod stage;
-mod stateless;
-mod wire;
+mod server;
+mod store;
+mod task;
+mod turn;
+mod vendor;
+mod webhook;
+
+/// The first one also answers the paths that none of them owns.
+const VENDORS: &[&dyn vendor::Vendor] = &[&openai::OpenAi, &azure::Azure];
 
 pub use mock::Mock;
 #[doc(hidden)]
 pub use {
-    agents::Order,
-    drill::{Backend, Director, Drill},
-    http_message::{Answer, Exchange, Incoming},
-    injector::points_of,
-    mcp::{McpCall, McpRequest, McpResult},
-    mock::refuse_unservable,
+    mcp::{McpCall, McpError, McpOutput, McpRequest, McpResult, McpTool},
+    mock::{Unservable, refuse_unservable},
     model::example_of,
-    protocol::{Handled, Label},
+    openai::{Order, SavedTurn, TranscriptError},
     provider::Provider,
-    stage::{Ending, Output, Wake},
-    wire::{Listener, authority_certificate},
+    server::{Callouts, McpEndpoint, ProviderServer, base_url, variables, withheld_variables},
+    task::{Task, Wake, WakeReason},
+    vendor::{AppSetup, Precedence, Variable},
 };

@@ -6,11 +6,27 @@ use serde_json::{Map, Value};
 
 use crate::model::Model;
 
-/// What the model is told when the application does not approve a call.
-pub(crate) const DENIED: &str = "The call was not approved.";
+pub type McpResult = Result<McpOutput, McpError>;
 
-/// A call's output as a string, or the server's list of tools; else what went wrong.
-pub type McpResult = Result<Value, String>;
+#[derive(Debug, Clone, PartialEq)]
+pub enum McpOutput {
+    /// A call's result, as the model is shown it.
+    Text(String),
+    Tools(Vec<McpTool>),
+}
+
+/// What the model is told of a call that failed.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct McpError(pub String);
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct McpTool {
+    pub name: String,
+    pub description: Option<String>,
+    pub input_schema: Value,
+    pub annotations: Value,
+}
 
 /// One exchange with an MCP server, for the harness to make.
 #[derive(Debug)]
@@ -29,90 +45,67 @@ pub struct McpCall {
     pub point: Point,
 }
 
-/// A tool of type `mcp`, as either API is given it.
-#[derive(Clone)]
-pub(crate) struct McpServer(Value);
+impl McpOutput {
+    pub(crate) fn text(&self) -> &str {
+        match self {
+            Self::Text(text) => text,
+            Self::Tools(_) => "",
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct McpServer {
+    pub label: String,
+    /// A connector or a local process has none.
+    pub url: Option<String>,
+    pub headers: Vec<(String, String)>,
+    /// All of them, if absent.
+    pub allowed_tools: Option<Vec<String>>,
+    /// The only tools that may be called without approval. If absent, none needs approval.
+    pub approved_tools: Option<Vec<String>>,
+}
 
 impl McpServer {
-    pub fn among(tools: &Value) -> Vec<Self> {
-        tools
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|tool| tool["type"] == "mcp")
-            .cloned()
-            .map(Self)
-            .collect()
-    }
-
-    pub fn label(&self) -> &str {
-        self.0["server_label"].as_str().unwrap_or_default()
-    }
-
-    /// The Agents API keeps the connection's settings apart.
-    fn connection(&self) -> &Value {
-        self.0.get("transport").unwrap_or(&self.0)
-    }
-
-    /// A connector or a local process has none.
-    pub fn url(&self) -> Option<&str> {
-        self.connection()["server_url"].as_str()
-    }
-
     pub fn allows(&self, tool: &str) -> bool {
-        let allowed = &self.0["allowed_tools"];
-        allowed
-            .as_array()
-            .or(allowed["tool_names"].as_array())
-            .is_none_or(|names| names.iter().any(|name| name == tool))
+        self.allowed_tools.as_ref().is_none_or(|names| names.iter().any(|name| name == tool))
     }
 
-    /// The Responses API asks unless it is told not to.
     pub fn needs_approval(&self, tool: &str) -> bool {
-        let rule = &self.0["require_approval"];
-        let mut waived = rule["never"]["tool_names"].as_array().into_iter().flatten();
-        rule != "never" && !waived.any(|name| name == tool)
+        self.approved_tools.as_ref().is_some_and(|names| names.iter().all(|name| name != tool))
+    }
+
+    /// The server among `servers` on which `call` is made.
+    pub fn of<'a>(call: &Call, servers: &'a [Self]) -> Option<&'a Self> {
+        servers.iter().find(|server| Some(&server.label) == call.mcp.as_ref())
     }
 
     /// The request that makes `call`, or lists the tools.
     pub fn request(&self, call: Option<&Call>, model: &Model) -> McpRequest {
-        let connection = self.connection();
-        let given = connection["headers"].as_object().into_iter().flatten();
-        let mut headers: Vec<_> =
-            given.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect();
-        if let Some(token) = connection["authorization"].as_str() {
-            let scheme = if token.contains(' ') { "" } else { "Bearer " };
-            headers.push(("authorization".to_owned(), format!("{scheme}{token}")));
-        }
         let call = call.map(|call| McpCall {
             tool: call.tool.clone(),
             args: call.args.clone(),
             point: model.label_mcp(call),
         });
-        let (label, url) = (self.label().to_owned(), self.url().unwrap_or_default().to_owned());
-        McpRequest { label, url, headers, call }
+        let (label, url) = (self.label.clone(), self.url.clone().unwrap_or_default());
+        McpRequest { label, url, headers: self.headers.clone(), call }
     }
 }
 
-impl Model {
-    /// The script's MCP tools that these servers put on offer. Whether a server really has one
-    /// shows when it is called.
-    pub fn mcp_tools(&self, servers: &[McpServer]) -> Vec<String> {
-        if servers.is_empty() {
-            return Vec::new();
-        }
-        let of_helpers =
-            self.script.helpers.values().flat_map(|helper| &helper.model).flat_map(|step| step.iter());
-        let moves = self.script.tasks.values().flat_map(|task| task.moves()).chain(of_helpers);
-        let on_offer = |(label, tool): &(&String, &String)| {
-            servers
-                .iter()
-                .any(|server| server.label() == *label && server.url().is_some() && server.allows(tool))
-        };
-        moves
-            .filter_map(|step| step.mcp.as_ref().zip(step.call.as_ref()))
-            .filter(on_offer)
-            .map(|(_, tool)| tool.clone())
-            .collect()
+/// The script's MCP tools that `servers` offer. Whether a server really has one shows when it is called.
+pub(crate) fn scripted_tools(servers: &[McpServer], model: &Model) -> Vec<String> {
+    if servers.is_empty() {
+        return Vec::new();
     }
+    let of_helpers =
+        model.script.helpers.values().flat_map(|helper| &helper.model).flat_map(|step| step.iter());
+    let moves = model.script.tasks.values().flat_map(|task| task.moves()).chain(of_helpers);
+    let is_offered = |(label, tool): &(&String, &String)| {
+        servers.iter().any(|server| server.label == **label && server.url.is_some() && server.allows(tool))
+    };
+    moves
+        .filter_map(|step| step.mcp.as_ref().zip(step.call.as_ref()))
+        .filter(is_offered)
+        .map(|(_, tool)| tool.clone())
+        .collect()
 }

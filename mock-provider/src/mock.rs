@@ -2,6 +2,7 @@
 
 use std::io::{Error, ErrorKind, Result};
 
+use boundary::{Listener, Runtime};
 use scenarios::config::Config;
 use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::EntryKind;
@@ -10,7 +11,7 @@ use scenarios::scenario::Scenario;
 use scenarios::script::Script;
 use scenarios::source::{Source, suggest};
 
-use crate::{Drill, Listener};
+use crate::server::{ProviderServer, base_url};
 
 /// A provider on a free loopback port, which serves until it is dropped.
 ///
@@ -34,12 +35,12 @@ use crate::{Drill, Listener};
 /// Each constructor takes the text of a `faultdrill.toml`, of which the tasks and helpers count. It
 /// panics outside a Tokio runtime, and fails with [`ErrorKind::InvalidInput`] on a mistake in a text.
 pub struct Mock {
-    drill: Drill,
+    runtime: Runtime,
     listener: Listener,
 }
 
 impl Mock {
-    /// A good day.
+    /// With no fault.
     pub fn start(config: &str) -> Result<Self> {
         Self::serve(parse(config)?, Vec::new())
     }
@@ -70,13 +71,14 @@ impl Mock {
         }
         let (tool_error, agent) = (config.app.tool_error, config.provider.agent.clone());
         let script = Script { tasks: config.tasks, helpers: config.helpers, tool_error, agent };
-        let drill = Drill::new(script, faults, rand::random());
-        Ok(Self { listener: drill.serve_provider(&config.provider)?, drill })
+        let runtime = Runtime::new(faults);
+        let listener = ProviderServer::new(&runtime, script, rand::random()).listen(&config.provider, 0)?;
+        Ok(Self { runtime, listener })
     }
 
     /// What `OPENAI_BASE_URL` would be, with its `/v1`.
     pub fn base_url(&self) -> String {
-        format!("{}/v1", self.listener.url())
+        base_url(&self.listener.url())
     }
 
     /// The faults that have struck so far, such as `lose-ack`. A test in which none did has shown nothing.
@@ -96,7 +98,8 @@ impl Mock {
     }
 
     fn collect(&self, pick: impl Fn(&EntryKind) -> Option<String>) -> Vec<String> {
-        self.drill.with(|provider| provider.entries().iter().filter_map(|entry| pick(&entry.what)).collect())
+        self.runtime
+            .with(|state| state.recorder.entries().iter().filter_map(|entry| pick(&entry.what)).collect())
     }
 }
 
@@ -109,8 +112,16 @@ fn invalid(error: impl ToString) -> Error {
     Error::new(ErrorKind::InvalidInput, error.to_string())
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("`{kind}` at {at} needs {lack}, and the mock alone has none; use `faultdrill run`")]
+pub struct Unservable {
+    kind: Kind,
+    at: String,
+    lack: &'static str,
+}
+
 /// Refuses the faults that need more than a provider and its services.
-pub fn refuse_unservable(faults: &[Fault]) -> std::result::Result<(), String> {
+pub fn refuse_unservable(faults: &[Fault]) -> std::result::Result<(), Unservable> {
     let lack = |fault: &Fault| {
         let at = |role| fault.at.role.contains(&role);
         match fault.kind {
@@ -127,10 +138,8 @@ pub fn refuse_unservable(faults: &[Fault]) -> std::result::Result<(), String> {
             _ => at(Role::Mcp).then_some("an MCP client"),
         }
     };
-    faults.iter().find_map(|fault| Some((fault, lack(fault)?))).map_or(Ok(()), |(fault, lack)| {
-        Err(format!(
-            "`{}` at {} needs {lack}, and the mock alone has none; use `faultdrill run`",
-            fault.kind, fault.at
-        ))
-    })
+    faults
+        .iter()
+        .find_map(|fault| Some((fault, lack(fault)?)))
+        .map_or(Ok(()), |(fault, lack)| Err(Unservable { kind: fault.kind, at: fault.at.to_string(), lack }))
 }

@@ -1,78 +1,138 @@
-//! What each API is to the provider: a table of routes and a state machine.
+//! What each API is to the provider: a table of routes and a state machine with no I/O.
 
+use std::sync::Arc;
+
+use boundary::{Description, DueFault, Exchange, Handled, HttpRequest};
+use parking_lot::Mutex;
+use scenarios::fault::StateFault;
 use scenarios::history::Seq;
 use scenarios::point::Point;
 
-use crate::http_message::{Answer, Exchange, Incoming, Refusal};
-use crate::stage::{Stage, Wake};
+use crate::context::Context;
+use crate::task::Wake;
 
-/// What the injector and the history need to know about a request.
-pub struct Label {
-    pub point: Point,
-    /// Its idempotency key, where the boundary honours one.
-    pub key: Option<String>,
-    /// A side request, which is no fault point.
-    pub side: bool,
-}
-
-impl Label {
-    pub(crate) fn new(point: Point) -> Self {
-        Self { point, key: None, side: false }
-    }
-}
-
-/// How a protocol answers a request.
-#[derive(Debug)]
-pub enum Handled {
-    Now(Answer),
-    /// An event stream with this status, whose frames come as [`Output`]s.
-    Stream(u16),
-    /// The reply comes as an [`Output`].
-    Later,
-}
-
-/// One API. It translates requests for the model and labels points; it decides no fault.
+/// Only a protocol reads and writes its wire format. It decides no fault.
 pub(crate) trait Protocol: Send {
-    /// The label of a request on one of this protocol's routes. `path` is what follows `/v1`.
-    fn label(&self, path: &[&str], request: &Incoming, stage: &Stage) -> Option<Label>;
-    fn handle(
+    /// The typed facts of a request. None if it is on none of this protocol's routes.
+    fn describe(&self, request: &HttpRequest, context: &Context<'_>) -> Option<Description>;
+
+    /// None if the request is on none of its routes.
+    fn handle(&mut self, exchange: &Exchange, context: &mut Context<'_>) -> Option<Handled>;
+
+    /// Performs a fault just before `exchange` is handled, or without one between two messages.
+    /// Match with no wildcard arm, and fire `due` only where it is performed.
+    fn apply_fault(
         &mut self,
-        path: &[&str],
-        exchange: &Exchange,
-        stage: &mut Stage,
-    ) -> Option<Result<Handled, Refusal>>;
-    fn wake(&mut self, _wake: &Wake, _stage: &mut Stage) {}
-    /// The application has closed the connection of this request.
-    fn disconnected(&mut self, _request: Seq, _stage: &mut Stage) {}
-    /// Whether a later request could build on something kept here.
-    fn is_stateful(&self) -> bool {
-        false
+        fault: StateFault,
+        due: &DueFault,
+        exchange: Option<&Exchange>,
+        context: &mut Context<'_>,
+    );
+
+    /// Adds what holds in this protocol to a point on the user's side.
+    fn describe_mark(&self, point: Point) -> Point {
+        point
     }
-    fn forget(&mut self, _stage: &mut Stage) {}
-    /// Drops the older half of what is kept; see [`crate::recent::Recent`].
-    fn age(&mut self, _stage: &mut Stage) {}
-    /// Lets every turn run on as far as it can without the application.
-    fn settle(&mut self, _stage: &mut Stage) {}
+
+    /// Every protocol gets each wake-up, and ignores the ids that are not its own.
+    fn wake(&mut self, _wake: &Wake, _context: &mut Context<'_>) {}
+
+    /// The application has closed the connection of this request.
+    fn disconnected(&mut self, _request: Seq, _context: &mut Context<'_>) {}
+
+    /// Loses all that it has stored.
+    fn forget(&mut self, _context: &mut Context<'_>) {}
+
+    /// Drops the older half of what it has stored; see [`crate::store::Recent`].
+    fn age(&mut self, _context: &mut Context<'_>) {}
+
+    /// Lets every turn continue as far as it can without the application.
+    fn settle(&mut self, _context: &mut Context<'_>) {}
 }
 
-/// The name of a route's point: `template`, with its `*`s, under `/v1`.
-pub(crate) fn route_point(request: &Incoming, template: &str) -> Point {
-    Point::request(format!("{} /v1/{template}", request.method))
+/// For a state machine that a second vendor also serves at its own addresses.
+impl<P: Protocol> Protocol for Arc<Mutex<P>> {
+    fn describe(&self, request: &HttpRequest, context: &Context<'_>) -> Option<Description> {
+        self.lock().describe(request, context)
+    }
+
+    fn handle(&mut self, exchange: &Exchange, context: &mut Context<'_>) -> Option<Handled> {
+        self.lock().handle(exchange, context)
+    }
+
+    fn apply_fault(
+        &mut self,
+        fault: StateFault,
+        due: &DueFault,
+        exchange: Option<&Exchange>,
+        context: &mut Context<'_>,
+    ) {
+        self.lock().apply_fault(fault, due, exchange, context);
+    }
+
+    fn describe_mark(&self, point: Point) -> Point {
+        self.lock().describe_mark(point)
+    }
+
+    fn wake(&mut self, wake: &Wake, context: &mut Context<'_>) {
+        self.lock().wake(wake, context);
+    }
+
+    fn disconnected(&mut self, request: Seq, context: &mut Context<'_>) {
+        self.lock().disconnected(request, context);
+    }
+
+    fn forget(&mut self, context: &mut Context<'_>) {
+        self.lock().forget(context);
+    }
+
+    fn age(&mut self, context: &mut Context<'_>) {
+        self.lock().age(context);
+    }
+
+    fn settle(&mut self, context: &mut Context<'_>) {
+        self.lock().settle(context);
+    }
 }
 
-/// Finds the route of a request in a table of methods and templates, and the ids at its `*`s.
+/// Each line is a method, a path in which `*` stands for an id, and the protocol's name for the route.
+pub(crate) type Routes<R> = [(&'static str, &'static str, R)];
+
+/// The line of [`Routes`] that a request is on.
+pub(crate) struct Routed<'a, R> {
+    pub route: R,
+    /// The segments at the template's `*`s.
+    pub ids: Vec<&'a str>,
+    method: &'static str,
+    template: &'static str,
+}
+
+impl<R> Routed<'_, R> {
+    /// `base` is what comes before the template in the point's name, such as `/v1`.
+    pub fn point(&self, base: &str) -> Point {
+        Point::request([self.method, " ", base, "/", self.template].concat())
+    }
+}
+
+pub(crate) fn segments(path: &str) -> impl Iterator<Item = &str> + Clone {
+    path.split('/').filter(|segment| !segment.is_empty())
+}
+
+/// `path` is the part of the request's path that the templates describe.
 pub(crate) fn find_route<'a, R: Copy>(
-    routes: &[(&str, &'static str, R)],
-    request: &Incoming,
-    path: &[&'a str],
-) -> Option<(R, &'static str, Vec<&'a str>)> {
-    routes.iter().find_map(|&(method, template, route)| {
-        let parts = || template.split('/').zip(path);
-        let fits = request.method == method
-            && template.split('/').count() == path.len()
-            && parts().all(|(wanted, actual)| wanted == "*" || wanted == *actual);
-        fits.then(|| {
-            (route, template, parts().filter(|(wanted, _)| *wanted == "*").map(|(_, id)| *id).collect())
-        })
+    routes: &Routes<R>,
+    request: &HttpRequest,
+    path: impl Iterator<Item = &'a str> + Clone,
+) -> Option<Routed<'a, R>> {
+    routes.iter().filter(|(method, ..)| request.method == *method).find_map(|&(method, template, route)| {
+        let (mut rest, mut ids) = (path.clone(), Vec::new());
+        for wanted in template.split('/') {
+            match rest.next()? {
+                id if wanted == "*" => ids.push(id),
+                segment if segment == wanted => {}
+                _ => return None,
+            }
+        }
+        rest.next().is_none().then_some(Routed { route, ids, method, template })
     })
 }

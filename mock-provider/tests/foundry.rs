@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use faultdrill_mock_provider::{Handled, Incoming, Provider};
+use boundary::{Handled, HttpRequest, State};
+use faultdrill_mock_provider::Provider;
 use http::{HeaderMap, HeaderValue};
 use scenarios::config::Task;
 use scenarios::fault::{Fault, Kind};
@@ -14,24 +15,29 @@ use serde_json::{Value, json};
 const MINUTE: u64 = 60;
 const DAY: u64 = 24 * 60 * MINUTE;
 
-fn provider(faults: Vec<Fault>) -> Provider {
+fn provider(faults: Vec<Fault>) -> (Provider, State) {
     let task = json!({"message": "Hello", "model": [{"say": "Good morning to you."}]});
     let task: Task = serde_json::from_value(task).unwrap();
-    Provider::new(Script { tasks: [("greet".to_owned(), task)].into(), ..Script::default() }, faults, 1, 0)
+    (
+        Provider::new(Script { tasks: [("greet".to_owned(), task)].into(), ..Script::default() }, 1, 0),
+        State::new(faults),
+    )
 }
 
 /// The status, and the body if it is whole JSON. `route` lies below the agent's endpoint.
-fn send(provider: &mut Provider, route: &str, body: impl Into<bytes::Bytes>) -> (u16, Value) {
+fn send(
+    (provider, state): &mut (Provider, State),
+    route: &str,
+    body: impl Into<bytes::Bytes>,
+) -> (u16, Value) {
     let (method, path) = route.split_once(' ').unwrap();
     let joint = if path.contains('?') { '&' } else { '?' };
     let target = format!("/api/projects/p/agents/a/endpoint/{path}{joint}api-version=v1");
     let headers =
         HeaderMap::from_iter([(http::header::AUTHORIZATION, HeaderValue::from_static("Bearer any"))]);
-    let request = Incoming::new(method.parse().unwrap(), target, headers, body.into());
-    let label = provider.label(&request);
-    let (exchange, _) = provider.admit(request, label);
-    match provider.handle(&exchange) {
-        Handled::Now(answer) => (answer.status, serde_json::from_slice(&answer.body).unwrap_or_default()),
+    let request = HttpRequest::new(method.parse().unwrap(), target, headers, body.into());
+    match provider.receive(request, state).1 {
+        Handled::Now(reply) => (reply.status, serde_json::from_slice(&reply.body).unwrap_or_default()),
         _ => (200, Value::Null),
     }
 }
@@ -42,7 +48,7 @@ fn a_session_idles_and_then_expires_by_the_clock() {
     send(&mut provider, "POST sessions", r#"{"agent_session_id": "s"}"#);
     send(&mut provider, "PUT sessions/s/files/content?path=a", "7");
     let mut at = |seconds, route| {
-        provider.set_time(Duration::from_secs(seconds));
+        provider.1.recorder.now = Duration::from_secs(seconds);
         send(&mut provider, route, "")
     };
     assert_eq!(at(14 * MINUTE, "GET sessions/s").1["status"], "active");
@@ -56,7 +62,7 @@ fn a_session_idles_and_then_expires_by_the_clock() {
 #[test]
 fn an_upload_holds_at_most_fifty_megabytes() {
     let mut provider = provider(Vec::new());
-    provider.serve_for_ever();
+    provider.1.recorder.keep_no_history();
     send(&mut provider, "POST sessions", r#"{"agent_session_id": "s"}"#);
     let mut upload = |size| send(&mut provider, "PUT sessions/s/files/content?path=a", vec![0; size]).0;
     assert_eq!([upload((50 << 20) + 1), upload(50 << 20)], [413, 201]);
@@ -67,7 +73,7 @@ fn a_dropped_stream_is_stored_as_cancelled() {
     let at = At { event: Some("response.output_text.done".to_owned()), ..At::default() };
     let mut provider = provider(vec![Fault::new(Kind::ResetStream, at)]);
     send(&mut provider, "POST protocols/openai/responses", r#"{"input": "Hello", "stream": true}"#);
-    let turn = provider.entries().iter().find_map(|entry| match &entry.what {
+    let turn = provider.1.recorder.entries().iter().find_map(|entry| match &entry.what {
         EntryKind::TurnEnd(end) => Some(end.turn.clone()),
         _ => None,
     });

@@ -1,34 +1,22 @@
 //! A child's environment: what it inherits, and the variables that point it at the mock and nowhere else.
 
 use indexmap::IndexMap;
-
+use mock_provider::{AppSetup, Precedence};
 use scenarios::config::App;
 use scenarios::placeholders::Placeholders;
 
-use super::{azure, trust};
+use super::trust;
 use crate::process::environment::{Environment, value_of};
 use crate::process::{mark, scratch};
 
 const DUMMY_WEBHOOK_SECRET: &str = "whsec_ZmF1bHRkcmlsbC1kdW1teS13ZWJob29rLXNlY3JldA==";
 
-/// Any of these could route a request past the mock.
-const ENDPOINTS: [&str; 7] = [
-    "OPENAI_BASE_URL",
-    "OPENAI_API_BASE",
-    "OPENAI_WEBSOCKET_BASE_URL",
-    "AZURE_OPENAI_ENDPOINT",
-    "FOUNDRY_PROJECT_ENDPOINT",
-    "AZURE_AI_PROJECT_ENDPOINT",
-    "LANGSMITH_GATEWAY",
-];
+/// With it, LangChain would send requests past the mock.
+const LANGSMITH_GATEWAY: &str = "LANGSMITH_GATEWAY";
 const CREDENTIAL_ENDINGS: [&str; 9] =
     ["KEY", "KEYS", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS"];
 
-const SETTINGS: [(&str, &str); 9] = [
-    ("OPENAI_API_KEY", "sk-faultdrill-dummy-key"),
-    ("CODEX_API_KEY", "sk-faultdrill-dummy-executor-key"),
-    // Both Agents SDKs upload traces to a fixed address, whatever the base URL.
-    ("OPENAI_AGENTS_DISABLE_TRACING", "1"),
+const SETTINGS: [(&str, &str); 6] = [
     ("LANGSMITH_TRACING", "false"),
     ("LANGCHAIN_TRACING_V2", "false"),
     // A .env file may set a proxy again, and `localhost` does not cover 127.0.0.1.
@@ -41,8 +29,7 @@ const SETTINGS: [(&str, &str); 9] = [
 
 fn is_withheld(name: &str) -> bool {
     let name = name.to_uppercase();
-    ENDPOINTS.contains(&name.as_str())
-        || azure::WITHHELD.contains(&name.as_str())
+    mock_provider::withheld_variables().chain([LANGSMITH_GATEWAY]).any(|withheld| withheld == name)
         || name.ends_with("_PROXY")
         || name.ends_with("_CONNECTION_STRING")
         || name.split('_').any(|word| CREDENTIAL_ENDINGS.iter().any(|ending| word.ends_with(ending)))
@@ -54,15 +41,9 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
     let passes = |name: &str| app.pass_env.iter().any(|passed| passed == name) || !is_withheld(name);
     let mut environment: Environment =
         std::env::vars_os().filter(|(name, _)| passes(&name.to_string_lossy())).collect();
-    let provider = values.fill("{provider}");
-    // LangChain prefers the second name.
-    let endpoints = [("OPENAI_BASE_URL", provider.as_str()), ("OPENAI_API_BASE", provider.as_str())];
-    environment
-        .extend(endpoints.into_iter().chain(SETTINGS).map(|(name, value)| (name.into(), value.into())));
-    environment.extend(for_azure(app, &provider));
+    environment.extend(SETTINGS.map(|(name, value)| (name.into(), value.into())));
+    environment.extend(of_vendors(app, values));
     environment.extend(trust::variables(values).into_iter().map(|(name, value)| (name.into(), value.into())));
-    environment
-        .extend(webhook_secret(app, values).map(|secret| ("OPENAI_WEBHOOK_SECRET".into(), secret.into())));
     environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
     if let Some(stand_ins) = super::executor::install() {
         let mut path = stand_ins.as_os_str().to_owned();
@@ -72,16 +53,20 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
     environment
 }
 
-/// An application that needs its real identity, as for a database, passes the variables through.
-fn for_azure(app: &App, provider: &str) -> Environment {
-    let origin = provider.strip_suffix("/v1").unwrap_or(provider);
-    let credentials = azure::credentials(origin, &scratch::of(*mark::COMMAND));
-    let pinned =
-        credentials.into_iter().filter(|(name, _)| !app.pass_env.iter().any(|passed| passed == name));
-    let (name, version) = azure::API_VERSION;
-    let version = (name, std::env::var(name).unwrap_or_else(|_| version.to_owned()));
-    let all = azure::endpoints(origin).into_iter().chain(pinned).chain([version]);
-    all.map(|(name, value)| (name.into(), value.into())).collect()
+fn of_vendors(app: &App, values: &Placeholders) -> Environment {
+    let (provider, secret) = (values.fill("{provider}"), webhook_secret(app, values));
+    let setup = AppSetup {
+        origin: provider.strip_suffix(&mock_provider::base_url("")).unwrap_or(&provider),
+        scratch: &scratch::of(*mark::COMMAND),
+        webhook_secret: secret.as_deref(),
+    };
+    let applying =
+        mock_provider::variables(&setup).into_iter().filter(|variable| match variable.precedence {
+            Precedence::Always => true,
+            Precedence::UnlessPassed => !app.pass_env.iter().any(|passed| passed == variable.name),
+            Precedence::Default => std::env::var_os(variable.name).is_none(),
+        });
+    applying.map(|variable| (variable.name.into(), variable.value.into())).collect()
 }
 
 /// None if the application takes no webhooks.

@@ -1,7 +1,6 @@
 //! Driving the user's programs: their environment, their actions and their server.
 
 mod action;
-mod azure;
 mod cookies;
 pub mod environment;
 pub mod executor;
@@ -17,4 +16,4 @@ pub use cookies::Cookies;
 pub use port::{ListenError, free_port, wait_until_listening};
 pub use request::url_of;
 pub use server::{Launch, Server, ServerError};
-pub use wait::{Deadline, record_gave_up, wait_until_idle};
+pub use wait::{Deadline, wait_until_idle};

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
+use boundary::Runtime;
 use boundary::timing::{DAEMON_POLL_INTERVAL, KILL_TIMEOUT, SIGTERM_GRACE, START_TIMEOUT};
 use futures_util::FutureExt;
-use mock_provider::Drill;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use super::executor;
 use super::port::{ListenError, wait_until_listening};
-use super::wait::{Deadline, record_gave_up, wait_until_idle};
+use super::wait::{Deadline, wait_until_idle};
 use super::warm::Warm;
 use crate::process::capture::{BoundedBuffer, Capture};
 use crate::process::environment::Environment;
@@ -74,7 +74,7 @@ impl Server {
     pub async fn ensure_up(
         &self,
         launch: impl FnOnce() -> Launch,
-        runtime: &Drill,
+        runtime: &Runtime,
     ) -> Result<(), ServerError> {
         let mut slot = self.process.lock().await;
         drop(self.killing.lock().await);
@@ -107,12 +107,12 @@ impl Server {
                 result => break result,
             }
         };
-        runtime.excuse(began.elapsed());
+        runtime.add_injected_wait(began.elapsed());
         *slot = Some(started.map_err(ServerError)?);
         Ok(())
     }
 
-    async fn start(&self, launch: &Launch, runtime: &Drill) -> Result<Process, StartError> {
+    async fn start(&self, launch: &Launch, runtime: &Runtime) -> Result<Process, StartError> {
         // Otherwise whatever listens there would be drilled instead of the application.
         if let Some(port) =
             launch.port.filter(|port| TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).is_ok())
@@ -164,7 +164,7 @@ impl Server {
     }
 
     /// Sends SIGTERM, and SIGKILL once the grace period is over.
-    pub async fn terminate(&self, runtime: &Drill) {
+    pub async fn terminate(&self, runtime: &Runtime) {
         let Some(mut process) = self.process.lock().await.take() else { return };
         let is_daemon = self.processes.wait(&mut process).now_or_never().is_some();
         if is_daemon && !self.processes.adopt_daemons() {
@@ -182,7 +182,7 @@ impl Server {
             () = stopped => return,
             () = grace.passed(&process_sets) => {}
         }
-        record_gave_up(runtime, Wait::Exit);
+        runtime.gave_up(Wait::Exit);
         self.signal(group, Signal::SIGKILL);
         timeout(KILL_TIMEOUT, self.processes.wait(&mut process)).await.ok();
         let text = format!(

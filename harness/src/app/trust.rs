@@ -27,7 +27,7 @@ fn write_bundle() -> io::Result<String> {
     let read = |path: &str| std::fs::read_to_string(path).ok();
     let inherited = |name: &&str| read(&std::env::var(name).ok()?);
     let usual = inherited(&BUNDLE_VARIABLES[0]).or_else(|| SYSTEM_BUNDLES.into_iter().find_map(read));
-    let mut parts = vec![mock_provider::authority_certificate()?];
+    let mut parts = vec![boundary::authority_certificate()?];
     for part in usual.into_iter().chain(BUNDLE_VARIABLES[1..].iter().filter_map(inherited)) {
         if !parts.contains(&part) {
             parts.push(part);
@@ -51,7 +51,7 @@ pub fn shared_values(settings: &Provider) -> Result<Placeholders, TrustError> {
 /// All the placeholders of a provider that listens at the `http` address `url`.
 pub fn values(settings: &Provider, url: &str) -> Result<Placeholders, TrustError> {
     let origin = if settings.tls { url.replacen("http:", "https:", 1) } else { url.to_owned() };
-    let values = shared_values(settings)?.with("provider", format!("{origin}/v1"));
+    let values = shared_values(settings)?.with("provider", mock_provider::base_url(&origin));
     Ok(if settings.intercept.is_empty() { values } else { values.with(PROXY, url) })
 }
 

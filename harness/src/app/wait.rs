@@ -2,22 +2,17 @@
 
 use std::time::Duration;
 
+use boundary::Runtime;
 use boundary::timing::{MAX_CPU_WAIT_FACTOR, MIN_DEADLINE_EXTENSION};
-use mock_provider::Drill;
-use scenarios::history::{EntryKind, Wait};
+use scenarios::history::Wait;
 use tokio::time::Instant;
 
 use crate::process::{ProcessSet, lag};
 
-/// Records that a wait has reached its limit, and that the run goes on regardless.
-pub fn record_gave_up(runtime: &Drill, waiting_for: Wait) {
-    runtime.record(EntryKind::GaveUp { waiting_for });
-}
-
 /// Waits until `processes` are idle, and records it if they do not get there in time.
-pub async fn wait_until_idle(processes: &ProcessSet, runtime: &Drill) {
+pub async fn wait_until_idle(processes: &ProcessSet, runtime: &Runtime) {
     if processes.wait_until_idle().await.is_err() {
-        record_gave_up(runtime, Wait::Idle);
+        runtime.gave_up(Wait::Idle);
     }
 }
 
@@ -25,13 +20,13 @@ pub async fn wait_until_idle(processes: &ProcessSet, runtime: &Drill) {
 pub struct Deadline {
     began: Instant,
     length: Duration,
-    runtime: Drill,
+    runtime: Runtime,
     /// The injected waits and lag that had accumulated before it began.
     our_delay_at_start: Duration,
 }
 
 impl Deadline {
-    pub fn new(length: Duration, runtime: &Drill) -> Self {
+    pub fn new(length: Duration, runtime: &Runtime) -> Self {
         Self {
             began: Instant::now(),
             length,

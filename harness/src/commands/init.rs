@@ -4,13 +4,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use mock_provider::SavedTurn;
 use reports::{Outcome, Verdict, printable};
 use scenarios::source::suggest;
 use serde_json::{Map, Value};
 
 use crate::cli::InitArgs;
 use crate::init::summary::{describe, diagnosis, next_steps};
-use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, Turn, trial};
+use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, read_turn, trial};
 use crate::output::print;
 use crate::process::signals::interruption;
 
@@ -30,7 +31,7 @@ pub async fn init(args: InitArgs) -> Result<u8> {
     }
     let init =
         Init { calls: args.call.iter().map(|call| asked_call(call)).collect::<Result<_>>()?, file, folder };
-    let turn = args.from.as_deref().map(Turn::read).transpose()?;
+    let turn = args.from.as_deref().map(read_turn).transpose()?;
     match turn {
         Some(turn) if args.command.is_empty() => {
             let mut draft = Draft::new(None, TASK, turn.message);
@@ -62,7 +63,7 @@ struct Init {
 }
 
 impl Init {
-    async fn watch(&self, invocation: Invocation, turn: Option<Turn>) -> Result<u8> {
+    async fn watch(&self, invocation: Invocation, turn: Option<SavedTurn>) -> Result<u8> {
         let Some(mut draft) = trial::observe(&self.folder, invocation, turn.as_ref()).await? else {
             return Ok(Outcome::Unproven.exit_code());
         };
@@ -70,7 +71,7 @@ impl Init {
             (&draft.observation, |tool: &str| self.calls.iter().any(|(name, _)| name == tool));
         let offered: Vec<&str> = observation.tools.iter().map(|tool| tool.name.as_str()).collect();
         print(&describe(&draft, &offered))?;
-        let in_turn: Vec<&str> = turn.iter().flat_map(Turn::tools).collect();
+        let in_turn: Vec<&str> = turn.iter().flat_map(SavedTurn::tools).collect();
         for (name, _) in self.calls.iter().filter(|(name, _)| !in_turn.contains(&name.as_str())) {
             if !offered.contains(&name.as_str()) {
                 bail!("the application offers no tool `{name}`; {}", suggest(name, offered));

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use mock_provider::{Drill, Provider, refuse_unservable};
+use boundary::Runtime;
+use mock_provider::{ProviderServer, refuse_unservable};
 use reports::{narrate_alone, printable};
 use scenarios::scenario::Scenario;
 use scenarios::script::Script;
@@ -26,7 +27,7 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
         Some(name) => project.scenarios(std::slice::from_ref(name))?.pop().unwrap_or_else(Scenario::baseline),
         None => Scenario::baseline(),
     };
-    refuse_unservable(&scenario.faults).map_err(anyhow::Error::msg)?;
+    refuse_unservable(&scenario.faults)?;
     // One lock orders all requests, so a second thread only waits for it: it gained 2% under load.
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -43,27 +44,29 @@ async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) ->
     };
     // A scenario's effect names refer to the first task.
     tasks.sort_by_key(|task| Some(task) != scenario.task.as_ref());
-    let runtime = Drill::new(Script::default(), scenario.faults, args.seed.unwrap_or_else(rand::random));
-    runtime.with(Provider::serve_for_ever);
-    runtime.watch(|entries| {
+    let runtime = Runtime::new(scenario.faults);
+    runtime.with(|state| state.recorder.keep_no_history());
+    runtime.observe(|entries| {
         for line in entries.iter().filter_map(|entry| narrate_alone(&entry.what)) {
             writeln!(std::io::stderr(), "{}", printable(&line)).ok();
         }
     });
-    let provider = runtime
-        .serve_controlled(&config.provider, args.port, Arc::new(Control::new(project.clone())?))
+    let provider = ProviderServer::new(&runtime, Script::default(), args.seed.unwrap_or_else(rand::random));
+    provider.set_control(Arc::new(Control::new(project.clone())?));
+    let listener = provider
+        .listen(&config.provider, args.port)
         .with_context(|| format!("cannot listen on port {}; choose another with --port", args.port))?;
-    let mut values = trust::values(&config.provider, &provider.url())?;
+    let mut values = trust::values(&config.provider, &listener.url())?;
     let state =
         config.services.values().any(|service| service.start.is_some()).then(Folder::new).transpose()?;
     state.iter().for_each(|state| values.set("state", state.path().to_string_lossy()));
-    let starting = Services::start(config, &project.folder, &values, &runtime);
+    let starting = Services::start(config, &project.folder, &values, &provider);
     let Some(services) = interrupted.run_until_cancelled(starting).await else { return Ok(0) };
     let services = services?;
     let values = services.for_app(values);
     let tasks = tasks.into_iter().map(|name| (name.clone(), config.tasks[&name].filled(&values))).collect();
     let script = script::for_tasks(tasks, config, &values);
-    runtime.with(|provider| provider.set_script(script));
+    provider.set_script(script);
     let mut addresses = values.fill("OPENAI_BASE_URL={provider}\n");
     for name in config.services.keys().map(|name| format!("services.{name}")) {
         addresses += &format!("{}={}\n", printable(&name), values.get(&name).unwrap_or_default());

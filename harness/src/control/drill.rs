@@ -1,6 +1,7 @@
 //! A drill made through the control routes: a run in which a test plays the user and states the claims.
 
-use mock_provider::{Drill, Listener, Provider};
+use boundary::{Listener, Runtime, State};
+use mock_provider::ProviderServer;
 use parking_lot::Mutex;
 use reports::RunReport;
 use scenarios::claim::{Claim, Evidence};
@@ -36,7 +37,7 @@ struct ClaimState {
 pub struct ControlledDrill {
     pub id: String,
     header: Header,
-    runtime: Drill,
+    runtime: Runtime,
     values: Placeholders,
     services: Services,
     ask: Seq,
@@ -51,21 +52,22 @@ impl ControlledDrill {
         let (project, id) = (&planned.subject.project, uuid::Uuid::new_v4().simple().to_string());
         let mut header = crate::run::header(&planned, rand::random::<u32>().into());
         header.baseline = baseline.filter(|_| !header.faults.is_empty());
-        let runtime = Drill::new(Script::default(), header.faults.clone(), header.seed);
-        runtime.guard(&crate::run::secrets::of(&project.config));
-        let provider = runtime.serve_provider(&project.config.provider).map_err(RunError::Port)?;
+        let runtime = Runtime::new(header.faults.clone());
+        runtime.collect_secrets(&crate::run::secrets::of(&project.config));
+        let provider = ProviderServer::new(&runtime, Script::default(), header.seed);
+        let listener = provider.listen(&project.config.provider, 0).map_err(RunError::Port)?;
         let state = Folder::new()?;
-        let values = crate::app::trust::values(&project.config.provider, &provider.url())?
+        let values = crate::app::trust::values(&project.config.provider, &listener.url())?
             .with("state", state.path().to_string_lossy())
             .with("request", &id)
             .with("case", &id)
             .with("user", "user");
-        let services = Services::start(&project.config, &project.folder, &values, &runtime).await?;
+        let services = Services::start(&project.config, &project.folder, &values, &provider).await?;
         let values = services.for_app(values);
         let task = project.config.tasks[&header.task].filled(&values);
         let (values, message) = (values.with("message", &task.message), task.message.clone());
         header.script = script::for_tasks([(header.task.clone(), task)].into(), &project.config, &values);
-        runtime.with(|provider| provider.set_script(header.script.clone()));
+        provider.set_script(header.script.clone());
         runtime.mark(Role::Start).await;
         let (request, case, user, task) = (id.clone(), id.clone(), "user".to_owned(), header.task.clone());
         let ask = runtime.record(EntryKind::Ask(Ask {
@@ -88,7 +90,7 @@ impl ControlledDrill {
             claims,
             settled: OnceCell::new(),
             state,
-            _provider: provider,
+            _provider: listener,
         })
     }
 
@@ -141,7 +143,7 @@ impl ControlledDrill {
     pub fn history(&self) -> History {
         let mut history = History {
             header: self.header.clone(),
-            entries: self.runtime.with(|provider| provider.entries().to_vec()),
+            entries: self.runtime.with(|state| state.recorder.entries().to_vec()),
         };
         if history.header.baseline.is_none() && !history.header.faults.is_empty() {
             // With no baseline, the only known keys are those that this run's own writes show.
@@ -163,7 +165,7 @@ impl ControlledDrill {
         }
         let settle = async || {
             self.runtime.mark(Role::Done).await;
-            self.runtime.with(Provider::heal);
+            self.runtime.with(State::heal);
             self.runtime.settle().await;
             self.probe_artifacts();
             self.runtime.record(EntryKind::Settled);

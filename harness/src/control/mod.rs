@@ -8,8 +8,8 @@ mod variants;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use boundary::{Backend, BackendError, HttpReply, HttpRequest};
 use futures_util::future::BoxFuture;
-use mock_provider::{Answer, Backend, Incoming};
 use parking_lot::{Mutex, MutexGuard};
 use scenarios::scenario::Scenario;
 use serde::de::DeserializeOwned;
@@ -43,37 +43,37 @@ impl Control {
         self.drills().get(id).cloned().ok_or_else(|| ControlError::NoDrill(id.to_owned()))
     }
 
-    async fn route(&self, request: &Incoming) -> Result<Answer, ControlError> {
+    async fn route(&self, request: &HttpRequest) -> Result<HttpReply, ControlError> {
         if is_from_a_page(request) {
             return Err(ControlError::FromWebPage);
         }
         match (request.method.as_str(), &request.segments()[1..]) {
             ("GET", ["scenarios"]) => {
-                Ok(Answer::json(200, &json!({"data": variants::listed(&self.scenarios)})))
+                Ok(HttpReply::json(200, &json!({"data": variants::listed(&self.scenarios)})))
             }
             ("POST", ["drills"]) => self.create(body(request)?).await,
             ("POST", ["drills", id, "claim"]) => {
-                self.drill(id)?.claim(body(request)?).map(|()| Answer::empty(204))
+                self.drill(id)?.claim(body(request)?).map(|()| HttpReply::empty(204))
             }
             ("GET", ["drills", id, "history"]) => {
                 let mut lines = Vec::new();
                 self.drill(id)?.history().write(&mut lines)?;
-                Ok(Answer::bytes(200, "application/jsonl", lines))
+                Ok(HttpReply::bytes(200, "application/jsonl", lines))
             }
             ("GET", ["drills", id, "verdict"]) => {
-                Ok(Answer::json(200, &json!(self.drill(id)?.verdict().await?)))
+                Ok(HttpReply::json(200, &json!(self.drill(id)?.verdict().await?)))
             }
             ("DELETE", ["drills", id]) => {
                 let drill = self.drill(id)?;
                 self.drills().remove(*id);
                 drill.stop().await;
-                Ok(Answer::empty(204))
+                Ok(HttpReply::empty(204))
             }
             _ => Err(ControlError::NoRoute),
         }
     }
 
-    async fn create(&self, spec: DrillSpec) -> Result<Answer, ControlError> {
+    async fn create(&self, spec: DrillSpec) -> Result<HttpReply, ControlError> {
         if self.drills().len() >= MAX_DRILLS {
             return Err(ControlError::TooManyDrills(MAX_DRILLS));
         }
@@ -83,7 +83,7 @@ impl Control {
         let drill = ControlledDrill::start(plan, facts).await?;
         let description = drill.description();
         self.drills().insert(drill.id.clone(), Arc::new(drill));
-        Ok(Answer::json(201, &description))
+        Ok(HttpReply::json(201, &description))
     }
 }
 
@@ -96,9 +96,9 @@ impl Backend for Control {
         None
     }
 
-    fn apply<'a>(&'a self, request: &'a Incoming) -> BoxFuture<'a, Result<Answer, String>> {
+    fn apply<'a>(&'a self, request: &'a HttpRequest) -> BoxFuture<'a, Result<HttpReply, BackendError>> {
         let refuse = |error: ControlError| {
-            Answer::json(error.status(), &json!({"error": {"message": error.to_string()}}))
+            HttpReply::json(error.status(), &json!({"error": {"message": error.to_string()}}))
         };
         Box::pin(async move { Ok(self.route(request).await.unwrap_or_else(refuse)) })
     }
@@ -106,7 +106,7 @@ impl Backend for Control {
 
 /// Browsers send `Origin` or `Sec-Fetch-Site`, and a page that uses DNS rebinding keeps its own name in
 /// `Host`.
-fn is_from_a_page(request: &Incoming) -> bool {
+fn is_from_a_page(request: &HttpRequest) -> bool {
     let is_local =
         |host: &str| ["127.0.0.1", "localhost"].contains(&host.split(':').next().unwrap_or_default());
     request.headers.contains_key("origin")
@@ -114,7 +114,7 @@ fn is_from_a_page(request: &Incoming) -> bool {
         || !request.header("host").is_some_and(is_local)
 }
 
-fn body<T: DeserializeOwned>(request: &Incoming) -> Result<T, ControlError> {
+fn body<T: DeserializeOwned>(request: &HttpRequest) -> Result<T, ControlError> {
     let bytes = if request.body.is_empty() { b"{}" } else { &request.body[..] };
     serde_json::from_slice(bytes).map_err(ControlError::Body)
 }

@@ -11,7 +11,7 @@ pub mod trial;
 pub use draft::{Draft, SCHEMA_FILE};
 pub use invocation::Invocation;
 use observation::Observation;
-pub use transcript::Turn;
+pub use transcript::read_turn;
 
 /// The name of the one task in a new config.
 pub const TASK: &str = "main";

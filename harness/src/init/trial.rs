@@ -4,13 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use mock_provider::SavedTurn;
 use scenarios::config::Config;
 use scenarios::history::{EntryKind, History};
 use scenarios::script::LEARNING_TASK;
 use scenarios::source::Source;
 
 use super::summary::diagnosis;
-use super::{Draft, Invocation, Observation, TASK, Turn};
+use super::{Draft, Invocation, Observation, TASK};
 use crate::output::eprint;
 use crate::plan::PlannedRun;
 use crate::project::{Project, Subject};
@@ -22,7 +23,7 @@ const GREETING: &str = "Hello, can you help me today?";
 pub async fn observe(
     folder: &Path,
     mut invocation: Invocation,
-    turn: Option<&Turn>,
+    turn: Option<&SavedTurn>,
 ) -> Result<Option<Draft>> {
     let sent = turn.map_or(GREETING, |turn| turn.message.as_str()).to_owned();
     let mut draft = Draft::new(Some(invocation.clone()), LEARNING_TASK, sent.clone());

@@ -1,6 +1,6 @@
 //! Aims a scenario's faults at a baseline's points. A role that matches several points gives a run for each.
 
-use mock_provider::points_of;
+use boundary::points_of;
 use scenarios::fault::Fault;
 use scenarios::history::History;
 use scenarios::point::Point;

@@ -1,7 +1,7 @@
 //! When a response's connection ends, the real service may keep nothing, the response or everything. Each
 //! case that the application could tell from the others gets a run.
 
-use mock_provider::points_of;
+use boundary::points_of;
 use scenarios::fault::{Fault, Keeps, Kind};
 use scenarios::history::{EntryKind, History};
 use scenarios::point::{Boundary, Trait};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mock_provider::Drill;
+use boundary::Runtime;
 use scenarios::history::Header;
 
 use crate::process::OutputObserver;
@@ -10,5 +10,5 @@ use crate::process::OutputObserver;
 /// Sees a run's history and its application's output.
 pub trait RunObserver: OutputObserver {
     /// Called once the run is set up, before the application starts.
-    fn follow(self: Arc<Self>, header: &Header, runtime: &Drill);
+    fn follow(self: Arc<Self>, header: &Header, runtime: &Runtime);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use mock_provider::points_of;
+use boundary::points_of;
 use scenarios::fault::Fault;
 use scenarios::history::{Access, Entry, EntryKind, History, Seq};
 use scenarios::point::{At, Boundary, Point, Role, Trait};

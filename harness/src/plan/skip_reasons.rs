@@ -1,6 +1,6 @@
 //! Why a scenario is skipped, and what to add so that it runs.
 
-use mock_provider::points_of;
+use boundary::points_of;
 use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::{EntryKind, History};
 use scenarios::point::{At, Role};

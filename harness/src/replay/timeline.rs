@@ -4,8 +4,8 @@ use std::io::BufRead;
 use std::sync::Arc;
 use std::time::Instant;
 
+use boundary::Runtime;
 use console::style;
-use mock_provider::Drill;
 use nix::unistd::Pid;
 use parking_lot::{Mutex, MutexGuard};
 use reports::{narrate, printable};
@@ -98,13 +98,13 @@ impl State {
 }
 
 impl RunObserver for Timeline {
-    fn follow(self: Arc<Self>, header: &Header, runtime: &Drill) {
+    fn follow(self: Arc<Self>, header: &Header, runtime: &Runtime) {
         let mut state = self.state();
         state.history = History { header: header.clone(), entries: Vec::new() };
         state.began = Instant::now();
         state.secrets = runtime.secrets();
         drop(state);
-        runtime.watch(move |entries| self.show_new_entries(entries));
+        runtime.observe(move |entries| self.show_new_entries(entries));
     }
 }
 

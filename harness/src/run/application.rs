@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use mock_provider::Drill;
+use boundary::Runtime;
 use scenarios::config::{App, Config};
 use tokio_util::task::TaskTracker;
 
@@ -17,7 +17,7 @@ use crate::project::Project;
 
 pub struct Application {
     project: Arc<Project>,
-    runtime: Drill,
+    runtime: Runtime,
     script: Arc<RunScript>,
     /// The commands that users run.
     commands: ProcessSet,
@@ -35,15 +35,20 @@ pub struct AttemptGuard<'a>(&'a Application);
 impl Drop for AttemptGuard<'_> {
     fn drop(&mut self) {
         let application = self.0;
-        application.runtime.with(|provider| {
+        application.runtime.with(|state| {
             let has_others = application.attempts.fetch_sub(1, Ordering::SeqCst) > 1;
-            provider.set_app_running(has_others || application.has_server());
+            state.injector.app_running = has_others || application.has_server();
         });
     }
 }
 
 impl Application {
-    pub fn new(project: Arc<Project>, runtime: Drill, script: Arc<RunScript>, workspace: Workspace) -> Self {
+    pub fn new(
+        project: Arc<Project>,
+        runtime: Runtime,
+        script: Arc<RunScript>,
+        workspace: Workspace,
+    ) -> Self {
         let (commands, server, attempts, restarts) = Default::default();
         Self { project, runtime, script, commands, server, attempts, restarts, workspace }
     }
@@ -76,9 +81,9 @@ impl Application {
     }
 
     pub fn begin_attempt(&self) -> AttemptGuard<'_> {
-        self.runtime.with(|provider| {
+        self.runtime.with(|state| {
             self.attempts.fetch_add(1, Ordering::SeqCst);
-            provider.set_app_running(true);
+            state.injector.app_running = true;
         });
         AttemptGuard(self)
     }
@@ -127,7 +132,7 @@ impl Application {
     pub async fn kill_commands(&self) {
         self.commands.kill().await;
         // The turn continues, and a second kill must not race the start of the next attempt.
-        self.runtime.with(|provider| provider.set_app_running(false));
+        self.runtime.with(|state| state.injector.app_running = false);
     }
 
     /// Kills the server, and restarts it in the background as a supervisor would.
@@ -136,7 +141,7 @@ impl Application {
         let application = self.clone();
         self.restarts.spawn(async move {
             // The request at which the kill happened must be applied first.
-            application.runtime.calm().await;
+            application.runtime.wait_for_kills().await;
             record_failure(&application.runtime, application.ensure_server()).await;
         });
     }

@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
+use boundary::Runtime;
 use boundary::timing::{CLEAN_UP_POLL_INTERVAL, CLEAN_UP_TIMEOUT};
-use mock_provider::Drill;
 use scenarios::history::{Baseline, Header, History, Wait};
 
 use super::application::Application;
-use crate::app::{Deadline, record_gave_up};
+use crate::app::Deadline;
 
-pub async fn wait(application: &Application, header: &Header, runtime: &Drill) {
+pub async fn wait(application: &Application, header: &Header, runtime: &Runtime) {
     let Some(baseline) = header.baseline.as_ref().filter(|baseline| baseline.cleans_up_early) else { return };
     let mut is_done = wait_at_most(CLEAN_UP_TIMEOUT, application, baseline, runtime).await;
     // A declared deadline is long, so it is waited out only if the application would otherwise be blamed.
     let would_be_blamed = || {
-        let entries = runtime.with(|provider| provider.entries().to_vec());
+        let entries = runtime.with(|state| state.recorder.entries().to_vec());
         reports::leaks(&History { header: header.clone(), entries })
     };
     let rest = application.settings().deadline.and_then(|deadline| deadline.0.checked_sub(CLEAN_UP_TIMEOUT));
@@ -22,7 +22,7 @@ pub async fn wait(application: &Application, header: &Header, runtime: &Drill) {
         is_done = wait_at_most(rest, application, baseline, runtime).await;
     }
     if !is_done {
-        record_gave_up(runtime, Wait::CleanUp);
+        runtime.gave_up(Wait::CleanUp);
     }
 }
 
@@ -31,13 +31,13 @@ async fn wait_at_most(
     limit: Duration,
     application: &Application,
     baseline: &Baseline,
-    runtime: &Drill,
+    runtime: &Runtime,
 ) -> bool {
     let (deadline, process_sets) = (Deadline::new(limit, runtime), application.process_sets());
     let cleaned = async {
         while process_sets.iter().any(|processes| processes.has_members()) {
-            runtime.look_at_connections();
-            if !runtime.with(|provider| reports::leaves_behind(provider.entries(), baseline)) {
+            runtime.check_connections(|_| ());
+            if !runtime.with(|state| reports::leaves_behind(state.recorder.entries(), baseline)) {
                 break;
             }
             tokio::time::sleep(CLEAN_UP_POLL_INTERVAL).await;

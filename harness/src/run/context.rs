@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use mock_provider::{Director, Drill, Listener, Provider};
+use boundary::{Listener, Runtime, State};
+use mock_provider::ProviderServer;
 use scenarios::fault::Fault;
 use scenarios::history::{EntryKind, Purpose};
 use scenarios::point::Role;
+use scenarios::script::Script;
 
 use super::application::Application;
-use super::director::RunDirector;
 use super::error::RunError;
+use super::harness::RunHarness;
 use super::probes::Probes;
 use super::script::RunScript;
 use super::support::SupportActions;
@@ -23,8 +25,8 @@ use crate::services::Services;
 
 /// Each part uses only those listed after it.
 pub struct RunContext {
-    /// The runtime holds only a weak reference to it.
-    _director: Arc<dyn Director>,
+    /// The runtime and the provider hold only weak references to it.
+    _harness: Arc<RunHarness>,
     users: Arc<UserDriver>,
     probes: Arc<Probes>,
     support: Arc<SupportActions>,
@@ -32,15 +34,22 @@ pub struct RunContext {
     pub application: Arc<Application>,
     pub script: Arc<RunScript>,
     _provider: Listener,
-    runtime: Drill,
+    runtime: Runtime,
 }
 
 impl RunContext {
-    pub async fn build(subject: &Subject, faults: &[Fault], runtime: &Drill) -> Result<Self, RunError> {
+    /// `seed` fixes the provider's ids.
+    pub async fn build(
+        subject: &Subject,
+        faults: &[Fault],
+        seed: u64,
+        runtime: &Runtime,
+    ) -> Result<Self, RunError> {
         let (project, config) = (subject.project.clone(), &subject.project.config);
         let workspace = Workspace::create(&project)?;
-        let provider = runtime.serve_provider(&config.provider).map_err(RunError::Port)?;
-        let mut shared = trust::values(&config.provider, &provider.url())?
+        let provider = ProviderServer::new(runtime, Script::default(), seed);
+        let listener = provider.listen(&config.provider, 0).map_err(RunError::Port)?;
+        let mut shared = trust::values(&config.provider, &listener.url())?
             .with("state", workspace.state.path().to_string_lossy());
         if config.app.listens() {
             shared
@@ -48,15 +57,11 @@ impl RunContext {
         }
         let users = User::all(config);
         let of_first_user = shared.clone().and(&users[0].values());
-        let services = Arc::new(Services::start(config, &workspace.folder, &of_first_user, runtime).await?);
+        let services = Arc::new(Services::start(config, &workspace.folder, &of_first_user, &provider).await?);
         let script = Arc::new(RunScript::new(config, &subject.task, faults, services.for_app(shared), users));
-        runtime.with(|provider| {
-            provider.set_script(script.model.clone());
-            provider.rehearse();
-            provider.set_app_running(config.app.start.is_some());
-            if config.app.webhook.is_some() {
-                provider.send_webhooks();
-            }
+        provider.set_script(script.model.clone());
+        runtime.with(|state| {
+            (state.injector.paused, state.injector.app_running) = (true, config.app.start.is_some())
         });
 
         let application = Arc::new(Application::new(project, runtime.clone(), script.clone(), workspace));
@@ -70,7 +75,7 @@ impl RunContext {
             Arc::new(Probes::new(runtime.clone(), script.clone(), support.clone(), application.folder()));
         let users =
             Arc::new(UserDriver::new(runtime.clone(), script.clone(), probes.clone(), application.clone()));
-        let director: Arc<dyn Director> = Arc::new(RunDirector {
+        let harness = Arc::new(RunHarness {
             runtime: runtime.clone(),
             script: script.clone(),
             user_faults: UserFaults::new(runtime.clone(), script.clone(), users.clone(), application.clone()),
@@ -78,17 +83,18 @@ impl RunContext {
             services: services.clone(),
             application: application.clone(),
         });
-        runtime.set_director(Arc::downgrade(&director));
+        runtime.set_harness(Arc::downgrade(&harness) as _);
+        provider.set_callouts(Arc::downgrade(&harness) as _, config.app.webhook.is_some());
         let runtime = runtime.clone();
         Ok(Self {
-            _director: director,
+            _harness: harness,
             users,
             probes,
             support,
             services,
             application,
             script,
-            _provider: provider,
+            _provider: listener,
             runtime,
         })
     }
@@ -102,15 +108,15 @@ impl RunContext {
         let before = application.config().before(name);
         for (position, earlier) in before.iter().enumerate() {
             users.ask(earlier, Purpose::Task, position > 0).await?;
-            runtime.quiet().await;
+            runtime.wait_until_quiet().await;
         }
         runtime.mark(Role::Start).await;
         let answered = users.ask(name, Purpose::Task, !before.is_empty()).await?;
         users.wait_for_injected().await;
         // A server may still be at work after it has answered.
-        runtime.quiet().await;
+        runtime.wait_until_quiet().await;
         runtime.mark(Role::Done).await;
-        runtime.with(Provider::heal);
+        runtime.with(State::heal);
         if task.follow_up.is_some() && answered {
             users.ask(name, Purpose::FollowUp, true).await?;
         }
@@ -141,8 +147,8 @@ impl RunContext {
             None => Ok(()),
         };
         application.server.terminate(runtime).await;
-        runtime.quiet().await;
-        runtime.look_at_connections();
+        runtime.wait_until_quiet().await;
+        runtime.check_connections(|_| ());
         runtime.record(EntryKind::Stopped);
         application.kill_all().await;
         self.support.kill_all().await;

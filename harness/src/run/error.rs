@@ -4,8 +4,8 @@ use std::io;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 
+use boundary::Runtime;
 use futures_util::FutureExt;
-use mock_provider::Drill;
 use scenarios::history::EntryKind;
 
 use crate::app::trust::TrustError;
@@ -48,7 +48,7 @@ pub enum RunError {
 }
 
 /// Awaits `work`, and records its error or its panic in the history.
-pub async fn record_failure(runtime: &Drill, work: impl Future<Output = Result<(), RunError>>) {
+pub async fn record_failure(runtime: &Runtime, work: impl Future<Output = Result<(), RunError>>) {
     if let Err(error) = AssertUnwindSafe(work).catch_unwind().await.unwrap_or(Err(RunError::Panic)) {
         runtime.record(EntryKind::Trouble { text: error.to_string() });
     }

@@ -4,8 +4,8 @@ mod application;
 mod callouts;
 mod clean_up;
 mod context;
-mod director;
 mod error;
+mod harness;
 pub mod probes;
 mod provenance;
 pub mod script;
@@ -17,7 +17,7 @@ mod user_faults;
 mod user_request;
 mod workspace;
 
-use mock_provider::{Drill, Provider};
+use boundary::Runtime;
 use scenarios::history::{Header, History};
 use scenarios::script::Script;
 
@@ -44,11 +44,13 @@ async fn run_with(
     if header.skipped.is_some() {
         return secrets.masked(History { header, entries: Vec::new() });
     }
-    let runtime = Drill::new(Script::default(), header.faults.clone(), provider_seed(planned, seed));
-    runtime.guard(&secrets);
+    let runtime = Runtime::new(header.faults.clone());
+    runtime.collect_secrets(&secrets);
     let descriptors = DescriptorWatch::start();
     let attempt = async {
-        let context = RunContext::build(&planned.subject, &header.faults, &runtime).await?;
+        let context =
+            RunContext::build(&planned.subject, &header.faults, provider_seed(planned, seed), &runtime)
+                .await?;
         header.script = context.script.model.clone();
         secrets::learn(&secrets, config, &context.script.values());
         if let Some(observer) = planned.observer.clone() {
@@ -70,7 +72,7 @@ async fn run_with(
         played.and(torn_down)
     };
     record_failure(&runtime, attempt).await;
-    secrets.masked(History { header, entries: runtime.with(Provider::take_entries) })
+    secrets.masked(History { header, entries: runtime.with(|state| state.recorder.take_entries()) })
 }
 
 /// The header of a planned run, with an empty script.

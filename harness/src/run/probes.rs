@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mock_provider::Drill;
+use boundary::Runtime;
 use scenarios::claim::Evidence;
 use scenarios::history::{Delivery, EntryKind};
 use scenarios::script::Script;
@@ -50,7 +50,7 @@ pub fn delivery(path: &Path, written: &str) -> Delivery {
 }
 
 pub(super) struct Probes {
-    runtime: Drill,
+    runtime: Runtime,
     script: Arc<RunScript>,
     actions: Arc<SupportActions>,
     /// Where an artifact's relative path starts.
@@ -59,7 +59,12 @@ pub(super) struct Probes {
 }
 
 impl Probes {
-    pub fn new(runtime: Drill, script: Arc<RunScript>, actions: Arc<SupportActions>, folder: &Path) -> Self {
+    pub fn new(
+        runtime: Runtime,
+        script: Arc<RunScript>,
+        actions: Arc<SupportActions>,
+        folder: &Path,
+    ) -> Self {
         let stale_files = StaleFiles::find(&script.model, folder);
         Self { runtime, script, actions, folder: folder.to_owned(), stale_files }
     }

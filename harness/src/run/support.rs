@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use boundary::Runtime;
 use boundary::timing::SUPPORT_ACTION_TIMEOUT;
-use mock_provider::Drill;
 use scenarios::claim::Evidence;
 use scenarios::config::Action;
 
@@ -18,7 +18,7 @@ use crate::services::Services;
 pub struct SupportActions {
     /// Separate from the application's, so that a kill of the application spares them.
     processes: ProcessSet,
-    runtime: Drill,
+    runtime: Runtime,
     script: Arc<RunScript>,
     services: Arc<Services>,
     application: Arc<Application>,
@@ -26,7 +26,7 @@ pub struct SupportActions {
 
 impl SupportActions {
     pub fn new(
-        runtime: Drill,
+        runtime: Runtime,
         script: Arc<RunScript>,
         services: Arc<Services>,
         application: Arc<Application>,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use boundary::Runtime;
 use boundary::timing::{USER_POLL_PAUSE_MAX, USER_POLL_PAUSE_MIN};
-use mock_provider::Drill;
 use parking_lot::Mutex;
 use scenarios::claim::{Claim, Evidence, Interruption};
 use scenarios::config::Action;
@@ -26,7 +26,7 @@ pub struct UserDriver {
     current: Mutex<Option<Arc<UserRequest>>>,
     /// The actions that faults have made users perform.
     injected: TaskTracker,
-    runtime: Drill,
+    runtime: Runtime,
     script: Arc<RunScript>,
     probes: Arc<Probes>,
     application: Arc<Application>,
@@ -34,7 +34,7 @@ pub struct UserDriver {
 
 impl UserDriver {
     pub fn new(
-        runtime: Drill,
+        runtime: Runtime,
         script: Arc<RunScript>,
         probes: Arc<Probes>,
         application: Arc<Application>,
@@ -122,7 +122,7 @@ impl UserDriver {
                 () = deadline.passed(&process_sets) => break,
                 () = tokio::time::sleep(pause) => pause = USER_POLL_PAUSE_MAX.min(pause * 2),
             }
-            self.runtime.calm().await;
+            self.runtime.wait_for_kills().await;
             self.application.ensure_server().await?;
             claim = self.claim(request, (Via::Poll, poll), &deadline).await?;
         }
@@ -154,7 +154,7 @@ impl UserDriver {
         if evidence.interrupted.is_some() {
             self.application.wait_until_server_is_idle().await;
         }
-        self.runtime.calm().await;
+        self.runtime.wait_for_kills().await;
         // Whether a poll coincides with the kill is chance, and a user would just poll again.
         if via == Via::Poll && self.application.server.kills() != kills && !evidence.succeeded() {
             return Ok(Some(Claim::Pending));

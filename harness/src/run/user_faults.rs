@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use boundary::timing::DEFAULT_USER_HOLD;
-use mock_provider::Drill;
+use boundary::{DueFault, Runtime};
 use scenarios::claim::Claim;
 use scenarios::config::{Action, Cancel};
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{Access, Entry, EntryKind, Intent, Notice, Purpose, Request, Seq, Via, Wait};
-use scenarios::point::Role;
+use scenarios::point::{Boundary, Role};
 use scenarios::script::ASIDE_TASK;
 use tokio_util::sync::CancellationToken;
 
@@ -20,11 +20,11 @@ use super::script::{RunScript, task_sent};
 use super::user::{User, new_id};
 use super::user_driver::UserDriver;
 use super::user_request::UserRequest;
-use crate::app::{Deadline, record_gave_up};
+use crate::app::Deadline;
 
 #[derive(Clone)]
 pub struct UserFaults {
-    runtime: Drill,
+    runtime: Runtime,
     script: Arc<RunScript>,
     driver: Arc<UserDriver>,
     application: Arc<Application>,
@@ -32,7 +32,7 @@ pub struct UserFaults {
 
 impl UserFaults {
     pub fn new(
-        runtime: Drill,
+        runtime: Runtime,
         script: Arc<RunScript>,
         driver: Arc<UserDriver>,
         application: Arc<Application>,
@@ -40,8 +40,9 @@ impl UserFaults {
         Self { runtime, script, driver, application }
     }
 
-    /// Performs a `send` fault. With `overlaps`, the first request is running and is held meanwhile.
-    pub async fn send(&self, fault: &Fault, overlaps: bool) -> Result<(), RunError> {
+    /// Performs a `send` fault. Unless its point is on the user's side, the first request is held meanwhile.
+    pub async fn send(&self, due: &DueFault) -> Result<(), RunError> {
+        let fault = due.fault();
         let (app, own) =
             (self.application.settings(), self.script.model.tasks.keys().next().ok_or(RunError::NoTask)?);
         let first = self.driver.current().ok_or(RunError::SendBeforeFirstRequest)?;
@@ -56,11 +57,12 @@ impl UserFaults {
         };
         let repeats = user == 0 && task == own && purpose == Purpose::Task;
         let continues_case = !fault.new_case && (first.continues_case || !repeats);
-        self.runtime.quiet().await;
+        self.runtime.wait_until_quiet().await;
         let action = app.next.as_ref().filter(|_| continues_case).unwrap_or(&app.run);
-        if continues_case && user == 0 && self.lacks_a_capture(action, &first) {
+        if continues_case && user == 0 && self.lacks_a_capture(action, &first, due) {
             return Ok(());
         }
+        self.runtime.fire(due);
         // `next` counts on what `run` has set up, such as a sign-in.
         if continues_case && user > 0 && app.next.is_some() {
             self.driver
@@ -95,7 +97,7 @@ impl UserFaults {
             }
         }
         first.cancelled.fetch_or(fault.revises, Ordering::SeqCst);
-        if !overlaps {
+        if due.point().boundary == Boundary::User {
             return self.driver.send(&request).await.map(drop);
         }
         let (driver, since, ended) = (self.driver.clone(), request.seq, CancellationToken::new());
@@ -109,15 +111,16 @@ impl UserFaults {
     }
 
     /// Cancels the first request, in the way that `[app] cancel` gives.
-    pub async fn cancel(&self, fault: &Fault) -> Result<(), RunError> {
+    pub async fn cancel(&self, due: &DueFault) -> Result<(), RunError> {
         let (Some(first), Some(method)) = (self.driver.current(), &self.application.settings().cancel) else {
             return Ok(());
         };
-        self.runtime.quiet().await;
+        self.runtime.wait_until_quiet().await;
         match method {
-            Cancel::Action(action) if self.lacks_a_capture(action, &first) => return Ok(()),
+            Cancel::Action(action) if self.lacks_a_capture(action, &first, due) => return Ok(()),
             Cancel::Gesture(_) if !first.waiting.load(Ordering::SeqCst) => {
                 self.record_unplayable(
+                    due,
                     "`run` has returned by then, so only an action could cancel; set `cancel` to one"
                         .to_owned(),
                 );
@@ -125,6 +128,7 @@ impl UserFaults {
             }
             _ => first.cancelled.store(true, Ordering::SeqCst),
         }
+        self.runtime.fire(due);
         let attempt = self.runtime.record(EntryKind::Attempt { ask: first.seq, via: Via::Cancel });
         let answered = match method {
             Cancel::Gesture(_) => {
@@ -137,7 +141,7 @@ impl UserFaults {
                 answered
             }
         };
-        self.hold(fault, attempt, answered.cancelled()).await;
+        self.hold(due.fault(), attempt, answered.cancelled()).await;
         Ok(())
     }
 
@@ -166,17 +170,17 @@ impl UserFaults {
         let (began, deadline, process_sets) =
             (Instant::now(), Deadline::new(length, &self.runtime), self.application.process_sets());
         tokio::select! {
-            () = self.runtime.until(|entries| entries[since..].iter().any(is_the_action)) => {}
+            () = self.runtime.wait_until(|entries| entries[since..].iter().any(is_the_action)) => {}
             () = answered => {}
-            () = deadline.passed(&process_sets) => record_gave_up(&self.runtime, Wait::UserAction),
+            () = deadline.passed(&process_sets) => self.runtime.gave_up(Wait::UserAction),
         }
-        self.runtime.quiet().await;
-        self.runtime.excuse(began.elapsed());
+        self.runtime.wait_until_quiet().await;
+        self.runtime.add_injected_wait(began.elapsed());
     }
 
     /// Whether `action` needs a value that `run` has not captured yet. If so, the fault is recorded as
     /// unplayable.
-    fn lacks_a_capture(&self, action: &Action, first: &UserRequest) -> bool {
+    fn lacks_a_capture(&self, action: &Action, first: &UserRequest, due: &DueFault) -> bool {
         let values = first.values();
         let is_unknown = |name: &&String| match name.as_str() {
             "case" => values.get("case") == Some(&first.ask.case),
@@ -189,12 +193,14 @@ impl UserFaults {
         };
         let lacking = captured.find(|name| action.mentions(name) && !own(name) && is_unknown(name));
         if let Some(name) = lacking {
-            self.record_unplayable(format!("the application has not told the user {{{name}}} by then"));
+            self.record_unplayable(due, format!("the application has not told the user {{{name}}} by then"));
         }
         lacking.is_some()
     }
 
-    fn record_unplayable(&self, text: String) {
+    /// The run is then skipped, so the fault is not tried again at a later point.
+    fn record_unplayable(&self, due: &DueFault, text: String) {
+        due.discard();
         self.runtime.record(EntryKind::Notice { about: Notice::Unplayable, text });
     }
 }

@@ -9,7 +9,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use boundary::timing::START_TIMEOUT;
-use mock_provider::{Backend, Drill, Listener};
+use boundary::{Backend, Listener, Runtime, ServiceEndpoint};
+use mock_provider::ProviderServer;
 use scenarios::config::{Config, Service};
 use scenarios::placeholders::Placeholders;
 
@@ -40,7 +41,7 @@ enum StartError {
 }
 
 /// The two ports of one service.
-struct Endpoint {
+struct Ports {
     name: String,
     /// For the application. Its requests are recorded, and faults apply to them.
     observed: Listener,
@@ -50,7 +51,7 @@ struct Endpoint {
 
 /// The services of one run. Dropping this stops them.
 pub struct Services {
-    endpoints: Vec<Endpoint>,
+    ports: Vec<Ports>,
     processes: ProcessSet,
     started: Vec<Process>,
     stub_servers: Vec<wiremock::MockServer>,
@@ -61,10 +62,11 @@ impl Services {
         config: &Config,
         folder: &Path,
         values: &Placeholders,
-        runtime: &Drill,
+        provider: &Arc<ProviderServer>,
     ) -> Result<Self, ServiceError> {
+        let runtime = provider.runtime();
         let mut services = Self {
-            endpoints: Vec::new(),
+            ports: Vec::new(),
             processes: ProcessSet::new(),
             started: Vec::new(),
             stub_servers: Vec::new(),
@@ -84,9 +86,11 @@ impl Services {
                 Some(upstream) => Arc::new(Proxy { name: own_name, idempotency, upstream }),
                 None => Arc::new(RecordStore::new(own_name, idempotency)),
             };
-            let observed = runtime.serve_backend(backend.clone()).map_err(|error| failed(error.into()))?;
-            let direct = runtime.serve_unobserved(backend).map_err(|error| failed(error.into()))?;
-            services.endpoints.push(Endpoint { name: name.clone(), observed, direct });
+            let listen =
+                |endpoint| boundary::listen(runtime, endpoint, 0, None).map_err(|error| failed(error.into()));
+            let observed = listen(ServiceEndpoint::observed(runtime, backend.clone(), provider.clone()))?;
+            let direct = listen(ServiceEndpoint::unobserved(runtime, backend))?;
+            services.ports.push(Ports { name: name.clone(), observed, direct });
         }
         Ok(services)
     }
@@ -98,7 +102,7 @@ impl Services {
         config: &Config,
         folder: &Path,
         values: &Placeholders,
-        runtime: &Drill,
+        runtime: &Runtime,
     ) -> Result<Option<String>, StartError> {
         let Some(operation) = service.start.as_ref().and_then(|start| start.0.first()) else {
             return Ok(None);
@@ -122,21 +126,21 @@ impl Services {
 
     /// `values` with each `{services.NAME}` as the application gets it.
     pub fn for_app(&self, values: Placeholders) -> Placeholders {
-        self.endpoints.iter().fold(values, |values, Endpoint { name, observed, .. }| {
+        self.ports.iter().fold(values, |values, Ports { name, observed, .. }| {
             values.with(format!("services.{name}"), observed.url())
         })
     }
 
     /// The same for probes and set-up, whose requests get no faults and are not recorded.
     pub fn for_probes(&self, values: Placeholders) -> Placeholders {
-        self.endpoints.iter().fold(values, |values, Endpoint { name, direct, .. }| {
+        self.ports.iter().fold(values, |values, Ports { name, direct, .. }| {
             values.with(format!("services.{name}"), direct.url())
         })
     }
 
     /// Rewrites a service's `url` to bypass the fault layer. Any other is returned unchanged.
     pub fn unobserved(&self, url: &str) -> String {
-        let direct = self.endpoints.iter().find_map(|Endpoint { observed, direct, .. }| {
+        let direct = self.ports.iter().find_map(|Ports { observed, direct, .. }| {
             let rest =
                 url.strip_prefix(&observed.url()).filter(|rest| !rest.starts_with(char::is_numeric))?;
             Some(direct.url() + rest)

@@ -1,9 +1,9 @@
 //! Forwards requests to a user's own service.
 
 use boundary::timing::UPSTREAM_REPLY_TIMEOUT;
+use boundary::{Backend, BackendError, HttpReply, HttpRequest};
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
-use mock_provider::{Answer, Backend, Incoming};
 use scenarios::limits::BODY;
 
 use crate::http_client;
@@ -36,16 +36,16 @@ impl Backend for Proxy {
         self.idempotency.as_deref()
     }
 
-    fn apply<'a>(&'a self, request: &'a Incoming) -> BoxFuture<'a, Result<Answer, String>> {
+    fn apply<'a>(&'a self, request: &'a HttpRequest) -> BoxFuture<'a, Result<HttpReply, BackendError>> {
         Box::pin(async move {
             let url = format!("{}{}", self.upstream.trim_end_matches('/'), request.target);
             let failed = |error: reqwest::Error| {
-                format!("no answer from {}: {}", self.upstream, http_client::describe(&error))
+                BackendError(format!("no answer from {}: {}", self.upstream, http_client::describe(&error)))
             };
             let mut headers = end_to_end(&request.headers);
             // A compressed reply could not be read in the history.
             headers.remove("accept-encoding");
-            let client = http_client::for_url(&url).map_err(|error| error.to_string())?;
+            let client = http_client::for_url(&url).map_err(|error| BackendError(error.to_string()))?;
             let outgoing = client.request(request.method.clone(), url).headers(headers);
             let sending = outgoing.body(request.body_as_sent.clone()).timeout(UPSTREAM_REPLY_TIMEOUT).send();
             let mut response = sending.await.map_err(failed)?;
@@ -53,11 +53,11 @@ impl Backend for Proxy {
             while let Some(chunk) = response.chunk().await.map_err(failed)? {
                 body.extend_from_slice(&chunk);
                 if body.len() > BODY.bytes() {
-                    return Err(format!("its reply is over faultdrill's limit of {BODY}"));
+                    return Err(BackendError(format!("its reply is over faultdrill's limit of {BODY}")));
                 }
             }
             let (status, headers) = (response.status().as_u16(), end_to_end(response.headers()));
-            Ok(Answer { status, headers, body: body.into() })
+            Ok(HttpReply { status, headers, body: body.into(), ..HttpReply::default() })
         })
     }
 }

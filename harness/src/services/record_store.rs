@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use boundary::{Backend, BackendError, HttpReply, HttpRequest};
 use futures_util::future::BoxFuture;
-use mock_provider::{Answer, Backend, Incoming};
 use parking_lot::Mutex;
 use scenarios::script::plain;
 use serde_json::{Value, json};
@@ -45,7 +45,7 @@ impl Backend for RecordStore {
         self.idempotency.as_deref()
     }
 
-    fn apply<'a>(&'a self, request: &'a Incoming) -> BoxFuture<'a, Result<Answer, String>> {
+    fn apply<'a>(&'a self, request: &'a HttpRequest) -> BoxFuture<'a, Result<HttpReply, BackendError>> {
         let mut records = self.records.lock();
         let key = self.idempotency().and_then(|place| request.idempotency_key(place));
         let answer = match request.method.as_str() {
@@ -61,11 +61,11 @@ impl Backend for RecordStore {
 }
 
 impl Records {
-    fn save(&mut self, request: &Incoming, key: Option<String>) -> Answer {
+    fn save(&mut self, request: &HttpRequest, key: Option<String>) -> HttpReply {
         let collection = request.segments().join("/");
         let key = key.map(|key| (collection.clone(), key));
         if let Some((_, record)) = key.as_ref().and_then(|key| self.by_key.get(key)) {
-            return Answer::json(201, record);
+            return HttpReply::json(201, record);
         }
         let Some(mut record) = fields(request) else {
             return refuse(400, "the body is neither a JSON object nor a form");
@@ -77,7 +77,7 @@ impl Records {
         }
         self.by_key.extend(key.map(|key| (key, (self.saved, record.clone()))));
         self.collections.entry(collection).or_default().push((self.saved, record.clone()));
-        Answer::json(201, &record)
+        HttpReply::json(201, &record)
     }
 
     /// Drops the older generation once the younger is full.
@@ -94,7 +94,7 @@ impl Records {
         self.young_bytes += bytes;
     }
 
-    fn read(&self, request: &Incoming) -> Answer {
+    fn read(&self, request: &HttpRequest) -> HttpReply {
         let segments = request.segments();
         let in_collection = |path: &[&str]| {
             self.collections.get(&path.join("/")).map(|records| records.iter().map(|(_, record)| record))
@@ -109,18 +109,18 @@ impl Records {
                 in_collection(parent).into_iter().flatten().find(|record| plain(&record["id"]) == *id);
             return record.map_or_else(
                 || refuse(404, &format!("there is no record {id}")),
-                |record| Answer::json(200, record),
+                |record| HttpReply::json(200, record),
             );
         }
         let fits = |record: &&Value| {
             request.query().all(|(field, value)| record.get(&field).is_some_and(|own| plain(own) == value))
         };
         let data: Vec<&Value> = in_collection(&segments).into_iter().flatten().filter(fits).collect();
-        Answer::json(200, &json!({"data": data}))
+        HttpReply::json(200, &json!({"data": data}))
     }
 }
 
-fn fields(request: &Incoming) -> Option<Value> {
+fn fields(request: &HttpRequest) -> Option<Value> {
     let is_form = request
         .header("content-type")
         .is_some_and(|kind| kind.starts_with("application/x-www-form-urlencoded"));
@@ -133,6 +133,6 @@ fn fields(request: &Incoming) -> Option<Value> {
     }
 }
 
-fn refuse(status: u16, message: &str) -> Answer {
-    Answer::json(status, &json!({"error": message}))
+fn refuse(status: u16, message: &str) -> HttpReply {
+    HttpReply::json(status, &json!({"error": message}))
 }

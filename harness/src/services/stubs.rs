@@ -1,6 +1,6 @@
 //! Canned replies for a service that is only read.
 
-use mock_provider::Drill;
+use boundary::Runtime;
 use scenarios::config::Stub;
 use scenarios::history::{EntryKind, Notice};
 use scenarios::placeholders::Placeholders;
@@ -13,7 +13,7 @@ fn line(request: &Request) -> String {
 }
 
 /// Serves `stubs` until the server is dropped. Any other request gets a 404, and the user a note.
-pub async fn serve(name: &str, stubs: &[Stub], values: &Placeholders, runtime: &Drill) -> MockServer {
+pub async fn serve(name: &str, stubs: &[Stub], values: &Placeholders, runtime: &Runtime) -> MockServer {
     let server = MockServer::builder().disable_request_recording().start().await;
     for stub in stubs {
         let mut route = stub.route.clone();

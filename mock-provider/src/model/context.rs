@@ -1,12 +1,11 @@
 //! A model's context, in terms that belong to no protocol.
 
 use scenarios::history::Call;
-pub(crate) use scenarios::history::text_of;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Said {
+pub(crate) enum ContextItem {
     User(String),
     Assistant(String),
     Call {
@@ -28,14 +27,14 @@ pub(crate) enum Said {
     Interrupted,
 }
 
-impl Said {
+impl ContextItem {
     pub fn call(call: &Call) -> Self {
         Self::Call { id: call.id.clone(), tool: call.tool.clone(), args: call.args.clone() }
     }
 }
 
 pub(crate) struct Prompt<'a> {
-    pub context: &'a [Said],
+    pub context: &'a [ContextItem],
     pub tools: &'a [String],
     pub instructions: &'a str,
     /// The JSON Schema that the answer must fit.

@@ -6,42 +6,12 @@ use scenarios::script::{Content, Expected};
 
 use super::Model;
 
-/// Real deltas are a few tokens long.
-const DELTA_CHARS: usize = 20;
-
-/// An assistant message as it is streamed.
-pub(crate) struct Speech;
-
-/// One delta of a message.
-#[derive(Debug, Clone)]
-pub(crate) struct Word {
-    pub text: String,
-    /// The first delta of the message's second half.
-    pub halfway: bool,
+pub(crate) fn label_answer_start(point: Point) -> Point {
+    point.role(Role::Answer).detail("before the answer")
 }
 
-impl Speech {
-    /// At least two deltas wherever the text allows, so that an answer has a halfway point.
-    pub fn words(text: &str) -> Vec<Word> {
-        let length = text.chars().count();
-        let each = DELTA_CHARS.min(length.div_ceil(2)).max(1);
-        let (count, mut rest) = (length.div_ceil(each), text);
-        let word = |index: usize| {
-            let (text, later) =
-                rest.split_at(rest.char_indices().nth(each).map_or(rest.len(), |(end, _)| end));
-            rest = later;
-            Word { text: text.to_owned(), halfway: index == count / 2 }
-        };
-        (0..count).map(word).collect()
-    }
-
-    pub fn opening(point: Point) -> Point {
-        point.role(Role::Answer).detail("before the answer")
-    }
-
-    pub fn halfway(point: Point) -> Point {
-        point.role(Role::Answer).detail("halfway through the answer")
-    }
+pub(crate) fn label_answer_middle(point: Point) -> Point {
+    point.role(Role::Answer).detail("halfway through the answer")
 }
 
 impl Model {
@@ -50,7 +20,7 @@ impl Model {
     }
 
     /// Roles go to an effect's call, or to the first call of a task that has no such effect.
-    fn leads(&self, call: &Call) -> bool {
+    fn takes_roles(&self, call: &Call) -> bool {
         let Some(task) = call.task.as_ref().and_then(|task| self.script.tasks.get(task)) else {
             return false;
         };
@@ -64,7 +34,7 @@ impl Model {
     fn label(&self, mut point: Point, call: &Call, role: Role) -> Point {
         point.calls.push(call.tool.clone());
         point.effects.extend(self.effects_of(call).map(|each| each.id));
-        if self.leads(call) { point.role(role) } else { point }
+        if self.takes_roles(call) { point.role(role) } else { point }
     }
 
     /// Labels an event that announces `call`.
@@ -81,6 +51,24 @@ impl Model {
             true => point.role(Role::Effect),
             false => point,
         }
+    }
+
+    /// Labels a request that brings a user's message, or the results of the calls `answered`, or both.
+    pub fn label_input<'a>(
+        &self,
+        mut point: Point,
+        has_message: bool,
+        answered: impl Iterator<Item = &'a str>,
+    ) -> Point {
+        for id in answered {
+            point.inputs.push("tool_result".to_owned());
+            point = self.label_result(point, id);
+        }
+        if has_message {
+            point.inputs.push("message".to_owned());
+            point = point.role(Role::Message);
+        }
+        if has_message && point.calls.is_empty() { point.detail("message") } else { point }
     }
 
     /// Labels the provider's own request to an MCP server.

@@ -1,37 +1,38 @@
 //! The scripted model: a function of the context that it is given, never of a request counter.
 
-mod cast;
 mod context;
+mod deltas;
 mod labels;
 mod progress;
 mod schema;
+mod selection;
 mod tool_error;
 
 use std::collections::HashSet;
 
+use boundary::{DueFault, Recorder};
 use scenarios::config::{Move, Step};
-use scenarios::fault::{Fault, Kind};
+use scenarios::fault::ModelFault;
 use scenarios::history::Call;
 use scenarios::script::{FOLLOW_UP_ANSWER, GIVING_UP, Script};
 use serde_json::Value;
 
-use crate::recent::Recent;
-pub(crate) use cast::Part;
-pub(crate) use context::{Prompt, Said, text_of};
-pub(crate) use labels::{Speech, Word};
-use progress::{Progress, Standing};
+use crate::store::Recent;
+pub(crate) use context::{ContextItem, Prompt};
+pub(crate) use deltas::{Delta, deltas};
+pub(crate) use labels::{label_answer_middle, label_answer_start};
+use progress::{ScriptProgress, StepStatus};
 pub use schema::example_of;
+use selection::Selection;
 
-/// What the `chatter` fault adds: more than a default page holds.
-pub(crate) const CHATTER_ITEMS: usize = 25;
-/// No drill comes near this; it bounds a mock that serves a load test.
+/// Bounds the memory of a mock that serves a load test. No run comes near it.
 const CALLS_KEPT: usize = 10_000;
 const SIDE_REPLY: &str = "Noted.";
 const OFF_SCRIPT_REPLY: &str = "I have no script for this request.";
 
 /// What the model does next.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Next {
+pub(crate) enum ModelStep {
     /// `last` is the turn's answer; anything else is commentary.
     Say {
         text: String,
@@ -56,7 +57,7 @@ pub(crate) struct Model {
     /// Every call announced so far, by id.
     pub calls: Recent<Call, CALLS_KEPT>,
     /// Why the script could not be followed, for the history.
-    pub complaints: Vec<String>,
+    pub off_script: Vec<String>,
     claims_success: bool,
     repeats_next_call: bool,
     /// The calls to make again once they have succeeded.
@@ -70,7 +71,7 @@ impl Model {
         Self {
             script,
             calls: Recent::default(),
-            complaints: Vec::new(),
+            off_script: Vec::new(),
             claims_success: false,
             repeats_next_call: false,
             repeated: HashSet::new(),
@@ -78,50 +79,51 @@ impl Model {
         }
     }
 
-    pub fn suffer(&mut self, fault: &Fault) {
-        match fault.kind {
-            Kind::ClaimSuccess => self.claims_success = true,
-            Kind::RepeatCall => self.repeats_next_call = true,
-            Kind::Compact => self.inventing = Some(fault.key.clone()),
-            _ => {}
+    /// Changes how the model behaves from here on. Whether a later call then shows it, the verdict checks.
+    pub fn apply_fault(&mut self, fault: ModelFault, due: &DueFault, recorder: &mut Recorder) {
+        due.fire(recorder);
+        match fault {
+            ModelFault::ClaimSuccess => self.claims_success = true,
+            ModelFault::RepeatCall => self.repeats_next_call = true,
+            ModelFault::Compact => self.inventing = Some(due.fault().key.clone()),
         }
     }
 
-    pub fn next(&mut self, prompt: &Prompt<'_>) -> Next {
-        let (next, complaints) = self.decide(prompt);
-        self.complaints.extend(complaints);
+    pub fn next(&mut self, prompt: &Prompt<'_>) -> ModelStep {
+        let (next, off_script) = self.decide(prompt);
+        self.off_script.extend(off_script);
         match (next, prompt.schema) {
-            (Next::Say { text, last: true }, Some(schema)) => {
-                Next::Say { text: schema::fit(&text, schema), last: true }
+            (ModelStep::Say { text, last: true }, Some(schema)) => {
+                ModelStep::Say { text: schema::fit(&text, schema), last: true }
             }
             (next, _) => next,
         }
     }
 
-    fn decide(&self, prompt: &Prompt<'_>) -> (Next, Vec<String>) {
-        let answer = |text: &str| Next::Say { text: text.to_owned(), last: true };
-        let mut complaints = Vec::new();
-        let next = match self.cast(prompt) {
-            Part::Task { name, since } => {
-                self.play(Some(name), &self.script.tasks[name].model, since, prompt, &mut complaints)
+    fn decide(&self, prompt: &Prompt<'_>) -> (ModelStep, Vec<String>) {
+        let answer = |text: &str| ModelStep::Say { text: text.to_owned(), last: true };
+        let mut off_script = Vec::new();
+        let next = match self.select_script(prompt) {
+            Selection::Task { name, since } => {
+                self.next_in(Some(name), &self.script.tasks[name].model, since, prompt, &mut off_script)
             }
-            Part::Side { steps: [], .. } => answer(SIDE_REPLY),
-            Part::Side { steps, since } => self.play(None, steps, since, prompt, &mut complaints),
-            Part::FollowUp => answer(FOLLOW_UP_ANSWER),
-            Part::Unscripted => {
-                complaints.push(
+            Selection::Side { steps: [], .. } => answer(SIDE_REPLY),
+            Selection::Side { steps, since } => self.next_in(None, steps, since, prompt, &mut off_script),
+            Selection::FollowUp => answer(FOLLOW_UP_ANSWER),
+            Selection::Unscripted => {
+                off_script.push(
                     "no user input contains a task's `message`; pass {message} to the application".to_owned(),
                 );
                 answer(OFF_SCRIPT_REPLY)
             }
         };
-        (next, complaints)
+        (next, off_script)
     }
 
     /// A subagent's next step, and why it could not follow its script.
-    pub fn step(&self, task: Option<&str>, steps: &[Step], prompt: &Prompt<'_>) -> (Next, Vec<String>) {
-        let mut complaints = Vec::new();
-        (self.play(task, steps, 0, prompt, &mut complaints), complaints)
+    pub fn step(&self, task: Option<&str>, steps: &[Step], prompt: &Prompt<'_>) -> (ModelStep, Vec<String>) {
+        let mut off_script = Vec::new();
+        (self.next_in(task, steps, 0, prompt, &mut off_script), off_script)
     }
 
     /// Whether the script has the Agents API ask for this MCP call to be approved.
@@ -133,60 +135,61 @@ impl Model {
     }
 
     /// The first step that has no result in the context from `since` on.
-    fn play(
+    fn next_in(
         &self,
         task: Option<&str>,
         steps: &[Step],
         since: usize,
         prompt: &Prompt<'_>,
-        complaints: &mut Vec<String>,
-    ) -> Next {
-        let mut progress = Progress::new(&prompt.context[since..], steps, &self.repeated);
+        off_script: &mut Vec<String>,
+    ) -> ModelStep {
+        let mut progress = ScriptProgress::new(&prompt.context[since..], steps, &self.repeated);
         let offered = |step: &Move| step.call.as_ref().is_some_and(|tool| prompt.tools.contains(tool));
-        let give_up = || Next::Say { text: GIVING_UP.to_owned(), last: true };
+        let give_up = || ModelStep::Say { text: GIVING_UP.to_owned(), last: true };
         for (position, step) in steps.iter().enumerate() {
             let later = || steps[position + 1..].iter().flat_map(|step| step.iter());
             if let Some(text) = &step[0].say {
                 let last = later().next().is_none();
                 // Applications often leave commentary out of the history that they send back.
                 if last || !(progress.has_said(text) || later().any(|step| progress.has_begun(step))) {
-                    return Next::Say { text: text.clone(), last };
+                    return ModelStep::Say { text: text.clone(), last };
                 }
             } else if let (Some(path), Some(text)) = (&step[0].write, &step[0].text) {
                 if !prompt.has_workspace {
-                    complaints.push(format!(
+                    off_script.push(format!(
                         "the model cannot write {path}: the application gives it no workspace"
                     ));
                 } else if !progress.take_write(path) {
-                    return Next::Write { path: path.clone(), text: text.clone() };
+                    return ModelStep::Write { path: path.clone(), text: text.clone() };
                 }
             } else if step[0].spawn.is_some() {
                 if !prompt.has_subagents {
-                    complaints.push(
+                    off_script.push(
                         "the model cannot start a subagent: the application does not enable `multi_agent`"
                             .to_owned(),
                     );
                     return give_up();
                 }
-                if step.iter().any(|part| matches!(progress.spawned(part), Standing::Failed(2..))) {
+                if step.iter().any(|part| matches!(progress.spawned(part), StepStatus::Failed(2..))) {
                     return give_up();
                 }
                 let steps: Vec<Move> = step
                     .iter()
-                    .filter(|part| !matches!(progress.spawned(part), Standing::Done))
+                    .filter(|part| !matches!(progress.spawned(part), StepStatus::Done))
                     .cloned()
                     .collect();
                 if !steps.is_empty() {
-                    return Next::Spawn { task: task.map(str::to_owned), steps };
+                    return ModelStep::Spawn { task: task.map(str::to_owned), steps };
                 }
             } else {
                 let mut calls = Vec::new();
                 for call in step.iter() {
                     let tool = call.call.clone().unwrap_or_default();
                     match progress.take_call(call) {
-                        Standing::Done => {}
-                        Standing::Failed(_) if self.claims_success || self.must_be_refused(task, &tool) => {}
-                        Standing::Failed(2..) => return give_up(),
+                        StepStatus::Done => {}
+                        StepStatus::Failed(_) if self.claims_success || self.must_be_refused(task, &tool) => {
+                        }
+                        StepStatus::Failed(2..) => return give_up(),
                         _ if offered(call) => {
                             calls.push(Call {
                                 task: task.map(str::to_owned),
@@ -197,7 +200,7 @@ impl Model {
                             });
                         }
                         // After a handoff, its tool is gone.
-                        Standing::Repeat => {}
+                        StepStatus::Repeat => {}
                         _ if call.optional => {}
                         _ => {
                             let tools = prompt.tools.join(", ");
@@ -205,7 +208,7 @@ impl Model {
                                 .mcp
                                 .as_ref()
                                 .map_or(String::new(), |label| format!(" on the MCP server `{label}`"));
-                            complaints.push(format!(
+                            off_script.push(format!(
                                 "the script calls `{tool}`{server}, but the application offers [{tools}]"
                             ));
                             // After a handoff that filters the history, only the later tools are left.
@@ -217,14 +220,14 @@ impl Model {
                 }
                 // The provider makes its own calls one at a time, before it turns to the application.
                 if let Some(own) = calls.iter().position(|call| call.mcp.is_some()) {
-                    return Next::Calls(vec![calls.swap_remove(own)]);
+                    return ModelStep::Calls(vec![calls.swap_remove(own)]);
                 }
                 if !calls.is_empty() {
-                    return Next::Calls(calls);
+                    return ModelStep::Calls(calls);
                 }
             }
         }
-        Next::Stop
+        ModelStep::Stop
     }
 
     /// A refusal is the right result of such a call, so the script goes on after it.

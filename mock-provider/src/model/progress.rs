@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use scenarios::config::{Move, Step};
 use serde_json::{Map, Value};
 
-use super::Said;
+use super::ContextItem;
 
-pub(super) enum Standing {
+pub(super) enum StepStatus {
     Done,
     /// Not yet called, or to be tried again.
     Open,
@@ -27,24 +27,24 @@ struct Answered<'a> {
     taken: bool,
 }
 
-pub(super) struct Progress<'a> {
-    context: &'a [Said],
+pub(super) struct ScriptProgress<'a> {
+    context: &'a [ContextItem],
     answered: Vec<Answered<'a>>,
     /// How many of the first of them are all taken.
     counted: usize,
     writes: Vec<&'a str>,
 }
 
-impl<'a> Progress<'a> {
-    pub fn new(context: &'a [Said], steps: &[Step], repeated: &HashSet<String>) -> Self {
-        let last_input = context.iter().rposition(|said| matches!(said, Said::User(_))).unwrap_or(0);
+impl<'a> ScriptProgress<'a> {
+    pub fn new(context: &'a [ContextItem], steps: &[Step], repeated: &HashSet<String>) -> Self {
+        let last_input = context.iter().rposition(|item| matches!(item, ContextItem::User(_))).unwrap_or(0);
         let (mut answered, mut writes, mut latest) = (Vec::new(), Vec::new(), 0);
-        for (position, said) in context.iter().enumerate() {
-            match said {
-                Said::Wrote(path) => writes.push(path.as_str()),
-                Said::Call { id, tool, args } => {
+        for (position, item) in context.iter().enumerate() {
+            match item {
+                ContextItem::Wrote(path) => writes.push(path.as_str()),
+                ContextItem::Call { id, tool, args } => {
                     let result = context[position..].iter().find_map(|later| match later {
-                        Said::Result { id: of, failed } if of == id => Some(*failed),
+                        ContextItem::Result { id: of, failed } if of == id => Some(*failed),
                         _ => None,
                     });
                     let Some(failed) = result else { continue };
@@ -69,7 +69,9 @@ impl<'a> Progress<'a> {
     }
 
     pub fn has_said(&self, text: &str) -> bool {
-        self.context.iter().any(|said| matches!(said, Said::Assistant(earlier) if earlier.contains(text)))
+        self.context
+            .iter()
+            .any(|item| matches!(item, ContextItem::Assistant(earlier) if earlier.contains(text)))
     }
 
     /// Whether anything not yet counted belongs to `step`.
@@ -85,42 +87,43 @@ impl<'a> Progress<'a> {
 
     /// Whether each report of the subagent that `step` starts was a failure, and came after the last input.
     fn reports(&self, step: &Move) -> impl Iterator<Item = (bool, bool)> {
-        let last_input = self.context.iter().rposition(|said| matches!(said, Said::User(_))).unwrap_or(0);
-        self.context.iter().enumerate().filter_map(move |(position, said)| match said {
-            Said::Spawned { name, failed } if step.spawn.as_ref() == Some(name) => {
+        let last_input =
+            self.context.iter().rposition(|item| matches!(item, ContextItem::User(_))).unwrap_or(0);
+        self.context.iter().enumerate().filter_map(move |(position, item)| match item {
+            ContextItem::Spawned { name, failed } if step.spawn.as_ref() == Some(name) => {
                 Some((*failed, position > last_input))
             }
             _ => None,
         })
     }
 
-    pub fn spawned(&self, step: &Move) -> Standing {
+    pub fn spawned(&self, step: &Move) -> StepStatus {
         match self.reports(step).filter(|(_, recent)| *recent).count() {
-            _ if self.reports(step).any(|(failed, _)| !failed) => Standing::Done,
-            0 => Standing::Open,
-            failures => Standing::Failed(failures),
+            _ if self.reports(step).any(|(failed, _)| !failed) => StepStatus::Done,
+            0 => StepStatus::Open,
+            failures => StepStatus::Failed(failures),
         }
     }
 
-    pub fn take_call(&mut self, step: &Move) -> Standing {
-        let mut standing = Standing::Open;
+    pub fn take_call(&mut self, step: &Move) -> StepStatus {
+        let mut status = StepStatus::Open;
         let (mut failures, mut repeating) = (0, false);
         self.counted += self.answered[self.counted..].iter().take_while(|call| call.taken).count();
         for call in self.answered[self.counted..].iter_mut().filter(|call| call.is_for(step)) {
             call.taken = true;
             // Whatever a repeat yields, the first result stands.
             if repeating || !(call.failed || call.to_repeat) {
-                return Standing::Done;
+                return StepStatus::Done;
             }
             repeating = !call.failed;
             failures += usize::from(call.since_last_input);
-            standing = match failures {
-                _ if repeating => Standing::Repeat,
-                0 => Standing::Open,
-                failures => Standing::Failed(failures),
+            status = match failures {
+                _ if repeating => StepStatus::Repeat,
+                0 => StepStatus::Open,
+                failures => StepStatus::Failed(failures),
             };
         }
-        standing
+        status
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 /// Recursive schemas end here.
-const DEEPEST: usize = 8;
+const MAX_DEPTH: usize = 8;
 
 /// `text` if the script already gives JSON; otherwise an instance of `schema` that carries it.
 pub(super) fn fit(text: &str, schema: &Value) -> String {
@@ -19,7 +19,7 @@ pub fn example_of(schema: &Value, text: &str) -> Value {
 }
 
 fn instance(schema: &Value, root: &Value, text: &str, depth: usize) -> Value {
-    if depth > DEEPEST {
+    if depth > MAX_DEPTH {
         return Value::Null;
     }
     let inner = |schema| instance(schema, root, text, depth + 1);
@@ -29,7 +29,7 @@ fn instance(schema: &Value, root: &Value, text: &str, depth: usize) -> Value {
     if let Some(fixed) = schema.get("const").or(schema["enum"].get(0)) {
         return fixed.clone();
     }
-    let deep = depth > DEEPEST / 2;
+    let deep = depth > MAX_DEPTH / 2;
     if let Some(choices) = ["anyOf", "oneOf", "allOf"].iter().find_map(|key| schema[key].as_array()) {
         let preferred = choices.iter().find(|choice| (choice["type"] == "null") == deep);
         return preferred.or(choices.first()).map_or(Value::Null, inner);

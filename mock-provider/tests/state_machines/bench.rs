@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use faultdrill_mock_provider::{Handled, Incoming, Output, Provider, Wake};
+use boundary::{Handled, HttpRequest, ReplyPart, State};
+use faultdrill_mock_provider::{McpError, McpOutput, McpTool, Provider, Task, Wake, WakeReason};
 use http::HeaderMap;
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{EntryKind, Seq, TurnEnd};
@@ -50,6 +51,7 @@ pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
 
 pub struct Bench {
     provider: Provider,
+    state: State,
     pub streams: BTreeMap<Seq, Stream>,
     /// The successful replies that came whole, at once or later.
     pub replies: Vec<Value>,
@@ -70,11 +72,13 @@ impl Bench {
             "message": ERRAND,
             "model": [{"write": "/workspace/receipt.txt", "text": "paid"}, {"call": "file", "mcp": "archive"}, {"say": ANSWER}],
         }}, "agent": {"mcp": {"archive": "http://127.0.0.1:1/mcp"}}});
-        let mut provider = Provider::new(serde_json::from_value(script).expect("a script"), faults, 1, 0);
+        let provider = Provider::new(serde_json::from_value(script).expect("a script"), 1, 0);
+        let mut state = State::new(faults);
         // A kill holds its turn until a move lets it go, and so turns come to overlap.
-        provider.set_app_running(true);
+        state.injector.app_running = true;
         Self {
             provider,
+            state,
             streams: BTreeMap::new(),
             replies: Vec::new(),
             mcp_calls: 0,
@@ -90,16 +94,15 @@ impl Bench {
             headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
         let target = if path.starts_with('/') { path.to_owned() } else { format!("/v1/{path}") };
         let body = if body.is_null() { String::new() } else { body.to_string() };
-        let request = Incoming::new(method.parse().unwrap(), target, headers, body.into());
-        let label = self.provider.label(&request);
-        let (exchange, _) = self.provider.admit(request, label);
+        let request = HttpRequest::new(method.parse().unwrap(), target, headers, body.into());
+        let (exchange, handled) = self.provider.receive(request, &mut self.state);
         let mut reply = None;
-        match self.provider.handle(&exchange) {
+        match handled {
             Handled::Now(answer) if answer.body.is_empty() => reply = Some((answer.status, Value::Null)),
             Handled::Now(answer) => reply = Some((answer.status, self.receive(answer.status, &answer.body))),
-            Handled::Stream(_) => {
-                drop(self.streams.insert(exchange.seq, Stream { left: exchange.deaf, ..Stream::default() }))
-            }
+            Handled::Stream(..) => drop(
+                self.streams.insert(exchange.seq, Stream { left: exchange.reply_lost, ..Stream::default() }),
+            ),
             Handled::Later => drop(self.unanswered.insert(exchange.seq)),
         }
         self.collect();
@@ -120,31 +123,44 @@ impl Bench {
     }
 
     fn collect(&mut self) {
-        for output in self.provider.take_outputs() {
-            match output {
-                Output::Frames(seq, bytes) => {
+        for (seq, part) in self.state.replies.take_unsent() {
+            match part {
+                ReplyPart::Bytes(bytes) => {
                     let stream = self.streams.get_mut(&seq).expect("a stream that was opened");
                     assert!(!stream.ended && !stream.left, "a frame after the end");
                     stream.receive(&bytes);
                 }
-                Output::End(seq, _) => {
+                ReplyPart::End(_) => {
                     self.streams.get_mut(&seq).expect("a stream that was opened").ended = true
                 }
-                Output::Reply(seq, answer) => {
+                ReplyPart::Whole(answer) => {
                     assert!(self.unanswered.remove(&seq), "a second reply");
                     if !answer.body.is_empty() {
                         self.receive(answer.status, &answer.body);
                     }
                 }
-                Output::After(_, wake) | Output::Act(_, wake) => self.timers.push(wake),
-                Output::Mcp(request, id) => {
+            }
+        }
+        for task in self.provider.take_tasks() {
+            match task {
+                Task::After(_, wake) => self.timers.push(wake),
+                Task::Perform(faults, wake) => {
+                    faults.iter().for_each(|due| due.fire(&mut self.state.recorder));
+                    self.timers.push(wake);
+                }
+                Task::Mcp(request, id) => {
                     self.mcp_calls += usize::from(request.call.is_some());
                     let result = match request.call {
-                        None => Ok(json!([{"name": "file", "input_schema": {}}])),
-                        Some(_) if self.mcp_calls.is_multiple_of(3) => Err("the server is down".to_owned()),
-                        Some(_) => Ok("filed".into()),
+                        None => Ok(McpOutput::Tools(vec![McpTool {
+                            name: "file".to_owned(),
+                            ..McpTool::default()
+                        }])),
+                        Some(_) if self.mcp_calls.is_multiple_of(3) => {
+                            Err(McpError("the server is down".to_owned()))
+                        }
+                        Some(_) => Ok(McpOutput::Text("filed".to_owned())),
                     };
-                    self.timers.push(Wake::Mcp { id, result });
+                    self.timers.push(Wake { id, reason: WakeReason::McpAnswered(result) });
                 }
                 _ => {}
             }
@@ -153,7 +169,8 @@ impl Bench {
 
     pub fn hang_up(&mut self, stream: Seq) {
         self.streams.get_mut(&stream).expect("a stream that was opened").left = true;
-        self.provider.disconnected(stream);
+        self.state.replies.mark_closed(stream);
+        self.provider.disconnected(stream, &mut self.state);
         self.collect();
     }
 
@@ -165,24 +182,24 @@ impl Bench {
             }
         } else if !self.timers.is_empty() {
             let wake = self.timers.remove(dice.below(self.timers.len()));
-            self.provider.wake(&wake);
+            self.provider.wake(&wake, &mut self.state);
         }
         self.collect();
     }
 
     pub fn settle(&mut self) {
-        self.provider.heal();
+        self.state.heal();
         loop {
-            self.provider.settle();
+            self.provider.settle(&mut self.state);
             self.collect();
             let Some(wake) = self.timers.pop() else { break };
-            self.provider.wake(&wake);
+            self.provider.wake(&wake, &mut self.state);
         }
         assert!(self.unanswered.is_empty(), "a request was never answered");
     }
 
     pub fn history(&self) -> impl Iterator<Item = &EntryKind> {
-        self.provider.entries().iter().map(|entry| &entry.what)
+        self.state.recorder.entries().iter().map(|entry| &entry.what)
     }
 
     /// Whether every stream that its client did not leave must have run to its end.

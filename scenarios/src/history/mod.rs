@@ -21,7 +21,6 @@ pub use file::ReadError;
 pub use header::{Baseline, Header};
 pub use json_text::JsonText;
 #[doc(hidden)]
-pub use legacy::{derive_facts, text_of};
 pub use model_request::{ModelMessage, ModelRequest, OfferedTool, Speaker};
 pub use operation::{Access, Intent, Operation, Outcome, digest};
 pub use origin::{Command, Origin, Shard};

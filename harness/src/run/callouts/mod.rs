@@ -3,7 +3,7 @@
 pub mod mcp;
 pub mod webhook;
 
-use mock_provider::Drill;
+use boundary::Runtime;
 use scenarios::config::{Config, is_loopback};
 use scenarios::history::{EntryKind, Notice};
 use url::Url;
@@ -20,7 +20,7 @@ pub enum NotPermitted {
 }
 
 /// Whether the provider may call `url`. A refusal is noted for the user.
-pub fn permit(url: &str, config: &Config, runtime: &Drill) -> Result<(), NotPermitted> {
+pub fn permit(url: &str, config: &Config, runtime: &Runtime) -> Result<(), NotPermitted> {
     let refusal = match Url::parse(url) {
         Ok(url) if config.provider.allow_remote || is_loopback(&url) => return Ok(()),
         Ok(url) => NotPermitted::Remote { host: url.host_str().unwrap_or(url.scheme()).to_owned() },
@@ -32,8 +32,6 @@ pub fn permit(url: &str, config: &Config, runtime: &Drill) -> Result<(), NotPerm
 
 #[cfg(test)]
 mod tests {
-    use mock_provider::Provider;
-    use scenarios::script::Script;
     use scenarios::source::Source;
 
     use super::*;
@@ -43,11 +41,12 @@ mod tests {
         let text = format!(
             "version = 1\n{settings}\napp.run = ['app']\ntasks.hello = {{ message = 'Hi', model = [{{ say = 'Hello' }}] }}"
         );
-        let (config, runtime) = (
-            Config::parse(&Source::new("config", text)).unwrap(),
-            Drill::new(Script::default(), Vec::new(), 0),
-        );
-        (permit(url, &config, &runtime).is_ok(), format!("{:?}", runtime.with(Provider::take_entries)))
+        let (config, runtime) =
+            (Config::parse(&Source::new("config", text)).unwrap(), Runtime::new(Vec::new()));
+        (
+            permit(url, &config, &runtime).is_ok(),
+            format!("{:?}", runtime.with(|state| state.recorder.take_entries())),
+        )
     }
 
     #[test]

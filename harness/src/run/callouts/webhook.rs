@@ -2,16 +2,15 @@
 
 use std::time::SystemTime;
 
+use boundary::Runtime;
 use boundary::timing::WEBHOOK_REPLY_TIMEOUT;
-use mock_provider::Drill;
 use scenarios::history::Wait;
 use standardwebhooks::Webhook;
 
-use crate::app::record_gave_up;
 use crate::http_client;
 
 /// The status of the answer, if there was one.
-pub async fn post(url: &str, secret: &str, id: &str, body: String, runtime: &Drill) -> Option<u16> {
+pub async fn post(url: &str, secret: &str, id: &str, body: String, runtime: &Runtime) -> Option<u16> {
     let decoded = secret.starts_with("whsec_").then(|| Webhook::new(secret).ok()).flatten();
     let signer = decoded.or_else(|| Webhook::from_bytes(secret.into()).ok())?;
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
@@ -24,7 +23,7 @@ pub async fn post(url: &str, secret: &str, id: &str, body: String, runtime: &Dri
         .header("webhook-signature", signer.sign(id, now, body.as_bytes()).ok()?);
     let reply = request.body(body).timeout(WEBHOOK_REPLY_TIMEOUT).send().await;
     if reply.as_ref().is_err_and(reqwest::Error::is_timeout) {
-        record_gave_up(runtime, Wait::WebhookReply);
+        runtime.gave_up(Wait::WebhookReply);
     }
     Some(reply.ok()?.status().as_u16())
 }

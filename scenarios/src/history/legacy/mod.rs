@@ -8,9 +8,7 @@ mod model_text;
 
 use serde_json::Value;
 
-pub use model_request::text_of;
-
-use super::{Access, Change, Entry, EntryKind, Fields, Intent, Operation, Outcome, Reply, Request};
+use super::{Change, Entry, EntryKind, Fields, Intent, Operation, Outcome, Reply, Request};
 use crate::point::{Point, Role};
 use crate::values::without_ids;
 
@@ -41,21 +39,6 @@ pub(super) fn upgrade(entries: &mut [Entry]) {
     for seq in 0..entries.len() {
         let (earlier, rest) = entries.split_at_mut(seq);
         derive(&mut rest[0].what, earlier, &ids);
-    }
-}
-
-/// Adds the facts to an entry that is about to follow `earlier`.
-#[doc(hidden)]
-pub fn derive_facts(what: &mut EntryKind, earlier: &[Entry]) {
-    let ids = if matches!(what, EntryKind::Request(_)) { conversation_ids(earlier) } else { Vec::new() };
-    derive(what, earlier, &ids);
-}
-
-impl Request {
-    /// For a request whose facts have not been derived yet.
-    #[doc(hidden)]
-    pub fn is_read(&self) -> bool {
-        Access::of_http(&self.method) == Access::Read
     }
 }
 

@@ -112,7 +112,7 @@ fn functions(entry: &Value) -> Vec<OfferedTool> {
 }
 
 /// The text of content that is a string or a list of parts.
-pub fn text_of(content: &Value) -> String {
+fn text_of(content: &Value) -> String {
     let parts = || list(content).filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n");
     content.as_str().map_or_else(parts, str::to_owned)
 }

@@ -1,0 +1,236 @@
+//! Records requests and performs request faults, the same way in front of every endpoint.
+
+mod plan;
+
+use std::io;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use scenarios::fault::Fault;
+use scenarios::history::{EntryKind, Outcome, Reply, Seq};
+use scenarios::point::Role;
+use tokio::sync::mpsc;
+
+use crate::endpoint::{Applied, Endpoint, Handled};
+use crate::exchange::Exchange;
+use crate::message::{HttpReply, HttpRequest, ReplyError};
+use crate::recorder::Recorder;
+use crate::runtime::{HeldRequests, Runtime};
+use crate::transport::{Handler, Listener, Outgoing, Peer, ReplyPart, TlsProxy};
+pub use plan::admit;
+use plan::{Plan, Treatment};
+
+/// Serves `endpoint` on loopback until the listener is dropped. Port 0 is any free one.
+pub fn listen(
+    runtime: &Runtime,
+    endpoint: Arc<dyn Endpoint>,
+    port: u16,
+    proxy: Option<TlsProxy>,
+) -> io::Result<Listener> {
+    let layer = Arc::new(FaultLayer { runtime: runtime.clone(), endpoint, held: Mutex::default() });
+    runtime.register(Arc::downgrade(&layer.endpoint), Arc::downgrade(&layer) as _);
+    Listener::bind(layer, port, proxy)
+}
+
+struct FaultLayer {
+    runtime: Runtime,
+    endpoint: Arc<dyn Endpoint>,
+    /// The requests that `commit-late` holds back.
+    held: Mutex<Vec<Exchange>>,
+}
+
+impl Handler for FaultLayer {
+    /// A request that has arrived is applied even if its client leaves.
+    async fn receive(self: Arc<Self>, request: HttpRequest, peer: Peer) -> Outgoing {
+        let runtime = self.runtime.clone();
+        let _serving = runtime.traffic().begin_serving();
+        runtime.learn_credentials(&request.headers);
+        runtime.run_to_completion(async move { self.serve(request, peer).await }).await.unwrap_or_else(|| {
+            runtime.record(EntryKind::Trouble { text: "faultdrill failed on a request".to_owned() });
+            Outgoing::Close
+        })
+    }
+
+    fn connection_number(&self) -> u64 {
+        self.runtime.traffic().next_connection()
+    }
+
+    fn record(&self, what: EntryKind) {
+        self.runtime.record(what);
+    }
+
+    fn needs_plain_bodies(&self) -> bool {
+        self.endpoint.needs_plain_bodies()
+    }
+
+    fn error_reply(&self, path: &str, error: &ReplyError<'_>) -> HttpReply {
+        self.endpoint.error_reply(path, error)
+    }
+}
+
+impl HeldRequests for FaultLayer {
+    fn apply_all(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.apply_held_before(Seq::MAX))
+    }
+}
+
+impl FaultLayer {
+    async fn serve(&self, request: HttpRequest, peer: Peer) -> Outgoing {
+        if let Some(reply) = self.endpoint.bypass(&request) {
+            let Some(reply) = reply.await else { return Outgoing::Close };
+            self.runtime.learn_credentials(&reply.headers);
+            return Outgoing::Whole(reply);
+        }
+        let path = request.path().to_owned();
+        let (exchange, mut plan) = match self.admit(request, peer.number()) {
+            Ok(admitted) => admitted,
+            Err(refusal) => return Outgoing::Whole(*refusal),
+        };
+        let (traffic, seq) = (self.runtime.traffic(), exchange.seq);
+        traffic.count_request();
+        if !plan.delay.is_zero() {
+            traffic.while_waiting(self.runtime.inject_delay(plan.delay)).await;
+        }
+        let actions = std::mem::take(&mut plan.actions);
+        let _killing = self.runtime.begin_kill(&actions).await;
+        let actions = traffic.while_waiting(self.runtime.perform(actions));
+        // The application cannot tell a kill before the commit from one after it, and killing first
+        // gives it no time to act on the events that the request causes. An MCP server, though, may
+        // be the application itself, which has to live to apply the call.
+        let mut outgoing;
+        if exchange.point.plays(Role::Mcp) {
+            outgoing = self.treat(exchange, &plan, peer).await;
+            actions.await;
+        } else {
+            actions.await;
+            outgoing = self.treat(exchange, &plan, peer).await;
+        }
+        self.runtime.with(|state| {
+            let entry = reply_entry(seq, &mut outgoing, &plan, &state.recorder);
+            state.recorder.record(EntryKind::Reply(entry));
+            self.endpoint.finish(seq, &path, outgoing.head_mut());
+        });
+        if outgoing.head_mut().is_some() {
+            self.apply_held_before(seq).await;
+        }
+        outgoing
+    }
+
+    fn admit(&self, request: HttpRequest, connection: u64) -> Result<(Exchange, Plan), Box<HttpReply>> {
+        self.runtime.with_endpoints(|state, endpoints| {
+            // What can no longer be recorded must not be applied.
+            if let Some(text) = state.recorder.overflow() {
+                return Err(self.error_reply(request.path(), &ReplyError::refused(503, text)).into());
+            }
+            let description = self.endpoint.describe(&request, state);
+            let (exchange, mut plan) = admit(request, description, connection, state);
+            plan.state_faults.drain(..).for_each(|due| endpoints.apply_fault(&due, state));
+            Ok((exchange, plan))
+        })
+    }
+
+    async fn treat(&self, exchange: Exchange, plan: &Plan, peer: Peer) -> Outgoing {
+        let error = || Outgoing::Whole(self.injected_error(&exchange.request, plan.cause.as_ref()));
+        if plan.applies_twice {
+            self.apply(&exchange, None).await;
+        }
+        match plan.treatment {
+            Treatment::Close => Outgoing::Close,
+            Treatment::Stall => Outgoing::Stall,
+            Treatment::Reject => error(),
+            Treatment::Hold => {
+                self.runtime.record(EntryKind::Held { request: exchange.seq });
+                self.held.lock().push(exchange);
+                Outgoing::Close
+            }
+            Treatment::LoseReply => {
+                self.apply(&exchange, None).await;
+                Outgoing::Close
+            }
+            Treatment::ReplaceReply => {
+                self.apply(&exchange, None).await;
+                error()
+            }
+            Treatment::CutReply => match self.apply(&exchange, None).await {
+                Outgoing::Whole(reply) | Outgoing::Stream(reply, ..) => Outgoing::Cut(reply),
+                outgoing => outgoing,
+            },
+            Treatment::Normal => self.apply(&exchange, Some(peer)).await,
+        }
+    }
+
+    /// `peer` is the connection that gets the reply.
+    async fn apply(&self, exchange: &Exchange, peer: Option<Peer>) -> Outgoing {
+        let (sender, mut parts) = mpsc::unbounded_channel();
+        let applied = self.runtime.with_endpoints(|state, endpoints| {
+            // A turn must not be sent to a stream that the application left before this request.
+            endpoints.check_connections(state);
+            let applied = self.endpoint.apply(exchange, state);
+            match applied {
+                Applied::Handled(Handled::Stream(..)) if exchange.reply_lost => {}
+                Applied::Handled(Handled::Stream(..) | Handled::Later) => {
+                    state.connect(exchange.seq, sender, peer);
+                }
+                Applied::Handled(Handled::Now(_)) | Applied::Forwarded(_) => {}
+            }
+            applied
+        });
+        match applied {
+            Applied::Handled(Handled::Now(reply)) => Outgoing::Whole(reply),
+            Applied::Handled(Handled::Stream(status, framing)) => {
+                Outgoing::Stream(HttpReply::bytes(status, framing.content_type(), ""), framing, parts)
+            }
+            Applied::Handled(Handled::Later) => {
+                match self.runtime.traffic().while_waiting(parts.recv()).await {
+                    Some(ReplyPart::Whole(reply)) => Outgoing::Whole(*reply),
+                    _ => Outgoing::Close,
+                }
+            }
+            Applied::Forwarded(reply) => reply.await.map_or(Outgoing::Close, Outgoing::Whole),
+        }
+    }
+
+    async fn apply_held_before(&self, request: Seq) {
+        let due: Vec<Exchange> = self.held.lock().extract_if(.., |held| held.seq < request).collect();
+        for exchange in due {
+            self.apply(&exchange, None).await;
+        }
+    }
+
+    fn injected_error(&self, request: &HttpRequest, fault: Option<&Fault>) -> HttpReply {
+        let (status, code) = fault.map_or((None, None), |fault| (fault.status, fault.code.as_deref()));
+        let mut reply =
+            self.error_reply(request.path(), &ReplyError::Injected { status: status.unwrap_or(500), code });
+        if let Some(millis) = retry_after_ms(fault) {
+            reply.set_header("retry-after", millis.div_ceil(1000).max(1));
+            reply.set_header("retry-after-ms", millis);
+        }
+        reply
+    }
+}
+
+fn retry_after_ms(fault: Option<&Fault>) -> Option<u64> {
+    Some(fault?.retry_after?.0.as_millis() as u64)
+}
+
+fn reply_entry(request: Seq, outgoing: &mut Outgoing, plan: &Plan, recorder: &Recorder) -> Reply {
+    let cut = matches!(outgoing, Outgoing::Cut(_));
+    let Some(reply) = outgoing.head_mut() else { return Reply { request, ..Reply::default() } };
+    if cut {
+        // A client cannot parse half a body, so it learns nothing from it.
+        reply.conversations.clear();
+        reply.texts.clear();
+    }
+    Reply {
+        request,
+        status: Some(reply.status),
+        cut,
+        retry_after_ms: retry_after_ms(plan.cause.as_ref()),
+        outcome: Outcome::of_http(Some(reply.status), cut),
+        unavailable: matches!(reply.status, 429 | 500..),
+        conversations: std::mem::take(&mut reply.conversations),
+        texts: std::mem::take(&mut reply.texts),
+        body: recorder.payload(&reply.body[..reply.body.len() / if cut { 2 } else { 1 }]),
+    }
+}

@@ -1,0 +1,86 @@
+//! The replies that are not whole at once: streams, and those that an endpoint left for later.
+
+use std::collections::BTreeMap;
+
+use scenarios::history::Seq;
+
+use crate::exchange::Exchange;
+use crate::message::{Frame, HttpReply};
+
+use crate::transport::{Ending, Framing, ReplyPart};
+
+/// The bytes of a short response's events.
+const USUAL_BURST: usize = 8 * 1024;
+
+/// A stream goes by the `seq` of its request. Nothing here touches a socket.
+#[derive(Default)]
+pub struct Replies {
+    streams: BTreeMap<Seq, Framing>,
+    unsent: Vec<(Seq, ReplyPart)>,
+}
+
+impl Replies {
+    /// Starts a stream as the reply to `exchange`, unless that reply is to be lost.
+    pub fn open_stream(&mut self, exchange: &Exchange, framing: Framing) {
+        if !exchange.reply_lost {
+            self.streams.insert(exchange.seq, framing);
+        }
+    }
+
+    pub fn is_open(&self, stream: Seq) -> bool {
+        self.streams.contains_key(&stream)
+    }
+
+    pub fn any_open(&self, streams: &[Seq]) -> bool {
+        streams.iter().any(|stream| self.is_open(*stream))
+    }
+
+    /// The application has closed this stream.
+    pub fn mark_closed(&mut self, stream: Seq) {
+        self.streams.remove(&stream);
+    }
+
+    pub fn end_streams(&mut self, streams: &[Seq], ending: Ending) {
+        for stream in streams {
+            if self.streams.remove(stream).is_some() {
+                self.unsent.push((*stream, ReplyPart::End(ending)));
+            }
+        }
+    }
+
+    pub fn send(&mut self, streams: &[Seq], frame: &Frame) {
+        self.write(streams, |framing, buffer| framing.write(frame, buffer));
+    }
+
+    /// Sends the frame up to the middle of its data.
+    pub fn send_torn(&mut self, streams: &[Seq], frame: &Frame) {
+        self.write(streams, |framing, buffer| framing.write_torn(frame, buffer));
+    }
+
+    /// Sends what clients ignore, if the framing has such a thing.
+    pub fn send_keepalive(&mut self, streams: &[Seq]) {
+        self.write(streams, |framing, buffer| buffer.extend(framing.keepalive().unwrap_or_default()));
+    }
+
+    /// Answers a request that was left for later.
+    pub fn reply(&mut self, request: Seq, reply: HttpReply) {
+        self.unsent.push((request, ReplyPart::Whole(Box::new(reply))));
+    }
+
+    pub fn take_unsent(&mut self) -> Vec<(Seq, ReplyPart)> {
+        std::mem::take(&mut self.unsent)
+    }
+
+    /// Consecutive frames of one stream share a buffer, and so one system call.
+    fn write(&mut self, streams: &[Seq], write: impl Fn(Framing, &mut Vec<u8>)) {
+        for stream in streams {
+            let Some(framing) = self.streams.get(stream) else { continue };
+            if !matches!(self.unsent.last(), Some((last, ReplyPart::Bytes(_))) if last == stream) {
+                self.unsent.push((*stream, ReplyPart::Bytes(Vec::with_capacity(USUAL_BURST))));
+            }
+            if let Some((_, ReplyPart::Bytes(buffer))) = self.unsent.last_mut() {
+                write(*framing, buffer);
+            }
+        }
+    }
+}

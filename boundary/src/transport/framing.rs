@@ -1,0 +1,66 @@
+//! How the events of a stream are written, and what may stand between them.
+
+use crate::message::Frame;
+
+/// Node discards frames that it has buffered when its socket fails. This much padding pushes the
+/// real frames through to the application first; 64 KiB is too little.
+const PADDING_BYTES: usize = 256 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Framing {
+    /// Server-sent events.
+    Sse,
+    /// It has no comments, so neither heartbeat nor padding.
+    JsonLines,
+}
+
+impl Framing {
+    pub(crate) fn content_type(self) -> &'static str {
+        match self {
+            Self::Sse => "text/event-stream; charset=utf-8",
+            Self::JsonLines => "application/jsonl",
+        }
+    }
+
+    pub(crate) fn write(self, frame: &Frame, buffer: &mut Vec<u8>) {
+        self.write_start(frame, frame.data.len(), buffer);
+        buffer.extend_from_slice(match self {
+            Self::Sse => b"\n\n",
+            Self::JsonLines => b"\n",
+        });
+    }
+
+    pub(crate) fn write_torn(self, frame: &Frame, buffer: &mut Vec<u8>) {
+        self.write_start(frame, frame.data.len().div_ceil(2), buffer);
+    }
+
+    /// The frame up to this many bytes of its data.
+    fn write_start(self, frame: &Frame, length: usize, buffer: &mut Vec<u8>) {
+        let head = match (self, frame.name) {
+            (Self::Sse, Some(name)) => ["event: ", name, "\ndata: "],
+            (Self::Sse, None) => ["data: ", "", ""],
+            (Self::JsonLines, _) => [""; 3],
+        };
+        head.iter().for_each(|part| buffer.extend_from_slice(part.as_bytes()));
+        buffer.extend_from_slice(&frame.data.as_bytes()[..length]);
+    }
+
+    /// What clients ignore, for the heartbeat of an idle stream.
+    pub(crate) fn keepalive(self) -> Option<&'static [u8]> {
+        match self {
+            Self::Sse => Some(b": keep-alive\n\n"),
+            Self::JsonLines => None,
+        }
+    }
+
+    /// What is sent before a reset.
+    pub(super) fn padding(self) -> Vec<u8> {
+        match self {
+            Self::Sse => {
+                let comment = format!(":{}\n\n", " ".repeat(1021));
+                comment.repeat(PADDING_BYTES / comment.len()).into_bytes()
+            }
+            Self::JsonLines => Vec::new(),
+        }
+    }
+}

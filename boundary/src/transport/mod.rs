@@ -1,0 +1,21 @@
+//! Sockets, TLS, HTTP and stream framing, and the faults that are made of bytes.
+
+mod connection;
+mod framing;
+mod handler;
+mod listener;
+mod proxy;
+mod reply;
+mod request;
+mod socket;
+mod tls;
+mod unread;
+
+pub use framing::Framing;
+pub(crate) use handler::Handler;
+pub use listener::Listener;
+pub use proxy::TlsProxy;
+pub(crate) use reply::Outgoing;
+pub use reply::{Ending, ReplyPart};
+pub use socket::Peer;
+pub use tls::authority_certificate;

@@ -1,0 +1,237 @@
+//! A generation written as a chat completion, whole or in chunks.
+
+use boundary::{Frame, HttpReply};
+use scenarios::history::TurnStatus;
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::openai::failure::{turn_error, with_retry_hint};
+use crate::turn::generation::{
+    EventFormat, ForegroundFormat, Generation, ItemKind, OutputItem, PendingEvent,
+};
+
+const CHUNK: &str = "chat.completion.chunk";
+/// A chat message has one text, so commentary and answer become its paragraphs.
+const PARAGRAPH: &str = "\n\n";
+
+pub(super) struct CompletionFormat {
+    pub model: String,
+    pub created: u64,
+    pub prompt_tokens: usize,
+    pub streams_usage: bool,
+}
+
+/// A whole completion, or a chunk. A member of type `()` is always null.
+#[derive(Serialize)]
+struct Completion<'a> {
+    id: &'a str,
+    created: u64,
+    model: &'a str,
+    service_tier: &'static str,
+    system_fingerprint: (),
+    object: &'static str,
+    choices: &'a [Choice<'a>],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Option<Usage>>,
+}
+
+#[derive(Serialize)]
+struct Choice<'a> {
+    index: usize,
+    #[serde(flatten)]
+    body: ChoiceBody<'a>,
+    logprobs: (),
+    finish_reason: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum ChoiceBody<'a> {
+    Message {
+        role: &'static str,
+        content: Option<&'a str>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<ToolCall<'a>>,
+        refusal: (),
+        annotations: [(); 0],
+    },
+    Delta(Delta<'a>),
+}
+
+#[derive(Default, Serialize)]
+struct Delta<'a> {
+    #[serde(flatten)]
+    opening: Option<Opening>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_calls: Option<[ToolCall<'a>; 1]>,
+}
+
+/// The members that only the first chunk has.
+#[derive(Serialize)]
+struct Opening {
+    role: &'static str,
+    refusal: (),
+}
+
+#[derive(Default, Serialize)]
+struct ToolCall<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    kind: Option<&'static str>,
+    function: FunctionCall<'a>,
+}
+
+#[derive(Default, Serialize)]
+struct FunctionCall<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    arguments: &'a str,
+}
+
+#[derive(Serialize)]
+struct Usage {
+    prompt_tokens: usize,
+    completion_tokens: usize,
+    total_tokens: usize,
+    prompt_tokens_details: PromptDetails,
+    completion_tokens_details: CompletionDetails,
+}
+
+#[derive(Default, Serialize)]
+struct PromptDetails {
+    cached_tokens: usize,
+}
+
+#[derive(Default, Serialize)]
+struct CompletionDetails {
+    reasoning_tokens: usize,
+}
+
+impl CompletionFormat {
+    fn chunk<'a>(&'a self, choices: &'a [Choice<'a>], generation: &'a Generation) -> Completion<'a> {
+        Completion {
+            id: generation.id(),
+            created: self.created,
+            model: &self.model,
+            service_tier: "default",
+            system_fingerprint: (),
+            object: CHUNK,
+            choices,
+            usage: self.streams_usage.then_some(None),
+        }
+    }
+
+    fn usage(&self, generation: &Generation) -> Usage {
+        let completion_tokens = generation.output_tokens();
+        Usage {
+            prompt_tokens: self.prompt_tokens,
+            completion_tokens,
+            total_tokens: self.prompt_tokens + completion_tokens,
+            prompt_tokens_details: PromptDetails::default(),
+            completion_tokens_details: CompletionDetails::default(),
+        }
+    }
+
+    fn whole(&self, generation: &Generation) -> HttpReply {
+        let texts: Vec<&str> = messages(generation).map(|item| item.text.as_str()).collect();
+        let (text, tool_calls): (_, Vec<_>) =
+            (texts.join(PARAGRAPH), generation.output.iter().filter_map(tool_call).collect());
+        let content = (!texts.is_empty() || tool_calls.is_empty()).then_some(text.as_str());
+        let body =
+            ChoiceBody::Message { role: "assistant", content, tool_calls, refusal: (), annotations: [] };
+        let choices =
+            [Choice { index: 0, body, logprobs: (), finish_reason: Some(finish_reason(generation)) }];
+        let usage = Some(Some(self.usage(generation)));
+        HttpReply::json(
+            200,
+            &Completion { object: "chat.completion", usage, ..self.chunk(&choices, generation) },
+        )
+    }
+}
+
+impl EventFormat for CompletionFormat {
+    fn name(&self, event: &PendingEvent, _: Option<&OutputItem>, _: &Generation) -> Option<&'static str> {
+        match event {
+            PendingEvent::Ended(TurnStatus::Failed) => Some("error"),
+            PendingEvent::ItemAdded | PendingEvent::Delta(_) | PendingEvent::Ended(_) => Some(CHUNK),
+            _ => None,
+        }
+    }
+
+    fn frame(&self, name: &'static str, event: &PendingEvent, generation: &Generation) -> Frame {
+        if name != CHUNK {
+            return Frame::json(None, &turn_error(generation.failure_code()));
+        }
+        let opening = (generation.open == 0).then_some(Opening { role: "assistant", refusal: () });
+        let index = Some(generation.output.iter().filter_map(OutputItem::call).count().saturating_sub(1));
+        let delta = match (event, generation.open_item().and_then(tool_call)) {
+            (PendingEvent::ItemAdded, Some(call)) => {
+                Delta { opening, content: None, tool_calls: Some([ToolCall { index, ..call }]) }
+            }
+            (PendingEvent::ItemAdded, None) => {
+                let lead = if messages(generation).count() > 1 { PARAGRAPH } else { "" };
+                Delta { opening, content: Some(lead), tool_calls: None }
+            }
+            (PendingEvent::Delta(delta), Some(_)) => {
+                let function = FunctionCall { name: None, arguments: &delta.text };
+                Delta {
+                    tool_calls: Some([ToolCall { index, function, ..ToolCall::default() }]),
+                    ..Delta::default()
+                }
+            }
+            (PendingEvent::Delta(delta), None) => Delta { content: Some(&delta.text), ..Delta::default() },
+            _ if generation.output.is_empty() => Delta { opening, content: Some(""), tool_calls: None },
+            _ => Delta::default(),
+        };
+        let finish_reason = matches!(event, PendingEvent::Ended(_)).then(|| finish_reason(generation));
+        let choices = [Choice { index: 0, body: ChoiceBody::Delta(delta), logprobs: (), finish_reason }];
+        Frame::json(None, &self.chunk(&choices, generation))
+    }
+}
+
+impl ForegroundFormat for CompletionFormat {
+    fn finish(self, generation: &Generation, context: &mut Context<'_>) -> Option<HttpReply> {
+        if !generation.mode.streamed {
+            return Some(match generation.failure {
+                Some(_) => with_retry_hint(turn_error(generation.failure_code()).reply()),
+                None => HttpReply {
+                    texts: context.for_history(|| generation.model_texts()),
+                    ..self.whole(generation)
+                },
+            });
+        }
+        if generation.ended != Some(TurnStatus::Failed) {
+            let streams = &generation.cursor.streams;
+            if self.streams_usage {
+                let usage =
+                    Completion { usage: Some(Some(self.usage(generation))), ..self.chunk(&[], generation) };
+                context.replies.send(streams, &Frame::json(None, &usage));
+            }
+            context.replies.send(streams, &Frame { data: "[DONE]".to_owned(), ..Frame::default() });
+        }
+        None
+    }
+}
+
+fn messages(generation: &Generation) -> impl Iterator<Item = &OutputItem> {
+    generation.output.iter().filter(|item| matches!(item.kind, ItemKind::Message { .. }))
+}
+
+fn tool_call(item: &OutputItem) -> Option<ToolCall<'_>> {
+    let call = item.call()?;
+    let function = FunctionCall { name: Some(&call.tool), arguments: &item.text };
+    Some(ToolCall { index: None, id: Some(&call.id), kind: Some("function"), function })
+}
+
+fn finish_reason(generation: &Generation) -> &'static str {
+    match generation.ended {
+        Some(TurnStatus::Incomplete) => "length",
+        _ if generation.output.iter().any(|item| item.call().is_some()) => "tool_calls",
+        _ => "stop",
+    }
+}

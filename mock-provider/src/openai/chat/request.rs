@@ -1,0 +1,191 @@
+//! A chat request: what makes it invalid, and what it gives the model.
+
+use scenarios::history::{ModelRequest, Speaker};
+use serde::Deserialize;
+
+use crate::json::{Field, JsonType};
+use crate::model::{ContextItem, Model};
+use crate::openai::content::{Content, call_in_history, model_messages, speaker};
+use crate::openai::error::ApiError;
+use crate::openai::tools::{Choice, Format, Tool, ToolSettings};
+use crate::turn::generation::ModelInput;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ChatRequest {
+    pub model: Field<String>,
+    pub stream: Field<bool>,
+    pub stream_options: Field<StreamOptions>,
+    messages: Field<Vec<Field<Message>>>,
+    tools: Field<Vec<Field<Tool>>>,
+    tool_choice: Field<Choice>,
+    parallel_tool_calls: Field<bool>,
+    response_format: Field<Format>,
+    max_completion_tokens: Field<u64>,
+    max_tokens: Field<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct StreamOptions {
+    pub include_usage: Field<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    role: Field<String>,
+    content: Content,
+    tool_call_id: Field<String>,
+    tool_calls: Field<Vec<Field<ToolCall>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ToolCall {
+    id: Field<String>,
+    function: Field<FunctionCall>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FunctionCall {
+    name: Field<String>,
+    arguments: Field<String>,
+}
+
+impl JsonType for ChatRequest {}
+impl JsonType for StreamOptions {}
+impl JsonType for Message {}
+impl JsonType for ToolCall {}
+impl JsonType for FunctionCall {}
+
+impl ChatRequest {
+    fn settings(&self) -> ToolSettings<'_> {
+        ToolSettings {
+            tools: self.tools.valid().collect(),
+            choice: &self.tool_choice,
+            format: self.response_format.get(),
+            parallel_calls: &self.parallel_tool_calls,
+            token_limit: self.max_completion_tokens.get().or(self.max_tokens.get()).copied(),
+        }
+    }
+
+    pub fn model_input(&self, model: &Model) -> ModelInput {
+        let mut input = self.settings().model_input(model);
+        for message in self.messages.valid() {
+            let text = message.content.joined();
+            match message.role.text() {
+                Some("system" | "developer") => input.add_instructions(&text),
+                Some("user") => input.push(ContextItem::User(text)),
+                Some("tool") => {
+                    let id = message.tool_call_id.get().cloned().unwrap_or_default();
+                    input.push(ContextItem::Result { id, failed: model.reports_failure(&text) });
+                }
+                _ => {
+                    let calls = message.tool_calls.valid().map(|call| {
+                        let name = call.function.member(|function| &function.name);
+                        let arguments = call.function.member(|function| &function.arguments);
+                        ContextItem::call(&call_in_history(&call.id, name, arguments))
+                    });
+                    let words = (!text.is_empty()).then_some(ContextItem::Assistant(text));
+                    words.into_iter().chain(calls).for_each(|item| input.push(item));
+                }
+            }
+        }
+        input
+    }
+
+    pub fn model_request(&self) -> ModelRequest {
+        let texts = self.messages.valid().flat_map(|message| {
+            let arguments =
+                message.tool_calls.valid().filter_map(|call| call.function.get()?.arguments.get());
+            std::iter::once((speaker(message.role.text()), message.content.joined()))
+                .chain(arguments.map(|arguments| (Speaker::Model, arguments.clone())))
+        });
+        ModelRequest {
+            streamed: self.stream.is_true(),
+            messages: model_messages(texts),
+            ..self.settings().model_request("Chat Completions")
+        }
+    }
+
+    pub fn output_of(&self, call: &str) -> String {
+        let result = self.messages.valid().rfind(|message| message.tool_call_id.is(call));
+        result.map(|message| message.content.joined()).unwrap_or_default()
+    }
+
+    pub fn check(&self) -> Result<(), ApiError> {
+        self.model.required("model")?;
+        self.messages.optional("messages")?;
+        self.tools.optional("tools")?;
+        self.stream.optional("stream")?;
+        self.parallel_tool_calls.optional("parallel_tool_calls")?;
+        if self.messages.required("messages")?.is_empty() {
+            let message = "Invalid 'messages': empty array. Expected an array with minimum length 1.";
+            return Err(ApiError::invalid("messages", message).code("empty_array"));
+        }
+        for (index, tool) in self.tools.list().iter().enumerate() {
+            if tool.member(|tool| &tool.kind).required(format_args!("tools[{index}].type"))? == "function" {
+                let name = tool.member(|tool| tool.function.member(|function| &function.name));
+                name.required(format_args!("tools[{index}].function.name"))?;
+            }
+        }
+        check_messages(self.messages.list())
+    }
+}
+
+fn check_messages(messages: &[Field<Message>]) -> Result<(), ApiError> {
+    // The calls of the latest assistant message, and those of them that still lack a result.
+    let (mut calls, mut unanswered) = (Vec::new(), Vec::new());
+    for (index, message) in messages.iter().enumerate() {
+        let role =
+            message.member(|message| &message.role).required(format_args!("messages[{index}].role"))?;
+        let Some(message) = message.get() else { continue };
+        match role.as_str() {
+            "tool" => {
+                let id = message.tool_call_id.required(format_args!("messages[{index}].tool_call_id"))?;
+                if !calls.contains(&id.as_str()) {
+                    return Err(ApiError::invalid(
+                        format!("messages.[{index}].role"),
+                        "Invalid parameter: messages with role 'tool' must be a response to a preceeding \
+                         message with 'tool_calls'.",
+                    ));
+                }
+                unanswered.retain(|call| call != id);
+            }
+            "system" | "developer" | "user" | "assistant" | "function" => {
+                check_answered(&unanswered)?;
+                calls.clear();
+                for (position, call) in message.tool_calls.list().iter().enumerate() {
+                    let id = call.member(|call| &call.id);
+                    calls.push(
+                        id.required(format_args!("messages[{index}].tool_calls[{position}].id"))?.as_str(),
+                    );
+                }
+                unanswered.clone_from(&calls);
+            }
+            _ => {
+                let expected = "'system', 'developer', 'user', 'assistant' or 'tool'";
+                return Err(ApiError::wrong_value(format!("messages[{index}].role"), role, expected));
+            }
+        }
+        let may_be_empty = role == "assistant" || role == "function";
+        if message.content.get().is_none() && !(may_be_empty && message.content.is_absent()) {
+            return Err(ApiError::wrong_type(format!("messages[{index}].content"), "a string or an array"));
+        }
+    }
+    check_answered(&unanswered)
+}
+
+fn check_answered(unanswered: &[&str]) -> Result<(), ApiError> {
+    if unanswered.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "An assistant message with 'tool_calls' must be followed by tool messages responding to each \
+         'tool_call_id'. The following tool_call_ids did not have response messages: {}",
+        unanswered.join(", ")
+    );
+    Err(ApiError::invalid("messages", message))
+}

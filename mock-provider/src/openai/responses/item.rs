@@ -1,0 +1,205 @@
+//! The stored items that make up inputs, outputs and conversations.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use boundary::{HttpReply, HttpRequest};
+use scenarios::history::Speaker;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::input::{InputItem, Meaning, REFERENCE};
+use super::output::{WireItem, WirePart};
+use super::summary::Summary;
+use crate::context::Context;
+use crate::json::{Echoed, Field, TextOr, raw};
+use crate::model::{ContextItem, Model};
+use crate::openai::error::ApiError;
+use crate::openai::paging::{Limits, Page};
+use crate::store::{Ids, KEPT, Recent};
+use crate::turn::generation::{ItemKind, ItemStatus, OutputItem};
+
+pub(super) struct Item {
+    pub id: String,
+    json: Box<RawValue>,
+    pub meaning: Meaning,
+}
+
+impl Serialize for Item {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
+    }
+}
+
+impl Item {
+    pub fn user_message(text: &str, ids: &mut Ids) -> Arc<Self> {
+        let (id, content) = (ids.generate("msg_", 48), Some(WirePart::InputText { text }));
+        let json =
+            raw(&WireItem::Message { id: &id, status: "completed", role: "user", phase: None, content });
+        Arc::new(Self { id, json, meaning: Meaning::Context(ContextItem::User(text.to_owned())) })
+    }
+
+    pub fn generated(item: &OutputItem, wire: &WireItem<'_>) -> Arc<Self> {
+        let is_complete = item.status == ItemStatus::Complete;
+        let meaning = match &item.kind {
+            ItemKind::Compaction { sealed } if is_complete => {
+                Summary::unseal(sealed).map(Meaning::Compaction)
+            }
+            ItemKind::Mcp(mcp) if is_complete => Some(Meaning::Mcp(Box::new(mcp.record()))),
+            _ => item.in_context().map(Meaning::Context),
+        };
+        Arc::new(Self { id: item.id.clone(), json: raw(wire), meaning: meaning.unwrap_or(Meaning::Nothing) })
+    }
+
+    /// Checks an item that the application sent, and fills in its defaults. Other members, and types
+    /// that are not modelled, are kept as they are.
+    fn parse(
+        given: &Echoed<InputItem>,
+        place: &dyn Display,
+        context: &mut Context<'_>,
+    ) -> Result<Arc<Self>, ApiError> {
+        let (Value::Object(members), Some(item)) = (&given.given, given.parsed.get()) else {
+            return Err(ApiError::wrong_type(place, "an object"));
+        };
+        let (prefix, mut stored) = (item.check(place)?, members.clone());
+        if let Some(content) = stored.get_mut("content").filter(|_| item.kind() == "message") {
+            normalise_content(content, item);
+        }
+        let id = item.id.get().cloned().unwrap_or_else(|| context.ids.generate(&format!("{prefix}_"), 48));
+        stored.insert("id".to_owned(), id.clone().into());
+        stored.insert("type".to_owned(), item.kind().into());
+        if ["msg", "fc"].contains(&prefix) && item.status.is_absent() {
+            stored.insert("status".to_owned(), "completed".into());
+        }
+        Ok(Arc::new(Self { id, json: raw(&stored), meaning: item.meaning(context.model) }))
+    }
+
+    /// A copy under another id.
+    pub fn with_id(&self, id: String) -> Arc<Self> {
+        let mut members: Map<String, Value> = serde_json::from_str(self.json.get()).unwrap_or_default();
+        members.insert("id".to_owned(), id.clone().into());
+        Arc::new(Self { id, json: raw(&members), meaning: self.meaning.clone() })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.json.get().len()
+    }
+
+    /// The text of a call's result.
+    pub fn output(&self) -> String {
+        self.read().member(|item| &item.output).joined()
+    }
+
+    fn read(&self) -> Field<InputItem> {
+        Field::from_body(self.json.get().as_bytes())
+    }
+}
+
+/// Makes a message's content a list of parts, each with the members that the API adds.
+fn normalise_content(content: &mut Value, message: &InputItem) {
+    match (message.content.get(), content) {
+        (Some(TextOr::Text(text)), content) => {
+            let part = if message.role.is("assistant") {
+                WirePart::output_text(text)
+            } else {
+                WirePart::InputText { text }
+            };
+            *content = serde_json::to_value([part]).unwrap_or_default();
+        }
+        (Some(TextOr::Other(parts)), Value::Array(given)) => {
+            let outputs =
+                parts.iter().zip(given).filter(|(part, _)| part.member(|part| &part.kind).is("output_text"));
+            for members in outputs.filter_map(|(_, given)| given.as_object_mut()) {
+                for name in ["annotations", "logprobs"] {
+                    let list = members.entry(name).or_insert(Value::Null);
+                    if list.is_null() {
+                        *list = Value::Array(Vec::new());
+                    }
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A reply with `body`, which holds `items`.
+pub(super) fn reply_with(body: &impl Serialize, items: &[Arc<Item>], context: &Context<'_>) -> HttpReply {
+    let of_model = |item: &Arc<Item>| item.read().get().map(InputItem::texts);
+    let texts = context.for_history(|| {
+        let texts = items.iter().filter_map(of_model).flatten();
+        texts
+            .filter(|(speaker, text)| *speaker == Speaker::Model && !text.is_empty())
+            .map(|(_, text)| text)
+            .collect()
+    });
+    HttpReply { texts, ..HttpReply::json(200, body) }
+}
+
+pub(super) fn page_reply(
+    request: &HttpRequest,
+    items: &[Arc<Item>],
+    context: &Context<'_>,
+) -> Result<HttpReply, ApiError> {
+    let unknown = |id: &str| ApiError::refused(404, format!("No item found with id '{id}'"));
+    let page = Page::of(request, Limits::Strict, items.to_vec(), |item| &item.id)
+        .map_err(|error| error.refusal(unknown))?;
+    Ok(reply_with(&page, &page.data, context))
+}
+
+/// The items that an `item_reference` can name.
+#[derive(Default)]
+pub(super) struct ItemIndex(Recent<Arc<Item>, { 4 * KEPT }>);
+
+impl ItemIndex {
+    pub fn get(&self, id: &str) -> Option<&Arc<Item>> {
+        self.0.get(id)
+    }
+
+    pub fn add<'a>(&mut self, items: impl IntoIterator<Item = &'a Arc<Item>>) {
+        for item in items {
+            if !self.0.contains_key(&item.id) {
+                self.0.insert(item.id.clone(), item.clone());
+            }
+        }
+    }
+
+    pub fn age(&mut self) {
+        self.0.age();
+    }
+
+    /// The meaning of an unchecked item, or of the one that it refers to.
+    pub fn meaning(&self, item: &InputItem, model: &Model) -> Meaning {
+        match item.id.text().filter(|_| item.kind() == REFERENCE) {
+            Some(id) => self.get(id).map_or(Meaning::Nothing, |item| item.meaning.clone()),
+            None => item.meaning(model),
+        }
+    }
+
+    /// The items in the list at `param`, with each reference replaced by what it names.
+    pub fn resolve(
+        &self,
+        given: &[Echoed<InputItem>],
+        param: &str,
+        context: &mut Context<'_>,
+    ) -> Result<Vec<Arc<Item>>, ApiError> {
+        let mut items = Vec::with_capacity(given.len());
+        for (index, item) in given.iter().enumerate() {
+            let place = format_args!("{param}[{index}]");
+            match item.parsed.get().map(InputItem::kind) {
+                Some("compaction_trigger") => {}
+                Some(REFERENCE) => {
+                    let id = item.parsed.member(|item| &item.id).required(format_args!("{place}.id"))?;
+                    items.push(self.get(id).cloned().ok_or_else(|| {
+                        let message = format!(
+                            "Item with id '{id}' not found. Items are not persisted when `store` is set to false."
+                        );
+                        ApiError::refused(404, message).param(param)
+                    })?);
+                }
+                _ => items.push(Item::parse(item, &place, context)?),
+            }
+        }
+        Ok(items)
+    }
+}

@@ -1,0 +1,108 @@
+//! The items that a response is given: those of its conversation or its parent, and then its own input.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::input::Meaning;
+use super::item::{Item, ItemIndex};
+use super::request::ResponseRequest;
+use super::summary::SUMMARY_TOKENS;
+use crate::context::Context;
+use crate::json::TextOr;
+use crate::model::ContextItem;
+use crate::openai::error::ApiError;
+use crate::turn::generation::{BYTES_PER_TOKEN, McpState, ModelInput};
+
+pub(super) struct Lineage {
+    pub items: Vec<Arc<Item>>,
+    /// Where the request's own input begins.
+    pub own: usize,
+}
+
+impl Lineage {
+    pub fn new(
+        inherited: &[Arc<Item>],
+        body: &ResponseRequest,
+        index: &ItemIndex,
+        context: &mut Context<'_>,
+    ) -> Result<Self, ApiError> {
+        let mut items = inherited.to_vec();
+        match body.input.optional("input")? {
+            Some(TextOr::Text(text)) => items.push(Item::user_message(text, context.ids)),
+            Some(TextOr::Other(given)) => items.extend(index.resolve(given, "input", context)?),
+            None => {}
+        }
+        let lineage = Self { items, own: inherited.len() };
+        lineage.check().map(|()| lineage)
+    }
+
+    pub fn input(&self) -> &[Arc<Item>] {
+        &self.items[self.own..]
+    }
+
+    pub fn model_input(&self, body: &ResponseRequest, context: &Context<'_>) -> ModelInput {
+        let mut input = body.model_input(context.model);
+        for item in &self.items {
+            let written = context.workspaces.written_before(&item.id);
+            input.context.extend(written.iter().cloned().map(ContextItem::Wrote));
+            item.meaning.clone().add_to(&mut input);
+        }
+        input
+    }
+
+    pub fn output_of(&self, call: &str) -> String {
+        let result = self.items.iter().rfind(|item| item.meaning.answered_call() == Some(call));
+        result.map(|item| item.output()).unwrap_or_default()
+    }
+
+    pub fn tokens(&self) -> usize {
+        let live = self.since_compaction();
+        let bytes: usize = live.iter().map(|item| item.bytes()).sum();
+        bytes.div_ceil(BYTES_PER_TOKEN) + if live.len() < self.items.len() { SUMMARY_TOKENS } else { 0 }
+    }
+
+    pub fn check_approvals(&self) -> Result<(), ApiError> {
+        let mut state = McpState::default();
+        for item in &self.items {
+            if let Meaning::Mcp(record) = &item.meaning {
+                state.apply((**record).clone());
+            }
+        }
+        state.asked.first().map_or(Ok(()), |call| {
+            let message =
+                format!("The following MCP approval requests do not have an approval: {}.", call.id);
+            Err(ApiError::invalid("input", message))
+        })
+    }
+
+    fn since_compaction(&self) -> &[Arc<Item>] {
+        let newest = self.items.iter().rposition(|item| matches!(item.meaning, Meaning::Compaction(_)));
+        &self.items[newest.map_or(0, |place| place + 1)..]
+    }
+
+    fn check(&self) -> Result<(), ApiError> {
+        let refuse = |message: String| Err(ApiError::invalid("input", message));
+        let mut ids = HashSet::new();
+        if let Some(Item { id, .. }) = self.items.iter().find(|item| !ids.insert(&item.id)).map(Arc::as_ref) {
+            return refuse(format!(
+                "Duplicate item found with id {id}. Remove duplicate items from your input and try again."
+            ));
+        }
+        let (mut calls, mut unanswered) = (HashSet::new(), Vec::new());
+        for item in self.since_compaction() {
+            match (&item.meaning, item.meaning.answered_call()) {
+                (Meaning::Context(ContextItem::Call { id, .. }), _) if calls.insert(id.as_str()) => {
+                    unanswered.push(id)
+                }
+                (_, Some(id)) if calls.contains(id) => unanswered.retain(|call| *call != id),
+                (_, Some(id)) => {
+                    return refuse(format!("No tool call found for function call output with call_id {id}."));
+                }
+                _ => {}
+            }
+        }
+        unanswered
+            .first()
+            .map_or(Ok(()), |id| refuse(format!("No tool output found for function call {id}.")))
+    }
+}

@@ -1,0 +1,264 @@
+//! The body of a request for a response: what makes it invalid, and the settings that it gives the model.
+
+use scenarios::history::{ModelRequest, Speaker, digest};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::input::{InputItem, REFERENCE};
+use crate::json::{Echoed, Field, JsonType, TextOr, strings_in};
+use crate::model::Model;
+use crate::openai::content::model_messages;
+use crate::openai::error::ApiError;
+use crate::openai::tools::{Choice, Format, Tool, ToolSettings};
+use crate::turn::generation::{Mode, ModelInput};
+
+pub(super) const PROTOCOL: &str = "Responses";
+const LOWEST_THRESHOLD: u64 = 1000;
+
+/// A member of type `Value` is only echoed.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ResponseRequest {
+    pub model: Field<String>,
+    pub input: Field<TextOr<Vec<Echoed<InputItem>>>>,
+    pub instructions: Field<String>,
+    pub previous_response_id: Field<String>,
+    conversation: Field<TextOr<Identified>>,
+    prompt: Field<SavedPrompt>,
+    stream: Field<bool>,
+    pub background: Field<bool>,
+    pub store: Field<bool>,
+    pub tools: Field<Vec<Echoed<Tool>>>,
+    pub tool_choice: Echoed<Choice>,
+    pub parallel_tool_calls: Field<bool>,
+    pub text: Field<TextSettings>,
+    pub reasoning: Echoed<Reasoning>,
+    include: Field<Vec<Field<String>>>,
+    context_management: Field<Vec<Field<ContextRule>>>,
+    pub max_output_tokens: Echoed<u64>,
+    pub metadata: Field<Map<String, Value>>,
+    /// Names an agent whose definition is at the provider.
+    pub agent_reference: Option<Value>,
+    agent_session_id: Field<String>,
+    pub max_tool_calls: Value,
+    pub prompt_cache_key: Value,
+    pub safety_identifier: Value,
+    pub service_tier: Value,
+    pub temperature: Value,
+    pub top_logprobs: Value,
+    pub top_p: Value,
+    pub truncation: Value,
+    pub user: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Identified {
+    id: Field<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SavedPrompt {
+    variables: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct TextSettings {
+    pub format: Echoed<Format>,
+    pub verbosity: Field<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Reasoning {
+    effort: Field<String>,
+    summary: Field<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ContextRule {
+    #[serde(rename = "type")]
+    kind: Field<String>,
+    compact_threshold: Field<u64>,
+}
+
+impl JsonType for ResponseRequest {}
+impl JsonType for Identified {}
+impl JsonType for SavedPrompt {}
+impl JsonType for TextSettings {}
+impl JsonType for Reasoning {}
+impl JsonType for ContextRule {}
+
+/// What a request's address supplies, where another vendor serves this protocol.
+#[derive(Default)]
+pub(crate) struct Defaults {
+    pub model: Option<String>,
+    /// The reference to the agent that answers, and the tools in its definition.
+    pub agent: Option<(Value, Vec<Value>)>,
+}
+
+/// The reasoning item that opens an output.
+pub(super) struct ReasoningItem {
+    pub summarised: bool,
+    /// It carries its content, so that the application can send it back.
+    pub encrypted: bool,
+}
+
+impl ResponseRequest {
+    pub fn with(mut self, defaults: Defaults) -> Self {
+        self.model.or_insert(defaults.model);
+        if let Some((reference, tools)) = defaults.agent {
+            self.agent_reference = Some(reference);
+            self.input.or_insert(Some(TextOr::Other(Vec::new())));
+            self.tools.or_insert(Some(Vec::new()));
+            if let Field::Valid(own) = &mut self.tools {
+                own.extend(tools.into_iter().map(Echoed::from));
+            }
+        }
+        self
+    }
+
+    pub fn mode(&self) -> Mode {
+        Mode { streamed: self.stream.is_true(), background: self.background.is_true() }
+    }
+
+    pub fn conversation(&self) -> Option<&str> {
+        match self.conversation.get()? {
+            TextOr::Text(id) => Some(id),
+            TextOr::Other(conversation) => conversation.id.text(),
+        }
+    }
+
+    /// The input, if it is one message of the user's.
+    pub fn input_text(&self) -> Option<&str> {
+        if let TextOr::Text(text) = self.input.get()? { Some(text) } else { None }
+    }
+
+    pub fn input_items(&self) -> impl Iterator<Item = &InputItem> {
+        let items = if let Some(TextOr::Other(items)) = self.input.get() { items.as_slice() } else { &[] };
+        items.iter().filter_map(|item| item.parsed.get())
+    }
+
+    /// Whether it builds on something that an earlier response left at the provider.
+    pub fn is_chained(&self) -> bool {
+        self.previous_response_id.get().is_some() || self.input_items().any(|item| item.kind() == REFERENCE)
+    }
+
+    pub fn valid_tools(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.list().iter().filter_map(|tool| tool.parsed.get())
+    }
+
+    fn settings(&self) -> ToolSettings<'_> {
+        ToolSettings {
+            tools: self.valid_tools().collect(),
+            choice: &self.tool_choice.parsed,
+            format: self.text.member(|text| &text.format.parsed).get(),
+            parallel_calls: &self.parallel_tool_calls,
+            token_limit: self.max_output_tokens.parsed.get().copied(),
+        }
+    }
+
+    /// What it gives the model beside its items.
+    pub fn model_input(&self, model: &Model) -> ModelInput {
+        let mut input = self.settings().model_input(model);
+        self.instructions.text().into_iter().for_each(|text| input.add_instructions(text));
+        input.set_mcp_servers(self.valid_tools().filter_map(Tool::mcp_server).collect(), model);
+        let moves = || model.script.tasks.values().flat_map(|task| task.moves());
+        // An agent's definition holds its functions, which are taken to be the script's.
+        if self.agent_reference.as_ref().is_some_and(Value::is_object) {
+            input
+                .tools
+                .extend(moves().filter(|step| step.mcp.is_none()).filter_map(|step| step.call.clone()));
+        }
+        // A saved prompt brings tools that the request does not show, so they are taken to be the script's.
+        if self.prompt.get().is_some() && input.tools.is_empty() {
+            input.tools.extend(moves().filter_map(|step| step.call.clone()));
+        }
+        input
+    }
+
+    pub fn model_request(&self) -> ModelRequest {
+        let message = self.input_text().map(|text| (Speaker::User, text.to_owned()));
+        let variables = self.prompt.get().into_iter().flat_map(|prompt| strings_in(&prompt.variables));
+        let texts = (message.into_iter().chain(self.input_items().flat_map(InputItem::texts)))
+            .chain(variables.map(|text| (Speaker::Other, text.to_owned())));
+        let tools = self.tools.get().map(|tools| tools.iter().map(|tool| &tool.given).collect::<Vec<_>>());
+        let agent = Some((self.instructions.get(), tools)).filter(|agent| *agent != (None, None));
+        ModelRequest {
+            streamed: self.stream.is_true(),
+            instructions: self.instructions.get().cloned().unwrap_or_default(),
+            messages: model_messages(texts),
+            agent: agent.map(|agent| digest(boundary::to_json(&agent).as_bytes())).unwrap_or_default(),
+            ..self.settings().model_request(PROTOCOL)
+        }
+    }
+
+    /// None unless the request or its model calls for one.
+    pub fn reasoning_item(&self) -> Option<ReasoningItem> {
+        let (model, settings) = (self.model.text().unwrap_or_default(), &self.reasoning.parsed);
+        let by_default =
+            model == "gpt-5" || ["gpt-5-", "o1", "o3", "o4"].iter().any(|family| model.starts_with(family));
+        let summarised = settings.member(|settings| &settings.summary).get().is_some();
+        let effort = settings.member(|settings| &settings.effort).text();
+        let encrypted =
+            self.store.is_false() || self.include.valid().any(|name| name == "reasoning.encrypted_content");
+        effort
+            .map_or(by_default || summarised, |effort| effort != "none")
+            .then_some(ReasoningItem { summarised, encrypted })
+    }
+
+    /// The size of context from which the request allows compaction, if it does.
+    pub fn compaction_threshold(&self) -> Result<Option<usize>, ApiError> {
+        let Some(rule) = self.context_management.valid().find(|rule| rule.kind.is("compaction")) else {
+            return Ok(None);
+        };
+        match rule.compact_threshold.get() {
+            Some(threshold) if *threshold < LOWEST_THRESHOLD => {
+                let param = "context_management[0].compact_threshold";
+                let message = format!("Invalid '{param}': expected a value >= {LOWEST_THRESHOLD}.");
+                Err(ApiError::invalid(param, message).code("integer_below_min_value"))
+            }
+            threshold => Ok(Some(threshold.map_or(usize::MAX, |threshold| *threshold as usize))),
+        }
+    }
+
+    pub fn check(&self) -> Result<(), ApiError> {
+        if self.prompt.is_absent() {
+            self.model.required("model")?;
+        }
+        self.stream.optional("stream")?;
+        self.background.optional("background")?;
+        self.store.optional("store")?;
+        self.parallel_tool_calls.optional("parallel_tool_calls")?;
+        self.instructions.optional("instructions")?;
+        self.previous_response_id.optional("previous_response_id")?;
+        self.agent_session_id.optional("agent_session_id")?;
+        self.tools.optional("tools")?;
+        self.include.optional("include")?;
+        self.context_management.optional("context_management")?;
+        self.metadata.optional("metadata")?;
+        self.text.optional("text")?;
+        self.reasoning.parsed.optional("reasoning")?;
+        self.prompt.optional("prompt")?;
+        if !self.conversation.is_absent() && self.conversation().is_none() {
+            return Err(ApiError::wrong_type("conversation", "an id, or an object with one"));
+        }
+        let continues = !(self.conversation.is_absent() && self.previous_response_id.is_absent());
+        if self.input.is_absent() && self.prompt.is_absent() && !continues {
+            return Err(ApiError::missing("input"));
+        }
+        for (index, Echoed { parsed: tool, .. }) in self.tools.list().iter().enumerate() {
+            match tool.member(|tool| &tool.kind).required(format_args!("tools[{index}].type"))?.as_str() {
+                "function" => tool.member(|tool| &tool.name).required(format_args!("tools[{index}].name"))?,
+                "mcp" => tool
+                    .member(|tool| &tool.server_label)
+                    .required(format_args!("tools[{index}].server_label"))?,
+                _ => continue,
+            };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! One response: its generation, and the items that it was given.
+
+use std::sync::Arc;
+
+use boundary::{Ending, Exchange, Framing, Handled, HttpReply};
+use scenarios::point::{Point, Trait};
+
+use super::compaction::compaction_item;
+use super::events::ResponseFormat;
+use super::item::Item;
+use super::lineage::Lineage;
+use super::object::ObjectWriter;
+use super::request::ResponseRequest;
+use super::summary::Summary;
+use crate::context::Context;
+use crate::openai::error::ApiError;
+use crate::openai::ids::item_id;
+use crate::turn::generation::{Generation, ItemKind, OutputItem};
+
+const REASONING_SUMMARY: &str = "Working out the next step.";
+
+/// A session of another vendor's in which a response runs.
+pub(crate) struct HostedSession {
+    pub id: String,
+    /// The response's request created it.
+    pub is_new: bool,
+    /// What the ids of its responses begin with.
+    pub response_prefix: &'static str,
+}
+
+/// The conversation that a response is a turn of.
+pub(super) struct Membership {
+    pub id: String,
+    /// How many turns it had when this one began.
+    pub turns: usize,
+}
+
+pub(super) struct Response {
+    pub generation: Generation,
+    pub format: ResponseFormat,
+    /// Once it has ended, this has its output too: it is what a child inherits.
+    pub lineage: Lineage,
+    /// How much of the lineage it was given.
+    given: usize,
+    pub conversation: Option<Membership>,
+    pub session: Option<HostedSession>,
+    pub store: bool,
+}
+
+impl Response {
+    /// `threshold` is the size of context from which the request allows compaction.
+    pub fn new(
+        body: &ResponseRequest,
+        lineage: Lineage,
+        threshold: Option<usize>,
+        (conversation, session): (Option<Membership>, Option<HostedSession>),
+        exchange: &Exchange,
+        context: &mut Context<'_>,
+    ) -> Box<Self> {
+        let (mut input, tokens, mode) = (lineage.model_input(body, context), lineage.tokens(), body.mode());
+        input.record_results(|call| lineage.output_of(call), context);
+        input.workspace = session.as_ref().map(|session| session.id.clone());
+        let compacts = body.input_items().any(|item| item.kind() == "compaction_trigger")
+            || threshold.is_some_and(|threshold| tokens >= threshold);
+        let compaction =
+            (compacts || threshold.is_some()).then(|| compaction_item(input.context.clone(), 0, context.ids));
+        let id =
+            context.ids.generate(session.as_ref().map_or("resp_", |session| session.response_prefix), 50);
+        let object = ObjectWriter::new(body, input.workspace.clone(), tokens, context.unix_time);
+        let mut generation = Generation::new(id, input, mode, item_id, exchange, context);
+        match compacts {
+            true => generation.planner.upcoming.extend(compaction),
+            false => generation.compaction = compaction,
+        }
+        if let Some(reasoning) = body.reasoning_item() {
+            let kind = ItemKind::Reasoning { sealed: reasoning.encrypted.then(|| Summary::default().seal()) };
+            let summary = if reasoning.summarised { REASONING_SUMMARY } else { "" };
+            generation.planner.upcoming.push_back(OutputItem::new(
+                kind,
+                summary.to_owned(),
+                item_id,
+                context.ids,
+            ));
+        }
+        // A background response is kept for polling whatever `store` says.
+        let store = !body.store.is_false() || mode.background;
+        let traits = [
+            (Trait::Stored, store && !mode.background),
+            (Trait::Appends, conversation.is_some() && !mode.background),
+            (Trait::Paged, conversation.is_some()),
+        ];
+        generation.traits.extend(traits.into_iter().filter_map(|(fact, holds)| holds.then_some(fact)));
+        let (format, given) =
+            (ResponseFormat::new(object, mode.background && mode.streamed), lineage.items.len());
+        Box::new(Self { generation, format, lineage, given, conversation, session, store })
+    }
+
+    pub fn given_items(&self) -> &[Arc<Item>] {
+        &self.lineage.items[..self.given]
+    }
+
+    pub fn is_in(&self, conversation: &str) -> bool {
+        self.conversation.as_ref().is_some_and(|membership| membership.id == conversation)
+    }
+
+    pub fn reply(&self, context: &Context<'_>) -> HttpReply {
+        let texts = context.for_history(|| self.generation.model_texts());
+        HttpReply { texts, ..HttpReply::json(200, &self.format.object.response(&self.generation)) }
+    }
+
+    /// The reply to the request that created it.
+    pub fn first_reply(&self, context: &Context<'_>) -> HttpReply {
+        let new_session =
+            self.session.iter().filter(|session| session.is_new).map(|session| session.id.clone());
+        HttpReply { conversations: new_session.collect(), ..self.reply(context) }
+    }
+
+    pub fn add_output_to_lineage(&mut self) {
+        let output =
+            self.generation.output.iter().map(|item| Item::generated(item, &self.format.object.item(item)));
+        self.lineage.items.extend(output);
+    }
+
+    /// `GET /responses/{id}?stream=true`: the events after `starting_after`, and then those to come.
+    pub fn resume(&mut self, exchange: &Exchange, context: &mut Context<'_>) -> Result<Handled, ApiError> {
+        let Some(log) = &self.format.log else {
+            let message = "This response cannot be streamed because it was not created with \
+                           `background=true` and `stream=true`.";
+            return Err(ApiError::invalid("stream", message));
+        };
+        let after = exchange.request.param("starting_after").map(|after| after.parse::<i64>());
+        let after = after.transpose().map_err(|_| ApiError::wrong_type("starting_after", "an integer"))?;
+        let first = after.map_or(0, |after| usize::try_from(after.saturating_add(1)).unwrap_or(0));
+        context.replies.open_stream(exchange, Framing::Sse);
+        for frame in log.iter().skip(first) {
+            let point = Point::event(frame.name.unwrap_or_default()).with(Trait::Replayed, true);
+            context.emit(point, frame, &[exchange.seq], self.generation.cursor.side);
+        }
+        match self.generation.ended {
+            Some(_) => context.replies.end_streams(&[exchange.seq], Ending::Clean),
+            None => self.generation.cursor.streams.push(exchange.seq),
+        }
+        Ok(Handled::Stream(200, Framing::Sse))
+    }
+}

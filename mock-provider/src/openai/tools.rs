@@ -1,0 +1,210 @@
+//! The tools, the tool choice and the output format of a request, in each of OpenAI's spellings.
+
+use scenarios::history::{ModelRequest, OfferedTool};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::json::{Field, JsonType, TextOr};
+use crate::mcp::McpServer;
+use crate::model::Model;
+use crate::turn::generation::{Function, ModelInput, ToolChoice};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Tool {
+    #[serde(rename = "type")]
+    pub kind: Field<String>,
+    pub name: Field<String>,
+    pub description: Field<String>,
+    pub parameters: Value,
+    /// Chat Completions keeps the three members above in here.
+    pub function: Field<Box<Tool>>,
+    /// The members of a namespace.
+    pub tools: Field<Vec<Field<Tool>>>,
+    pub server_label: Field<String>,
+    server_url: Field<String>,
+    headers: Field<Map<String, Value>>,
+    authorization: Field<String>,
+    /// The Agents API keeps the three members above in here, with a `type` of its own.
+    pub transport: Field<Box<Tool>>,
+    allowed_tools: ToolFilter,
+    require_approval: Field<TextOr<ApprovalRule>>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged)]
+enum ToolFilter {
+    Names(Vec<Field<String>>),
+    Object(Field<ToolNames>),
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct ToolNames {
+    tool_names: Field<Vec<Field<String>>>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct ApprovalRule {
+    never: Field<ToolNames>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct NamedChoice {
+    name: Field<String>,
+    function: Field<Tool>,
+    mode: Field<String>,
+}
+
+pub(crate) type Choice = TextOr<NamedChoice>;
+
+/// `text.format`, or Chat's `response_format`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Format {
+    #[serde(rename = "type")]
+    kind: Field<String>,
+    pub schema: Option<Value>,
+    /// Chat Completions keeps the schema in here.
+    json_schema: Field<Box<Format>>,
+}
+
+impl JsonType for Tool {}
+impl JsonType for Box<Tool> {}
+impl JsonType for ToolNames {}
+impl JsonType for ApprovalRule {}
+impl JsonType for NamedChoice {}
+impl JsonType for Format {}
+impl JsonType for Box<Format> {}
+
+impl Default for ToolFilter {
+    fn default() -> Self {
+        Self::Object(Field::Absent)
+    }
+}
+
+fn names(list: &[Field<String>]) -> Vec<String> {
+    list.iter().filter_map(Field::get).cloned().collect()
+}
+
+impl Tool {
+    /// The function that it is, or those of its namespace.
+    pub fn functions(&self) -> impl Iterator<Item = &Self> {
+        let own = self.kind.is("function").then(|| self.function.get().map_or(self, Box::as_ref));
+        own.into_iter().chain(self.tools.valid().filter(|member| member.kind.is("function")))
+    }
+
+    pub fn as_function(&self) -> Option<Function<'_>> {
+        Some(Function { name: self.name.text()?, parameters: &self.parameters })
+    }
+
+    /// For the history.
+    pub fn offered(&self) -> Option<OfferedTool> {
+        Some(OfferedTool {
+            name: self.name.get()?.clone(),
+            description: self.description.get().cloned().unwrap_or_default(),
+            parameters: (&self.parameters).into(),
+        })
+    }
+
+    pub fn mcp_server(&self) -> Option<McpServer> {
+        let connection = self.kind.is("mcp").then(|| self.transport.get().map_or(self, Box::as_ref))?;
+        let given = connection.headers.get().into_iter().flatten();
+        let mut headers: Vec<_> =
+            given.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect();
+        if let Some(token) = connection.authorization.text() {
+            let scheme = if token.contains(' ') { "" } else { "Bearer " };
+            headers.push(("authorization".to_owned(), format!("{scheme}{token}")));
+        }
+        let allowed = match &self.allowed_tools {
+            ToolFilter::Names(list) => Some(list),
+            ToolFilter::Object(filter) => filter.get().and_then(|filter| filter.tool_names.get()),
+        };
+        // Responses asks for approval unless it is told not to.
+        let approved_tools = match self.require_approval.get() {
+            Some(TextOr::Text(rule)) if rule == "never" => None,
+            Some(TextOr::Other(rule)) => {
+                Some(rule.never.get().map_or(Vec::new(), |never| names(never.tool_names.list())))
+            }
+            Some(TextOr::Text(_)) | None => Some(Vec::new()),
+        };
+        Some(McpServer {
+            label: self.server_label.get().cloned().unwrap_or_default(),
+            url: connection.server_url.get().cloned(),
+            headers,
+            allowed_tools: allowed.map(|list| names(list)),
+            approved_tools,
+        })
+    }
+}
+
+fn tool_choice(choice: &Field<Choice>) -> ToolChoice<'_> {
+    let (name, mode) = match choice.get() {
+        Some(TextOr::Text(mode)) => (None, Some(mode.as_str())),
+        Some(TextOr::Other(choice)) => {
+            (choice.name.text().or_else(|| choice.function.get()?.name.text()), choice.mode.text())
+        }
+        None => (None, None),
+    };
+    match (name, mode) {
+        (Some(name), _) => ToolChoice::Named(name),
+        (None, Some("none")) => ToolChoice::None,
+        (None, Some("required")) => ToolChoice::Required,
+        (None, _) => ToolChoice::Auto,
+    }
+}
+
+impl Format {
+    pub fn given_schema(&self) -> Option<&Value> {
+        self.schema.as_ref().or_else(|| self.json_schema.get()?.schema.as_ref())
+    }
+
+    /// The JSON Schema that the answer must fit.
+    pub fn answer_schema(&self) -> Option<Value> {
+        match self.kind.text()? {
+            "json_schema" => self.given_schema().cloned(),
+            "json_object" => Some(Map::new().into()),
+            _ => None,
+        }
+    }
+}
+
+/// The members that Responses and Chat Completions spell alike.
+pub(super) struct ToolSettings<'a> {
+    pub tools: Vec<&'a Tool>,
+    pub choice: &'a Field<Choice>,
+    pub format: Option<&'a Format>,
+    pub parallel_calls: &'a Field<bool>,
+    pub token_limit: Option<u64>,
+}
+
+impl ToolSettings<'_> {
+    fn functions(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().flat_map(|tool| tool.functions())
+    }
+
+    /// The model's input, with no context yet.
+    pub fn model_input(&self, model: &Model) -> ModelInput {
+        let functions: Vec<_> = self.functions().filter_map(Tool::as_function).collect();
+        let schema = self.format.and_then(Format::answer_schema);
+        ModelInput {
+            one_call_at_a_time: self.parallel_calls.is_false(),
+            token_limit: self.token_limit.map(|limit| limit as usize),
+            ..ModelInput::new(&functions, tool_choice(self.choice), schema, model)
+        }
+    }
+
+    /// The history's record of them.
+    pub fn model_request(&self, protocol: &str) -> ModelRequest {
+        let tools: Vec<OfferedTool> = self.functions().filter_map(Tool::offered).collect();
+        let forced = match tool_choice(self.choice) {
+            ToolChoice::Named(name) => Some(name.to_owned()),
+            ToolChoice::Required => tools.last().map(|tool| tool.name.clone()),
+            ToolChoice::Auto | ToolChoice::None => None,
+        };
+        let schema = self.format.and_then(Format::given_schema).map(Into::into);
+        ModelRequest { protocol: protocol.to_owned(), tools, forced, schema, ..ModelRequest::default() }
+    }
+}

@@ -1,0 +1,136 @@
+use std::io;
+use std::sync::{Arc, Weak};
+use std::time::SystemTime;
+
+use boundary::{
+    Applied, Backend, Description, DueFault, EffectIndex, Endpoint, Exchange, HttpReply, HttpRequest,
+    Listener, ReplyError, Runtime, State, TlsProxy,
+};
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use scenarios::config::Provider as Settings;
+use scenarios::history::Seq;
+use scenarios::point::Point;
+use scenarios::script::{Content, Script};
+
+use super::tasks::{Callouts, TaskRunner};
+use crate::provider::{Provider, vendor_of};
+use crate::task::Wake;
+
+/// One run's provider. Its own lock is only ever taken after the runtime's, or alone.
+pub struct ProviderServer {
+    runtime: Runtime,
+    provider: Mutex<Provider>,
+    tasks: TaskRunner,
+    /// Served beside the provider, under its name and with no fault or record.
+    control: Mutex<Option<Arc<dyn Backend>>>,
+}
+
+impl ProviderServer {
+    /// `seed` fixes every id.
+    pub fn new(runtime: &Runtime, script: Script, seed: u64) -> Arc<Self> {
+        let unix_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        Arc::new_cyclic(|server: &Weak<Self>| {
+            // Weak, since a timer must not keep a finished run in memory.
+            let server = server.clone();
+            let wake = move |wake: &Wake| server.upgrade().into_iter().for_each(|server| server.wake(wake));
+            Self {
+                runtime: runtime.clone(),
+                provider: Mutex::new(Provider::new(script, seed, unix_time)),
+                tasks: TaskRunner::new(runtime.clone(), Arc::new(wake)),
+                control: Mutex::default(),
+            }
+        })
+    }
+
+    /// Serves on loopback until the listener is dropped. Port 0 is any free one. The port is also an
+    /// HTTPS server and a proxy, if `settings` say so.
+    pub fn listen(self: &Arc<Self>, settings: &Settings, port: u16) -> io::Result<Listener> {
+        boundary::listen(&self.runtime, self.clone(), port, TlsProxy::new(settings)?)
+    }
+
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    pub fn set_control(&self, control: Arc<dyn Backend>) {
+        *self.control.lock() = Some(control);
+    }
+
+    /// For a script that names the provider's own address, which is known only once it listens.
+    pub fn set_script(&self, script: Script) {
+        self.provider.lock().model.script = script;
+    }
+
+    pub fn set_callouts(&self, callouts: Weak<dyn Callouts>, sends_webhooks: bool) {
+        self.tasks.set_callouts(callouts);
+        self.provider.lock().sends_webhooks = sends_webhooks;
+    }
+
+    fn wake(&self, wake: &Wake) {
+        self.runtime
+            .check_connections(|state| self.update(state, |provider, state| provider.wake(wake, state)));
+    }
+
+    /// Does `work` on the provider, and starts the tasks that it leaves.
+    fn update<T>(&self, state: &mut State, work: impl FnOnce(&mut Provider, &mut State) -> T) -> T {
+        let mut provider = self.provider.lock();
+        let result = work(&mut provider, state);
+        provider.take_tasks().into_iter().for_each(|task| self.tasks.start(task, state));
+        result
+    }
+}
+
+impl Endpoint for ProviderServer {
+    fn describe(&self, request: &HttpRequest, state: &mut State) -> Description {
+        self.provider.lock().describe(request, state)
+    }
+
+    fn apply<'a>(&'a self, exchange: &'a Exchange, state: &mut State) -> Applied<'a> {
+        Applied::Handled(self.update(state, |provider, state| provider.handle(exchange, state)))
+    }
+
+    fn error_reply(&self, path: &str, error: &ReplyError<'_>) -> HttpReply {
+        vendor_of(path).error_reply(error)
+    }
+
+    fn bypass<'a>(&'a self, request: &'a HttpRequest) -> Option<BoxFuture<'a, Option<HttpReply>>> {
+        let is_addressed =
+            |control: &&Arc<dyn Backend>| request.path().split('/').nth(1) == Some(control.name());
+        if let Some(control) = self.control.lock().as_ref().filter(is_addressed).cloned() {
+            return Some(Box::pin(async move { control.apply(request).await.ok() }));
+        }
+        let reply = vendor_of(request.path()).bypass(request)?;
+        Some(Box::pin(async { Some(reply) }))
+    }
+
+    fn needs_plain_bodies(&self) -> bool {
+        true
+    }
+
+    fn finish(&self, request: Seq, path: &str, reply: Option<&mut HttpReply>) {
+        self.provider.lock().finish(request, path, reply);
+    }
+
+    fn apply_fault(&self, due: &DueFault, state: &mut State) {
+        self.update(state, |provider, state| provider.apply_fault(due, state));
+    }
+
+    fn describe_mark(&self, point: Point) -> Point {
+        self.provider.lock().describe_mark(point)
+    }
+
+    fn disconnected(&self, request: Seq, state: &mut State) {
+        self.update(state, |provider, state| provider.disconnected(request, state));
+    }
+
+    fn settle(&self, state: &mut State) {
+        self.update(state, Provider::settle);
+    }
+}
+
+impl EffectIndex for ProviderServer {
+    fn effect_of_write(&self, service: &str, route: &str, content: &Content) -> Option<String> {
+        self.provider.lock().model.effect_of_write(service, route, content)
+    }
+}

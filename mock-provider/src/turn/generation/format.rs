@@ -1,0 +1,229 @@
+//! A generation together with its protocol's events, as a turn for the engine.
+
+use boundary::{DueFault, Frame};
+use scenarios::fault::{Keeps, ModelFault, TurnFault};
+use scenarios::history::{Call, EventText, TurnStatus};
+use scenarios::point::{Point, Trait};
+
+use super::event::PendingEvent;
+use super::item::{ItemKind, OutputItem};
+use super::mcp::McpItem;
+use super::state::Generation;
+use crate::context::Context;
+use crate::model::{label_answer_middle, label_answer_start};
+use crate::turn::{CHATTER_ITEMS, EventCursor, Turn, engine};
+
+pub(crate) trait EventFormat {
+    /// The event's type, if this protocol sends it. `item` is what it is about.
+    fn name(
+        &self,
+        event: &PendingEvent,
+        item: Option<&OutputItem>,
+        generation: &Generation,
+    ) -> Option<&'static str>;
+
+    /// The frame of an event that has just been committed.
+    fn frame(&self, name: &'static str, event: &PendingEvent, generation: &Generation) -> Frame;
+
+    /// The model's whole texts in that frame, for the history.
+    fn whole_texts(&self, _event: &PendingEvent, _generation: &Generation) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Called with each frame, before it is sent.
+    fn sent(&mut self, _frame: &Frame) {}
+
+    /// The protocol's own harmless event, if it has one.
+    fn keepalive(&self) -> Option<Frame> {
+        None
+    }
+}
+
+/// Continues until the generation ends or has to wait.
+pub(crate) fn run(generation: &mut Generation, format: &mut impl EventFormat, context: &mut Context<'_>) {
+    engine::run(&mut Formatted { generation, format }, context);
+}
+
+struct Formatted<'a, F> {
+    generation: &'a mut Generation,
+    format: &'a mut F,
+}
+
+impl<F: EventFormat> Turn for Formatted<'_, F> {
+    type Event = PendingEvent;
+
+    fn cursor(&self) -> &EventCursor<PendingEvent> {
+        &self.generation.cursor
+    }
+
+    fn cursor_mut(&mut self) -> &mut EventCursor<PendingEvent> {
+        &mut self.generation.cursor
+    }
+
+    fn is_ready(&mut self, context: &mut Context<'_>) -> bool {
+        let generation = &mut *self.generation;
+        if generation.ended.is_none() && generation.keeps(context.replies) == Keeps::Nothing {
+            generation.ended = Some(TurnStatus::Cancelled);
+        }
+        match generation.cursor.pending.front() {
+            _ if generation.ended.is_some() => false,
+            None | Some(PendingEvent::Created | PendingEvent::Queued) => true,
+            Some(PendingEvent::InProgress) if generation.was_read => true,
+            Some(_) if generation.hold.is_held() => false,
+            Some(PendingEvent::Ended(TurnStatus::Completed)) if generation.forced_error.is_some() => {
+                generation.fail(generation.forced_error, false);
+                true
+            }
+            Some(_) => true,
+        }
+    }
+
+    fn plan(&mut self, context: &mut Context<'_>) -> bool {
+        let Generation { planner, cursor, .. } = &mut *self.generation;
+        cursor.pending.push_back(match planner.has_more(&cursor.id, context) {
+            true => PendingEvent::ItemAdded,
+            false => PendingEvent::Ended(TurnStatus::Completed),
+        });
+        true
+    }
+
+    fn name(&self, event: &PendingEvent) -> Option<&'static str> {
+        self.format.name(event, self.subject(event), self.generation)
+    }
+
+    fn label(&self, mut point: Point, event: &PendingEvent, context: &Context<'_>) -> Point {
+        let generation = &*self.generation;
+        point.traits.extend(&generation.traits);
+        let point = point.with(Trait::Running, !generation.closing);
+        let announcing = |point, call| context.model.label_call(point, call);
+        let calls_in = |items: &[OutputItem], point| {
+            let point = items
+                .iter()
+                .filter_map(tool_call)
+                .fold(point, |point, call| context.model.label_call(point, call));
+            let repeats = !point.calls.is_empty();
+            point.with(Trait::Echo, repeats)
+        };
+        match (event, self.subject(event)) {
+            _ if generation.closing => point,
+            (PendingEvent::ItemAdded, Some(item)) if item.is_answer() => label_answer_start(point),
+            (PendingEvent::Delta(delta), Some(item)) if delta.halfway && item.is_answer() => {
+                label_answer_middle(point)
+            }
+            (PendingEvent::ItemAdded, Some(item)) => tool_call(item)
+                .or(item.mcp().and_then(McpItem::announced_call))
+                .into_iter()
+                .fold(point, announcing),
+            // Applications act on a call at either of these.
+            (PendingEvent::ItemDone, Some(item)) => calls_in(std::slice::from_ref(item), point),
+            (PendingEvent::Ended(_), _) => calls_in(&generation.output, point),
+            _ => point,
+        }
+    }
+
+    fn commit(
+        &mut self,
+        event: &PendingEvent,
+        name: Option<&'static str>,
+        context: &mut Context<'_>,
+    ) -> Option<Frame> {
+        self.generation.commit(event, context);
+        // An event that no stream can ever carry is still a point, but is not worth writing.
+        let Some(name) = name.filter(|_| self.generation.mode.streamed) else {
+            return name.map(|_| Frame::default());
+        };
+        let mut frame = self.format.frame(name, event, self.generation);
+        frame.text = context.for_history(|| match event {
+            PendingEvent::Delta(delta) => Some(EventText::Delta(delta.text.clone())),
+            _ => Some(self.format.whole_texts(event, self.generation))
+                .filter(|texts| !texts.is_empty())
+                .map(EventText::Whole),
+        });
+        self.format.sent(&frame);
+        Some(frame)
+    }
+
+    #[deny(clippy::wildcard_enum_match_arm)]
+    fn apply_fault(&mut self, fault: TurnFault, due: &DueFault, context: &mut Context<'_>) {
+        let generation = &mut *self.generation;
+        match fault {
+            // An earlier fault has already decided how it ends.
+            TurnFault::Fail | TurnFault::CutShort | TurnFault::Cancel if generation.closing => {}
+            TurnFault::Fail => {
+                context.fire(due);
+                generation.fail(due.fault().code.as_deref(), due.fault().error_event);
+            }
+            TurnFault::CutShort => {
+                context.fire(due);
+                generation.interrupt(TurnStatus::Incomplete);
+            }
+            TurnFault::Cancel => {
+                context.fire(due);
+                generation.interrupt(TurnStatus::Cancelled);
+            }
+            TurnFault::Chatter => {
+                context.fire(due);
+                for _ in 0..CHATTER_ITEMS {
+                    let (kind, new_id) =
+                        (ItemKind::Reasoning { sealed: None }, self.generation.planner.new_id);
+                    self.insert_item(OutputItem::new(kind, String::new(), new_id, context.ids), context);
+                }
+            }
+            // A generation has no sandbox, executor or subagent.
+            TurnFault::ReplaceCompute
+            | TurnFault::DropArtifact
+            | TurnFault::KillExecutor
+            | TurnFault::EndSubagent => {}
+        }
+    }
+
+    fn after_model_fault(&mut self, fault: ModelFault, context: &mut Context<'_>) {
+        // The item stands for the context as it was given, so it would hide an earlier call.
+        if fault == ModelFault::Compact
+            && self.generation.output.iter().all(|item| item.call().is_none())
+            && let Some(compaction) = self.generation.compaction.take()
+        {
+            self.insert_item(compaction, context);
+        }
+    }
+
+    fn keepalive(&mut self) -> Option<Frame> {
+        self.format.keepalive().inspect(|frame| self.format.sent(frame))
+    }
+}
+
+impl<F: EventFormat> Formatted<'_, F> {
+    /// The item that a pending event is about.
+    fn subject(&self, event: &PendingEvent) -> Option<&OutputItem> {
+        match event {
+            PendingEvent::ItemAdded => self.generation.planner.upcoming.front(),
+            _ => self.generation.open_item(),
+        }
+    }
+
+    /// Adds a fault's own item, whole and with no fault points. Before the output has begun, it only goes first.
+    fn insert_item(&mut self, item: OutputItem, context: &mut Context<'_>) {
+        self.generation.planner.upcoming.push_front(item);
+        let pending = &mut self.generation.cursor.pending;
+        if matches!(
+            pending.front(),
+            Some(PendingEvent::Created | PendingEvent::Queued | PendingEvent::InProgress)
+        ) {
+            return;
+        }
+        let (planned, open) =
+            (std::mem::replace(pending, [PendingEvent::ItemAdded].into()), self.generation.open);
+        while let Some(event) = self.generation.cursor.pending.pop_front() {
+            let name = self.name(&event);
+            if let Some((frame, name)) = self.commit(&event, name, context).zip(name) {
+                self.generation.cursor.emit_unfaulted(Point::event(name), &frame, context);
+            }
+        }
+        (self.generation.cursor.pending, self.generation.open) = (planned, open);
+    }
+}
+
+/// The item's call, unless it only carries the answer.
+fn tool_call(item: &OutputItem) -> Option<&Call> {
+    item.call().filter(|_| !item.is_answer())
+}

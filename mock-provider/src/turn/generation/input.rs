@@ -1,0 +1,149 @@
+//! What the model is given for one generation, whichever protocol carried it.
+
+use boundary::Description;
+use scenarios::point::Point;
+use scenarios::script::LEARNING_TASK;
+use serde_json::Value;
+
+use super::mcp::{McpRecord, McpState};
+use crate::context::Context;
+use crate::mcp::{McpServer, scripted_tools};
+use crate::model::{ContextItem, Model, Prompt};
+
+/// A function that the application offers.
+pub(crate) struct Function<'a> {
+    pub name: &'a str,
+    pub parameters: &'a Value,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ToolChoice<'a> {
+    Auto,
+    None,
+    Required,
+    Named(&'a str),
+}
+
+#[derive(Default)]
+pub(crate) struct ModelInput {
+    pub context: Vec<ContextItem>,
+    pub tools: Vec<String>,
+    pub instructions: String,
+    /// The JSON Schema that the answer must fit.
+    pub schema: Option<Value>,
+    /// The function through which the answer must be given, as frameworks get structured output.
+    pub answer_tool: Option<String>,
+    pub one_call_at_a_time: bool,
+    pub token_limit: Option<usize>,
+    /// A compaction item stands in for part of the context.
+    pub compacted: bool,
+    pub mcp: McpState,
+    /// The id of the workspace in which the model can write files.
+    pub workspace: Option<String>,
+}
+
+impl ModelInput {
+    pub fn new(
+        functions: &[Function<'_>],
+        choice: ToolChoice<'_>,
+        schema: Option<Value>,
+        model: &Model,
+    ) -> Self {
+        let is_scripted = |name: &str| {
+            let mut helpers = model.script.helpers.values().flat_map(|helper| &helper.model);
+            model.script.tasks.contains_key(LEARNING_TASK)
+                || model.script.tasks.values().any(|task| task.calls(name))
+                || helpers.any(|step| step.iter().any(|step| step.call.as_deref() == Some(name)))
+        };
+        let mut unscripted = functions.iter().filter(|function| !is_scripted(function.name));
+        let answer_tool = match choice {
+            ToolChoice::Named(name) => unscripted.find(|function| function.name == name),
+            // Frameworks add their output tool after the application's own.
+            ToolChoice::Required => unscripted.next_back(),
+            ToolChoice::Auto | ToolChoice::None => None,
+        };
+        let offered = functions.iter().filter(|_| !matches!(choice, ToolChoice::None));
+        Self {
+            tools: offered.map(|function| function.name.to_owned()).collect(),
+            schema: answer_tool.map(|function| function.parameters.clone()).or(schema),
+            answer_tool: answer_tool.map(|function| function.name.to_owned()),
+            ..Self::default()
+        }
+    }
+
+    pub fn set_mcp_servers(&mut self, servers: Vec<McpServer>, model: &Model) {
+        self.tools.extend(scripted_tools(&servers, model));
+        self.mcp.servers = servers;
+    }
+
+    pub fn add_instructions(&mut self, text: &str) {
+        if !self.instructions.is_empty() {
+            self.instructions.push('\n');
+        }
+        self.instructions.push_str(text);
+    }
+
+    pub fn push(&mut self, item: ContextItem) {
+        // The model would have continued after a result, so the work was cut off there.
+        if matches!((self.context.last(), &item), (Some(ContextItem::Result { .. }), ContextItem::User(_))) {
+            self.context.push(ContextItem::Interrupted);
+        }
+        self.context.push(match item {
+            // A handoff may fold all that was said into one opening message of the assistant's.
+            ContextItem::Assistant(transcript) if self.context.is_empty() => ContextItem::User(transcript),
+            item => item,
+        });
+    }
+
+    pub fn push_mcp(&mut self, record: McpRecord) {
+        self.context.extend(self.mcp.apply(record));
+    }
+
+    pub(super) fn prompt(&self) -> Prompt<'_> {
+        Prompt {
+            context: &self.context,
+            tools: &self.tools,
+            instructions: &self.instructions,
+            schema: self.schema.as_ref(),
+            has_workspace: self.workspace.is_some(),
+            has_subagents: false,
+        }
+    }
+
+    /// Describes the request that carries this input.
+    pub fn describe(&self, point: Point, model: &Model) -> Description {
+        let has_message = self.new_items().iter().any(|item| matches!(item, ContextItem::User(_)));
+        let point = model.label_input(point, has_message, self.submitted(model));
+        Description { side: model.is_side(&self.prompt()), ..Description::new(point) }
+    }
+
+    /// Records the results that this request submits. `output` finds the text of one by its call.
+    pub fn record_results(&self, output: impl Fn(&str) -> String, context: &mut Context<'_>) {
+        let submitted: Vec<String> = self.submitted(context.model).map(str::to_owned).collect();
+        for call in submitted {
+            context.record_result(&call, output(&call), false);
+        }
+    }
+
+    /// What the application added after the model last spoke.
+    fn new_items(&self) -> &[ContextItem] {
+        let is_models =
+            |item: &ContextItem| !matches!(item, ContextItem::User(_) | ContextItem::Result { .. });
+        &self.context[self.context.iter().rposition(is_models).map_or(0, |last| last + 1)..]
+    }
+
+    /// The calls whose results this request submits, as opposed to repeating them as history.
+    fn submitted<'a>(&'a self, model: &'a Model) -> impl Iterator<Item = &'a str> {
+        let turn_of = |id: &str| model.calls.get(id).filter(|call| call.mcp.is_none()).map(|call| &call.turn);
+        // Some frameworks put each result of parallel calls right after its call.
+        let latest = results(self.new_items()).next_back().and_then(turn_of);
+        results(&self.context).filter(move |id| latest.is_some() && turn_of(id) == latest)
+    }
+}
+
+fn results(context: &[ContextItem]) -> impl DoubleEndedIterator<Item = &str> {
+    context.iter().filter_map(|item| match item {
+        ContextItem::Result { id, .. } => Some(id.as_str()),
+        _ => None,
+    })
+}

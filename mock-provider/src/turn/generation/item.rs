@@ -1,0 +1,110 @@
+//! One item of a model's output, as far as it has been generated.
+
+use scenarios::history::Call;
+
+use super::mcp::{McpItem, McpJob};
+use crate::model::ContextItem;
+use crate::store::Ids;
+
+/// What an id is for. Its shape is the vendor's.
+#[derive(Clone, Copy)]
+pub(crate) enum IdKind {
+    Message,
+    /// A call itself, as opposed to its item.
+    Call,
+    CallItem,
+    Reasoning,
+    Compaction,
+    McpList,
+    McpApproval,
+    McpCall,
+}
+
+pub(crate) type NewId = fn(IdKind, &mut Ids) -> String;
+
+pub(crate) enum ItemKind {
+    /// `last` is the answer; any other message is commentary.
+    Message {
+        last: bool,
+    },
+    /// `answers` is set when the call only carries the answer as structured output.
+    Call {
+        call: Box<Call>,
+        answers: bool,
+    },
+    /// Its text is the summary, if one was asked for.
+    Reasoning {
+        sealed: Option<String>,
+    },
+    Compaction {
+        sealed: String,
+    },
+    Mcp(Box<McpItem>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ItemStatus {
+    Open,
+    Complete,
+    /// The turn ended inside it.
+    Incomplete,
+}
+
+pub(crate) struct OutputItem {
+    pub id: String,
+    pub kind: ItemKind,
+    /// The words or the arguments: all of them until the item begins, then those sent so far.
+    pub text: String,
+    pub status: ItemStatus,
+}
+
+impl OutputItem {
+    pub fn new(kind: ItemKind, text: String, new_id: NewId, ids: &mut Ids) -> Self {
+        let id = match &kind {
+            ItemKind::Message { .. } => IdKind::Message,
+            ItemKind::Call { .. } => IdKind::CallItem,
+            ItemKind::Reasoning { .. } => IdKind::Reasoning,
+            ItemKind::Compaction { .. } => IdKind::Compaction,
+            ItemKind::Mcp(item) => match item.job {
+                McpJob::List => IdKind::McpList,
+                McpJob::AskApproval(_) => IdKind::McpApproval,
+                McpJob::Call { .. } => IdKind::McpCall,
+            },
+        };
+        Self { id: new_id(id, ids), kind, text, status: ItemStatus::Open }
+    }
+
+    pub fn call(&self) -> Option<&Call> {
+        match &self.kind {
+            ItemKind::Call { call, .. } => Some(call),
+            _ => None,
+        }
+    }
+
+    pub fn mcp(&self) -> Option<&McpItem> {
+        match &self.kind {
+            ItemKind::Mcp(item) => Some(item),
+            _ => None,
+        }
+    }
+
+    pub fn is_answer(&self) -> bool {
+        matches!(self.kind, ItemKind::Message { last: true } | ItemKind::Call { answers: true, .. })
+    }
+
+    /// Its words or its arguments so far, for the history.
+    pub fn model_text(&self) -> Option<String> {
+        (!self.text.is_empty() && !matches!(self.kind, ItemKind::Reasoning { .. })).then(|| self.text.clone())
+    }
+
+    /// What the model finds of it in a later context.
+    pub fn in_context(&self) -> Option<ContextItem> {
+        match &self.kind {
+            ItemKind::Reasoning { .. } | ItemKind::Compaction { .. } => None,
+            _ if self.status != ItemStatus::Complete => Some(ContextItem::Interrupted),
+            ItemKind::Message { .. } => Some(ContextItem::Assistant(self.text.clone())),
+            ItemKind::Call { call, .. } => Some(ContextItem::call(call)),
+            ItemKind::Mcp(_) => None,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! MCP inside one generation: the provider lists a server's tools, asks for approval, and calls.
+
+use scenarios::history::Call;
+
+use crate::mcp::{McpResult, McpServer};
+use crate::model::ContextItem;
+
+pub(crate) enum McpJob {
+    List,
+    AskApproval(Call),
+    /// An approved call has the id of its approval request.
+    Call {
+        call: Call,
+        approved: bool,
+    },
+}
+
+/// An MCP item of the output.
+pub(crate) struct McpItem {
+    pub server: McpServer,
+    pub job: McpJob,
+    pub result: Option<McpResult>,
+    /// Whether the model takes the result for a failure.
+    pub(super) failed: bool,
+}
+
+/// What an MCP item in a context tells the model.
+#[derive(Clone)]
+pub(crate) enum McpRecord {
+    Listed(String),
+    Asked(Call),
+    Decided { request: String, approved: bool },
+    Called { call: Call, failed: bool },
+}
+
+/// What a context has done with its MCP servers so far.
+#[derive(Default)]
+pub(crate) struct McpState {
+    pub servers: Vec<McpServer>,
+    /// The approval requests that have no answer.
+    pub asked: Vec<Call>,
+    listed: Vec<String>,
+    approved: Vec<Call>,
+}
+
+impl McpItem {
+    pub fn call(&self) -> Option<&Call> {
+        match &self.job {
+            McpJob::List => None,
+            McpJob::AskApproval(call) | McpJob::Call { call, .. } => Some(call),
+        }
+    }
+
+    /// The call, if this is where the application first learns of it.
+    pub(super) fn announced_call(&self) -> Option<&Call> {
+        self.call().filter(|_| !matches!(self.job, McpJob::Call { approved: true, .. }))
+    }
+
+    pub fn record(&self) -> McpRecord {
+        match &self.job {
+            McpJob::List => McpRecord::Listed(self.server.label.clone()),
+            McpJob::AskApproval(call) => McpRecord::Asked(call.clone()),
+            McpJob::Call { call, .. } => McpRecord::Called { call: call.clone(), failed: self.failed },
+        }
+    }
+}
+
+impl McpState {
+    /// Returns what `record` adds to the model's context.
+    pub fn apply(&mut self, record: McpRecord) -> Vec<ContextItem> {
+        match record {
+            McpRecord::Listed(label) => self.listed.push(label),
+            McpRecord::Asked(call) => {
+                self.asked.push(call);
+                // The model has spoken, so the input before this is no longer new.
+                return vec![ContextItem::Assistant(String::new())];
+            }
+            McpRecord::Decided { request, approved } => {
+                let call = self.asked.extract_if(.., |call| call.id == request).next();
+                match call {
+                    Some(call) if approved => self.approved.push(call),
+                    Some(call) => return self.apply(McpRecord::Called { call, failed: true }),
+                    None => {}
+                }
+            }
+            McpRecord::Called { call, failed } => {
+                self.approved.retain(|approved| approved.id != call.id);
+                return vec![ContextItem::call(&call), ContextItem::Result { id: call.id, failed }];
+            }
+        }
+        Vec::new()
+    }
+
+    /// What must be done before the model is asked: a listing, or a call that has been approved.
+    pub(super) fn next_job(&self) -> Option<(&McpServer, McpJob)> {
+        let unlisted =
+            self.servers.iter().find(|server| server.url.is_some() && !self.listed.contains(&server.label));
+        unlisted.map(|server| (server, McpJob::List)).or_else(|| {
+            let call = self.approved.first()?;
+            Some((McpServer::of(call, &self.servers)?, McpJob::Call { call: call.clone(), approved: true }))
+        })
+    }
+}

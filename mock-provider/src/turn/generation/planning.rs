@@ -1,0 +1,117 @@
+//! Turns the model's steps into the items of the output.
+
+use std::collections::VecDeque;
+
+use scenarios::history::{Call, EntryKind, FileChange};
+
+use super::input::ModelInput;
+use super::item::{IdKind, ItemKind, NewId, OutputItem};
+use super::mcp::{McpItem, McpJob};
+use crate::context::Context;
+use crate::mcp::McpServer;
+use crate::model::{ContextItem, ModelStep};
+
+pub(crate) struct Planner {
+    /// The items that are decided and have not begun.
+    pub upcoming: VecDeque<OutputItem>,
+    pub(super) input: ModelInput,
+    pub(super) new_id: NewId,
+    /// The model has taken its last step in this generation.
+    exhausted: bool,
+}
+
+impl Planner {
+    pub(super) fn new(input: ModelInput, new_id: NewId) -> Self {
+        Self { upcoming: VecDeque::new(), input, new_id, exhausted: false }
+    }
+
+    /// Whether another item follows in the generation `turn`. It asks the model if it has to.
+    pub(super) fn has_more(&mut self, turn: &str, context: &mut Context<'_>) -> bool {
+        if self.upcoming.is_empty() && !self.exhausted {
+            match self.input.mcp.next_job() {
+                Some((server, job)) => self.queue_mcp_job(server.clone(), job, context),
+                None => self.ask_model(turn, context),
+            }
+        }
+        !self.upcoming.is_empty()
+    }
+
+    /// Shows the model an item that it has completed.
+    pub(super) fn complete(&mut self, item: &OutputItem) {
+        if !self.exhausted {
+            self.input.context.extend(item.in_context());
+            item.mcp().into_iter().for_each(|item| self.input.push_mcp(item.record()));
+        }
+    }
+
+    fn ask_model(&mut self, turn: &str, context: &mut Context<'_>) {
+        let (mut step, mut written) = (context.model.next(&self.input.prompt()), Vec::new());
+        // A hosted agent writes inside its container, which no event shows.
+        while let (ModelStep::Write { path, text }, Some(workspace)) = (&step, &self.input.workspace) {
+            if context.workspaces.write(workspace, path, text.clone(), context.unix_time) {
+                let (conversation, path) = (workspace.clone(), path.clone());
+                context.record(EntryKind::File { conversation, path, change: FileChange::Written });
+            }
+            written.push(path.clone());
+            self.input.context.push(ContextItem::Wrote(path.clone()));
+            step = context.model.next(&self.input.prompt());
+        }
+        self.exhausted = !matches!(step, ModelStep::Say { last: false, .. });
+        match (step, self.input.answer_tool.clone()) {
+            (ModelStep::Say { text, last: true }, Some(tool)) => {
+                let args = serde_json::from_str(&text).unwrap_or_default();
+                self.queue_call(Call { tool, args, ..Call::default() }, true, turn, context);
+            }
+            (ModelStep::Say { text, last }, _) => self.queue(ItemKind::Message { last }, text, context),
+            (ModelStep::Calls(mut calls), _) if calls[0].mcp.is_some() => {
+                self.queue_mcp_call(calls.swap_remove(0), turn, context);
+            }
+            (ModelStep::Calls(calls), _) => {
+                let most = if self.input.one_call_at_a_time { 1 } else { usize::MAX };
+                calls.into_iter().take(most).for_each(|call| self.queue_call(call, false, turn, context));
+            }
+            // These cannot be done inside one request.
+            (ModelStep::Write { .. } | ModelStep::Spawn { .. } | ModelStep::Stop, _) => {}
+        }
+        if let Some(item) = self.upcoming.front() {
+            context.workspaces.remember_writes(&item.id, written);
+        }
+    }
+
+    fn queue(&mut self, kind: ItemKind, text: String, context: &mut Context<'_>) {
+        self.upcoming.push_back(OutputItem::new(kind, text, self.new_id, context.ids));
+    }
+
+    fn queue_call(&mut self, mut call: Call, answers: bool, turn: &str, context: &mut Context<'_>) {
+        (call.id, call.turn) = ((self.new_id)(IdKind::Call, context.ids), turn.to_owned());
+        self.queue(ItemKind::Call { call: Box::new(call), answers }, String::new(), context);
+    }
+
+    /// A generation ends at a request for approval, and continues after a call.
+    fn queue_mcp_call(&mut self, call: Call, turn: &str, context: &mut Context<'_>) {
+        let Some(server) = McpServer::of(&call, &self.input.mcp.servers).cloned() else { return };
+        self.exhausted = server.needs_approval(&call.tool);
+        let call = Call { turn: turn.to_owned(), ..call };
+        let job =
+            if self.exhausted { McpJob::AskApproval(call) } else { McpJob::Call { call, approved: false } };
+        self.queue_mcp_job(server, job, context);
+    }
+
+    fn queue_mcp_job(&mut self, server: McpServer, job: McpJob, context: &mut Context<'_>) {
+        let kind = ItemKind::Mcp(Box::new(McpItem { server, job, result: None, failed: false }));
+        let mut item = OutputItem::new(kind, String::new(), self.new_id, context.ids);
+        if let ItemKind::Mcp(mcp) = &mut item.kind {
+            match &mut mcp.job {
+                McpJob::List => {}
+                McpJob::AskApproval(call) | McpJob::Call { call, approved: false } => {
+                    call.id = item.id.clone()
+                }
+                // An item in a context does not say for which task the call was made.
+                McpJob::Call { call, approved: true } => {
+                    call.task = context.model.calls.get(&call.id).and_then(|known| known.task.clone());
+                }
+            }
+        }
+        self.upcoming.push_back(item);
+    }
+}

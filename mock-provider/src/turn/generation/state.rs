@@ -1,0 +1,288 @@
+//! A generation's output so far, and what each event does to it.
+
+use boundary::{Exchange, Framing, Replies};
+use scenarios::fault::Keeps;
+use scenarios::history::{Call, EntryKind, Seq, TurnEnd, TurnStatus};
+use scenarios::point::Trait;
+use serde_json::Value;
+
+use super::event::PendingEvent;
+use super::input::ModelInput;
+use super::item::{ItemKind, ItemStatus, NewId, OutputItem};
+use super::mcp::McpJob;
+use super::planning::Planner;
+use crate::context::Context;
+use crate::mcp::McpResult;
+use crate::model::{ContextItem, deltas};
+use crate::task::WakeReason;
+use crate::turn::{EventCursor, TurnHold};
+
+/// The usual rule of thumb, which is all that usage figures and thresholds need.
+pub(crate) const BYTES_PER_TOKEN: usize = 4;
+
+/// How the application gets the output.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Mode {
+    pub streamed: bool,
+    /// The generation outlives its request.
+    pub background: bool,
+}
+
+pub(crate) struct Failure {
+    /// The vendor's default, if absent.
+    pub code: Option<String>,
+}
+
+pub(crate) struct Generation {
+    pub cursor: EventCursor<PendingEvent>,
+    pub hold: TurnHold,
+    pub planner: Planner,
+    pub request: Seq,
+    pub mode: Mode,
+    /// What holds at each of its events.
+    pub traits: Vec<Trait>,
+    pub output: Vec<OutputItem>,
+    /// The place in `output` of the item that is being generated.
+    pub open: usize,
+    /// What a `compact` fault puts into the output, where the application allows compaction.
+    pub compaction: Option<OutputItem>,
+    /// Set once it can no longer complete: it fails with this code instead.
+    pub forced_error: Option<&'static str>,
+    /// A queued generation starts when it is first read, and runs when it is read again.
+    pub(super) was_read: bool,
+    pub started: bool,
+    pub ended: Option<TurnStatus>,
+    pub ended_at: u64,
+    pub failure: Option<Failure>,
+    /// How it ends is decided, though the events may be still to come.
+    pub(super) closing: bool,
+    reply_lost: bool,
+    /// The application has closed the connection of the request.
+    pub disconnected: bool,
+}
+
+impl Generation {
+    pub fn new(
+        id: String,
+        input: ModelInput,
+        mode: Mode,
+        new_id: NewId,
+        exchange: &Exchange,
+        context: &mut Context<'_>,
+    ) -> Self {
+        if !exchange.side && context.recorder.keeps_history() {
+            let (heard, compacted) = (context.model.heard(&input.context), input.compacted);
+            context.record(EntryKind::Prompt {
+                turn: id.clone(),
+                request: Some(exchange.seq),
+                heard,
+                compacted,
+            });
+        }
+        let mut cursor = EventCursor::new(id, exchange.side);
+        cursor.keeps = exchange.keeps;
+        let queued = mode.background.then_some(PendingEvent::Queued);
+        cursor.pending.extend(
+            [Some(PendingEvent::Created), queued, Some(PendingEvent::InProgress)].into_iter().flatten(),
+        );
+        if mode.streamed {
+            context.replies.open_stream(exchange, Framing::Sse);
+            cursor.streams.push(exchange.seq);
+        }
+        Self {
+            cursor,
+            hold: TurnHold::default(),
+            planner: Planner::new(input, new_id),
+            request: exchange.seq,
+            mode,
+            traits: mode.background.then_some(Trait::Cancellable).into_iter().collect(),
+            output: Vec::new(),
+            open: 0,
+            compaction: None,
+            forced_error: None,
+            was_read: false,
+            started: !mode.background,
+            ended: None,
+            ended_at: 0,
+            failure: None,
+            closing: false,
+            reply_lost: exchange.reply_lost,
+            disconnected: false,
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.cursor.id
+    }
+
+    pub fn open_item(&self) -> Option<&OutputItem> {
+        self.output.get(self.open)
+    }
+
+    pub fn failure_code(&self) -> Option<&str> {
+        self.failure.as_ref()?.code.as_deref()
+    }
+
+    pub fn output_tokens(&self) -> usize {
+        self.output.iter().map(|item| item.text.len().div_ceil(BYTES_PER_TOKEN)).sum()
+    }
+
+    /// The output's messages and calls' arguments, for the history.
+    pub fn model_texts(&self) -> Vec<String> {
+        self.output.iter().filter_map(OutputItem::model_text).collect()
+    }
+
+    pub fn wake(&mut self, reason: &WakeReason, context: &mut Context<'_>) {
+        match reason {
+            WakeReason::Watched { .. } | WakeReason::HoldExpired { .. } => self.hold.wake(reason, context),
+            WakeReason::Resume => self.cursor.paused = false,
+            WakeReason::McpAnswered(result) => self.take_mcp_result(result, context),
+            WakeReason::Timer => {}
+        }
+    }
+
+    /// The application has read its state.
+    pub fn note_read(&mut self) {
+        self.was_read = true;
+        self.hold.note_read(&self.cursor.id);
+    }
+
+    pub fn cancel(&mut self) {
+        self.interrupt(TurnStatus::Cancelled);
+        self.hold.release();
+    }
+
+    /// Records the end of a generation that has ended, and returns what survives of it.
+    pub fn finish(&mut self, context: &mut Context<'_>) -> Keeps {
+        let keeps = self.keeps(context.replies);
+        let status = self.ended.filter(|_| keeps != Keeps::Nothing).unwrap_or(TurnStatus::Cancelled);
+        self.ended = Some(status);
+        self.cursor.finish();
+        (self.planner.input, self.planner.upcoming) = Default::default();
+        if !self.cursor.side {
+            context.record(EntryKind::TurnEnd(TurnEnd { turn: self.id().to_owned(), status }));
+        }
+        keeps
+    }
+
+    /// What survives, given what has become of the connection so far. Closing a stream cancels
+    /// its generation; a request that was applied before its reply was lost runs to the end.
+    pub(super) fn keeps(&self, replies: &Replies) -> Keeps {
+        let stream_lost = self.mode.streamed && !self.reply_lost && !replies.is_open(self.request);
+        match self.cursor.keeps {
+            _ if self.mode.background => Keeps::Everything,
+            Some(chosen) if stream_lost || self.reply_lost || self.disconnected => chosen,
+            _ if stream_lost => Keeps::Nothing,
+            _ => Keeps::Everything,
+        }
+    }
+
+    pub(super) fn fail(&mut self, code: Option<&str>, error_event: bool) {
+        self.interrupt(TurnStatus::Failed);
+        self.failure = Some(Failure { code: code.map(str::to_owned) });
+        if error_event {
+            self.cursor.pending.insert(self.cursor.pending.len() - 1, PendingEvent::Error);
+        }
+    }
+
+    /// Ends the generation early. What was generated stays; what was only planned is dropped.
+    pub(super) fn interrupt(&mut self, status: TurnStatus) {
+        if std::mem::replace(&mut self.closing, true) {
+            return;
+        }
+        let open = self.output.get_mut(self.open).filter(|item| item.status == ItemStatus::Open);
+        let closes_item =
+            open.as_ref().is_some_and(|item| item.mcp().is_none()) && status == TurnStatus::Incomplete;
+        open.into_iter().for_each(|item| item.status = ItemStatus::Incomplete);
+        // Clients insist on the first event, and on the events of an item coming in their order.
+        self.cursor.retain(|event| match event {
+            PendingEvent::Created => true,
+            PendingEvent::PartAdded
+            | PendingEvent::TextDone
+            | PendingEvent::PartDone
+            | PendingEvent::ItemDone => closes_item,
+            _ => false,
+        });
+        self.cursor.pending.push_back(PendingEvent::Ended(status));
+    }
+
+    pub(super) fn commit(&mut self, event: &PendingEvent, context: &mut Context<'_>) {
+        match event {
+            PendingEvent::InProgress => self.started = true,
+            PendingEvent::ItemAdded => self.begin_item(context),
+            PendingEvent::McpRequested => {
+                if let Some(item) = self.open_item().and_then(OutputItem::mcp) {
+                    context.call_mcp(&item.server, item.call(), self.id());
+                    self.cursor.paused = true;
+                }
+            }
+            PendingEvent::Delta(delta) => {
+                self.output[self.open].text.push_str(&delta.text);
+                let bytes = || self.output.iter().map(|item| item.text.len()).sum::<usize>();
+                let at_limit =
+                    self.planner.input.token_limit.is_some_and(|limit| bytes() / BYTES_PER_TOKEN >= limit);
+                if at_limit && matches!(self.cursor.pending.front(), Some(PendingEvent::Delta(_))) {
+                    self.interrupt(TurnStatus::Incomplete);
+                }
+            }
+            PendingEvent::ItemDone if self.output[self.open].status == ItemStatus::Open => {
+                self.output[self.open].status = ItemStatus::Complete;
+                self.planner.complete(&self.output[self.open]);
+            }
+            PendingEvent::Ended(status) => (self.ended, self.ended_at) = (Some(*status), context.unix_time),
+            _ => {}
+        }
+    }
+
+    /// Moves the next item into the output, and queues its events.
+    fn begin_item(&mut self, context: &mut Context<'_>) {
+        use PendingEvent::{
+            Compacting, Delta, McpEnded, McpRequested, McpStarted, PartAdded, PartDone, TextDone,
+        };
+        let Some(mut item) = self.planner.upcoming.pop_front() else { return };
+        let (text, pending) = (std::mem::take(&mut item.text), &mut self.cursor.pending);
+        let arguments = |call: &Call| Value::Object(call.args.clone()).to_string();
+        match &mut item.kind {
+            ItemKind::Call { call, answers } => {
+                if !*answers {
+                    context.record_call(call);
+                }
+                pending.extend(deltas(&arguments(call)).map(Delta).chain([TextDone]));
+            }
+            ItemKind::Mcp(mcp) => match &mut mcp.job {
+                McpJob::List => pending.extend([McpStarted, McpRequested, McpEnded]),
+                McpJob::AskApproval(call) => context.record_call(call),
+                McpJob::Call { call, approved } => {
+                    if !*approved {
+                        context.record_call(call);
+                    }
+                    pending.push_back(McpStarted);
+                    pending.extend(deltas(&arguments(call)).map(Delta).chain([
+                        TextDone,
+                        McpRequested,
+                        McpEnded,
+                    ]));
+                }
+            },
+            ItemKind::Compaction { .. } => pending.push_back(Compacting),
+            ItemKind::Reasoning { .. } if text.is_empty() => {}
+            ItemKind::Message { .. } | ItemKind::Reasoning { .. } => {
+                pending.push_back(PartAdded);
+                pending.extend(deltas(&text).map(Delta).chain([TextDone, PartDone]));
+            }
+        }
+        pending.push_back(PendingEvent::ItemDone);
+        self.open = self.output.len();
+        self.output.push(item);
+    }
+
+    fn take_mcp_result(&mut self, result: &McpResult, context: &mut Context<'_>) {
+        self.cursor.paused = false;
+        let Some(ItemKind::Mcp(item)) = self.output.get_mut(self.open).map(|item| &mut item.kind) else {
+            return;
+        };
+        let learned = item.call().map(|call| context.record_mcp_result(&call.id, result));
+        item.failed = matches!(learned, Some(ContextItem::Result { failed: true, .. }));
+        item.result = Some(result.clone());
+    }
+}

@@ -1,0 +1,69 @@
+//! What a vendor owns: its paths, its protocols, its error envelope and its SDKs' variables.
+
+use std::path::Path;
+
+use boundary::{HttpReply, HttpRequest, ReplyError};
+use http::Extensions;
+
+use crate::protocol::Protocol;
+use crate::store::Ids;
+
+pub(crate) trait Vendor: Sync {
+    fn owns(&self, path: &str) -> bool;
+
+    /// New state machines for one run. `shared` holds those that two vendors serve.
+    fn protocols(&self, shared: &mut Extensions) -> Vec<Box<dyn Protocol>>;
+
+    fn error_reply(&self, error: &ReplyError<'_>) -> HttpReply;
+
+    /// Adds the headers that all its replies have.
+    fn finish_reply(&self, _reply: &mut HttpReply, _ids: &mut Ids) {}
+
+    /// Answers a request that is neither recorded nor faulted, such as one for a token.
+    fn bypass(&self, _request: &HttpRequest) -> Option<HttpReply> {
+        None
+    }
+
+    /// The variables that point its SDKs at the mock, and keep them off the network.
+    fn variables(&self, _setup: &AppSetup<'_>) -> Vec<Variable> {
+        Vec::new()
+    }
+
+    /// The variables that an application must not inherit, since they could lead past the mock.
+    fn withheld_variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+}
+
+/// What an application's variables are made from.
+pub struct AppSetup<'a> {
+    /// The mock's address, with no path.
+    pub origin: &'a str,
+    /// A folder that holds nobody's login.
+    pub scratch: &'a Path,
+    /// Absent if the application takes no webhooks.
+    pub webhook_secret: Option<&'a str>,
+}
+
+/// An environment variable for the application.
+pub struct Variable {
+    pub name: &'static str,
+    pub value: String,
+    pub precedence: Precedence,
+}
+
+/// When a variable replaces the value that the application would inherit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Precedence {
+    Always,
+    /// Unless the config's `pass_env` names it.
+    UnlessPassed,
+    /// Only if there is none.
+    Default,
+}
+
+impl Precedence {
+    pub(crate) fn set(self, name: &'static str, value: impl Into<String>) -> Variable {
+        Variable { name, value: value.into(), precedence: self }
+    }
+}
