@@ -69,28 +69,24 @@ struct AgentTool {
     tool: Tool,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Serialize)]
 struct MultiAgent {
+    #[serde(serialize_with = "as_given")]
+    enabled: Echoed<bool>,
     /// Absent unless subagents are enabled.
     max_concurrent_subagents: Option<u64>,
     #[serde(flatten)]
-    echo: Map<String, Value>,
+    others: Map<String, Value>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct MultiAgentRequest {
-    max_concurrent_subagents: Field<u64>,
-    #[serde(flatten)]
-    echo: Map<String, Value>,
-}
-
-/// What the mock reads of `multi_agent`.
+/// `multi_agent` in a request.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct SubagentOptions {
-    pub enabled: Field<bool>,
-    pub max_concurrent_subagents: Field<u64>,
+    enabled: Echoed<bool>,
+    max_concurrent_subagents: Field<u64>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -109,6 +105,12 @@ struct TextFormat {
 impl JsonType for SubagentOptions {}
 impl JsonType for TextOptions {}
 impl JsonType for TextFormat {}
+
+impl SubagentOptions {
+    pub fn is_uncapped(&self) -> bool {
+        self.enabled.parsed.is_true() && self.max_concurrent_subagents.is_absent()
+    }
+}
 
 impl TextOptions {
     pub fn schema(&self) -> Option<&Value> {
@@ -190,7 +192,7 @@ impl Agent {
             instructions: self.instructions.parsed.text().unwrap_or_default(),
             schema: self.text.parsed.get().and_then(TextOptions::schema),
             has_workspace,
-            has_subagents: self.multi_agent.max_concurrent_subagents.is_some(),
+            has_subagents: self.multi_agent.enabled.parsed.is_true(),
         }
     }
 
@@ -209,11 +211,11 @@ impl Agent {
 
 impl MultiAgent {
     fn new(given: &Value) -> Self {
-        let options: Echoed<SubagentOptions> = with_defaults(given, [("enabled", false.into())]).into();
-        let enabled = options.parsed.get().is_some_and(|options| options.enabled.is_true());
-        let request = MultiAgentRequest::deserialize(options.given).unwrap_or_default();
-        let cap = request.max_concurrent_subagents.get().copied().unwrap_or(DEFAULT_SUBAGENT_CAP);
-        Self { max_concurrent_subagents: enabled.then_some(cap), echo: request.echo }
+        let SubagentOptions { enabled, max_concurrent_subagents: cap, others } =
+            SubagentOptions::deserialize(with_defaults(given, [("enabled", false.into())]))
+                .unwrap_or_default();
+        let cap = cap.get().copied().unwrap_or(DEFAULT_SUBAGENT_CAP);
+        Self { max_concurrent_subagents: enabled.parsed.is_true().then_some(cap), enabled, others }
     }
 }
 
@@ -247,7 +249,9 @@ fn tools(requested: &[Echoed<Tool>], prefix: &str) -> Result<Vec<AgentTool>> {
             }
             "mcp" => {
                 tool.server_label.required(format_args!("{prefix}server_label"))?;
-                or_empty(&tool.transport).kind.required(format_args!("{prefix}transport.type"))?;
+                tool.transport
+                    .member(|transport| &transport.kind)
+                    .required(format_args!("{prefix}transport.type"))?;
                 let defaults = [
                     ("connection_origin", "service".into()),
                     ("request_metadata", no_members()),

@@ -10,13 +10,13 @@ use super::errors::{AgentsError, Result};
 use super::executors::Executors;
 use super::idempotency::key_of;
 use super::input::{self, Input, message_texts};
-use super::objects::Deleted;
 use super::points::label_inputs;
 use super::routes::{self, Route, SessionRead};
 use super::saved_agents::SavedAgents;
 use super::session::Session;
 use super::{body, model_request, reads};
 use crate::context::Context;
+use crate::openai::deleted::Deleted;
 use crate::openai::request::BASE;
 use crate::protocol::Protocol;
 use crate::store::Recent;
@@ -202,7 +202,7 @@ impl Agents {
                 if !environment.is_some_and(|environment| environment.delete_artifact(ids[1])) {
                     return Err(AgentsError::artifact_not_found(ids[1]));
                 }
-                HttpReply::json(200, &Deleted::new(ids[1], "agent.session.artifact.deleted"))
+                Deleted::reply(ids[1], "agent.session.artifact.deleted")
             }
             Route::ExecutorConnect => {
                 let id = self.executors.session_id(ids[1])?;
@@ -230,7 +230,7 @@ impl Agents {
             }
             Route::DeleteAgent => {
                 self.saved.delete(ids[0])?;
-                HttpReply::json(200, &Deleted::new(ids[0], "agent.deleted"))
+                Deleted::reply(ids[0], "agent.deleted")
             }
         }))
     }
@@ -282,6 +282,6 @@ impl Agents {
             session.remove(Change::Deleted, Some(request), context);
             self.deleted.insert(id.to_owned(), ());
         }
-        HttpReply::json(200, &Deleted::new(id, "agent.session.deleted"))
+        Deleted::reply(id, "agent.session.deleted")
     }
 }

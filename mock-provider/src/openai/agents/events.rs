@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::compute::ComputeStatus;
 use super::environment::EnvironmentType;
-use super::items::{Item, OutputText, texts_of};
+use super::items::{Item, OutputText};
 use super::objects::{SessionObject, SubagentObject, TurnError, TurnObject};
 use crate::context::Context;
 
@@ -142,7 +142,7 @@ impl EventData<'_> {
                 return (!delta.is_empty()).then(|| EventText::Delta(delta.clone()));
             }
             Self::Content { content: Content::Part(OutputText { text }) | Content::Text(text), .. } => {
-                texts_of(&[OutputText { text: text.clone() }])
+                (!text.is_empty()).then(|| text.clone()).into_iter().collect()
             }
             Self::Session { session } => session.model_texts(),
             Self::Item { item, .. } => item.model_texts(),

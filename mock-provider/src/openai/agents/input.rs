@@ -199,7 +199,7 @@ fn user_message(parts: &[Echoed<PartRequest>], place: &str) -> Result<UserMessag
 fn approval(event: &EventRequest, place: &str) -> Result<Input> {
     let request_id = event.request_id.required(format_args!("{place}.request_id"))?.clone();
     let place = format!("{place}.response.decision");
-    let decision = match or_empty(&event.response).decision.required(&place)?.as_str() {
+    let decision = match event.response.member(|response| &response.decision).required(&place)?.as_str() {
         "approve" => Decision::Approve,
         "deny" => Decision::Deny,
         "cancel" => Decision::Cancel,

@@ -16,6 +16,7 @@ mod input;
 mod items;
 mod model_request;
 mod objects;
+mod output;
 mod pending;
 mod plan;
 mod points;

@@ -1,7 +1,7 @@
 //! What a request puts before the model, for the history. A request that will be refused is read too.
 
 use boundary::HttpRequest;
-use scenarios::history::{ModelMessage, ModelRequest, Speaker, digest};
+use scenarios::history::{ModelRequest, Speaker, digest};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use super::body;
 use super::environment::EnvironmentRequest;
 use super::routes::Route;
 use crate::json::{Echoed, Field, JsonType, TextOr};
-use crate::openai::content::Content;
+use crate::openai::content::{Content, model_messages, speaker};
 use crate::openai::tools::Tool;
 
 #[derive(Default, Deserialize)]
@@ -83,9 +83,8 @@ impl SessionBody {
         let inputs = [&self.input].into_iter().chain(self.events.valid().map(|event| &event.input));
         let results = self.events.valid().flat_map(|event| [&event.output, &event.error]);
         let texts = inputs.flat_map(texts).chain(results.map(|result| (Speaker::Tool, result.joined())));
-        let texts = texts.filter(|(_, text)| !text.is_empty());
         ModelRequest {
-            messages: texts.map(|(speaker, text)| ModelMessage::new(speaker, &text)).collect(),
+            messages: model_messages(texts),
             agent: digest_of([&self.agent.given, &self.agent_id]),
             hosted_sandbox: of_agent.hosted_sandbox || is_hosted(&self.environment),
             ..of_agent
@@ -95,15 +94,12 @@ impl SessionBody {
 
 impl AgentBody {
     fn model_request(&self) -> ModelRequest {
-        let is_uncapped = |options: &SubagentOptions| {
-            options.enabled.is_true() && options.max_concurrent_subagents.is_absent()
-        };
         ModelRequest {
             instructions: self.instructions.parsed.get().cloned().unwrap_or_default(),
             tools: self.tools.parsed.valid().flat_map(Tool::functions).filter_map(Tool::offered).collect(),
             schema: self.text.get().and_then(TextOptions::schema).map(Into::into),
             hosted_sandbox: is_hosted(&self.default_environment),
-            uncapped_subagents: self.multi_agent.get().is_some_and(is_uncapped),
+            uncapped_subagents: self.multi_agent.get().is_some_and(SubagentOptions::is_uncapped),
             ..ModelRequest::default()
         }
     }
@@ -114,15 +110,7 @@ fn is_hosted(environment: &Field<EnvironmentRequest>) -> bool {
 }
 
 fn texts(messages: &Messages) -> Vec<(Speaker, String)> {
-    let text = |message: &MessageBody| {
-        let speaker = match message.role.text() {
-            Some("user") => Speaker::User,
-            Some("system" | "developer") => Speaker::System,
-            Some("tool" | "function") => Speaker::Tool,
-            _ => Speaker::Model,
-        };
-        (speaker, message.content.joined())
-    };
+    let text = |message: &MessageBody| (speaker(message.role.text()), message.content.joined());
     match messages.get() {
         Some(TextOr::Text(text)) => vec![(Speaker::User, text.clone())],
         Some(TextOr::Other(messages)) => messages.iter().filter_map(Field::get).map(text).collect(),

@@ -127,13 +127,6 @@ struct OutputDetails {
     reasoning_tokens: usize,
 }
 
-#[derive(Serialize)]
-pub(super) struct Deleted<'a> {
-    id: &'a str,
-    object: &'static str,
-    deleted: bool,
-}
-
 impl SessionObject<'_> {
     /// For the history: the arguments of the calls that it waits for.
     pub fn model_texts(&self) -> Vec<String> {
@@ -173,11 +166,5 @@ impl Usage {
             output_tokens_details: OutputDetails { reasoning_tokens: 0 },
             total_tokens: 50 * items,
         }
-    }
-}
-
-impl<'a> Deleted<'a> {
-    pub fn new(id: &'a str, object: &'static str) -> Self {
-        Self { id, object, deleted: true }
     }
 }

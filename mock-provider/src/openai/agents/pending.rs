@@ -15,46 +15,52 @@ pub(super) enum PendingEvent {
     InputAdded(usize),
     InProgress,
     TurnInProgress(usize),
-    /// `last` is the turn's answer.
-    MessageAdded {
-        last: bool,
-    },
-    PartAdded,
-    Delta {
-        delta: Delta,
-        last: bool,
-    },
-    TextDone,
-    PartDone,
-    MessageDone,
-    CallAdded(Call),
+    Output(OutputEvent),
     McpCallAdded(Call),
     RequiresAction,
-    CommandAdded {
-        path: String,
-    },
     CommandOutput {
         path: String,
         text: String,
     },
-    CommandDone {
-        path: String,
-    },
-    Subagent(usize, SubagentStep),
     /// One step of a subagent's own, which no event shows.
     SubagentWorks(usize),
     /// A subagent's terminal event, which only a fault puts on the root's stream.
     SubagentEnded(usize),
-    /// A subagent beyond the cap.
-    SpawnRefused,
-    /// The end of whichever item is open.
-    OpenItemDone,
     ItemDone(usize),
     Error(usize),
     TurnEnded(usize, TurnStatus),
     Idle,
     /// An `idle` that ends no turn.
     IdleWithoutTurn,
+}
+
+/// The model's output that needs nothing from outside the provider.
+pub(super) enum OutputEvent {
+    /// `last` is the turn's answer.
+    MessageAdded {
+        last: bool,
+    },
+    Text(TextStep),
+    MessageDone,
+    CallAdded(Call),
+    CommandAdded {
+        path: String,
+    },
+    CommandDone {
+        path: String,
+    },
+    Subagent(usize, SubagentStep),
+    /// A subagent beyond the cap.
+    SpawnRefused,
+    /// The end of whichever item is open.
+    OpenItemDone,
+}
+
+pub(super) enum TextStep {
+    PartAdded,
+    Delta { delta: Delta, last: bool },
+    TextDone,
+    PartDone,
 }
 
 /// What the root's stream shows of a subagent, in the order in which it happens.
@@ -81,23 +87,10 @@ impl PendingEvent {
             Self::TurnCreated(_) => "agent.session.turn.created",
             Self::InProgress => events::IN_PROGRESS,
             Self::TurnInProgress(_) => "agent.session.turn.in_progress",
-            Self::Subagent(_, SubagentStep::Opened { .. }) => "agent.session.subagent.created",
-            Self::Subagent(_, SubagentStep::Closed) => "agent.session.subagent.closed",
-            Self::Subagent(..)
-            | Self::InputAdded(_)
-            | Self::MessageAdded { .. }
-            | Self::CallAdded(_)
-            | Self::McpCallAdded(_)
-            | Self::SpawnRefused
-            | Self::CommandAdded { .. } => events::ITEM_ADDED,
-            Self::PartAdded => "agent.session.turn.content_part.added",
-            Self::Delta { .. } => "agent.session.turn.output_text.delta",
-            Self::TextDone => "agent.session.turn.output_text.done",
-            Self::PartDone => "agent.session.turn.content_part.done",
+            Self::Output(event) => event.name(),
+            Self::InputAdded(_) | Self::McpCallAdded(_) => events::ITEM_ADDED,
             Self::CommandOutput { .. } => "agent.output.command_execution_output.delta",
-            Self::OpenItemDone | Self::MessageDone | Self::CommandDone { .. } | Self::ItemDone(_) => {
-                events::ITEM_DONE
-            }
+            Self::ItemDone(_) => events::ITEM_DONE,
             Self::ComputeRequested | Self::RequiresAction => events::REQUIRES_ACTION,
             Self::Error(_) => "error",
             Self::TurnEnded(_, status) => events::turn_ended(*status),
@@ -118,5 +111,30 @@ impl PendingEvent {
             Self::Error(other) | Self::TurnEnded(other, _) => *other != turn,
             _ => false,
         }
+    }
+}
+
+impl OutputEvent {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Subagent(_, SubagentStep::Opened { .. }) => "agent.session.subagent.created",
+            Self::Subagent(_, SubagentStep::Closed) => "agent.session.subagent.closed",
+            Self::Subagent(..)
+            | Self::MessageAdded { .. }
+            | Self::CallAdded(_)
+            | Self::SpawnRefused
+            | Self::CommandAdded { .. } => events::ITEM_ADDED,
+            Self::Text(TextStep::PartAdded) => "agent.session.turn.content_part.added",
+            Self::Text(TextStep::Delta { .. }) => "agent.session.turn.output_text.delta",
+            Self::Text(TextStep::TextDone) => "agent.session.turn.output_text.done",
+            Self::Text(TextStep::PartDone) => "agent.session.turn.content_part.done",
+            Self::OpenItemDone | Self::MessageDone | Self::CommandDone { .. } => events::ITEM_DONE,
+        }
+    }
+}
+
+impl From<OutputEvent> for PendingEvent {
+    fn from(event: OutputEvent) -> Self {
+        Self::Output(event)
     }
 }

@@ -3,7 +3,7 @@
 use scenarios::config::Move;
 use scenarios::history::{Call, EntryKind, TurnStatus};
 
-use super::pending::{PendingEvent, SubagentStep};
+use super::pending::{OutputEvent, PendingEvent, SubagentStep, TextStep};
 use super::state::SessionState;
 use super::subagents::{Parent, Subagent};
 use crate::context::Context;
@@ -23,22 +23,22 @@ pub(super) fn next_events(
     match step {
         ModelStep::Say { text, last } => {
             (turn.answered, turn.working) = (last, !last);
-            let mut events = vec![PendingEvent::MessageAdded { last }, PendingEvent::PartAdded];
-            events.extend(deltas(&text).map(|delta| PendingEvent::Delta { delta, last }));
-            events.extend([PendingEvent::TextDone, PendingEvent::PartDone, PendingEvent::MessageDone]);
-            events
+            let mut events = vec![OutputEvent::MessageAdded { last }, OutputEvent::Text(TextStep::PartAdded)];
+            let deltas = deltas(&text).map(|delta| TextStep::Delta { delta, last });
+            events.extend(deltas.chain([TextStep::TextDone, TextStep::PartDone]).map(OutputEvent::Text));
+            events.into_iter().chain([OutputEvent::MessageDone]).map(PendingEvent::Output).collect()
         }
         ModelStep::Calls(mut calls) if calls[0].mcp.is_some() => {
             vec![PendingEvent::McpCallAdded(identify(calls.swap_remove(0), "mcp_"))]
         }
         ModelStep::Calls(calls) => {
-            let added = calls.into_iter().map(|call| PendingEvent::CallAdded(identify(call, "exec_")));
+            let added = calls.into_iter().map(|call| OutputEvent::CallAdded(identify(call, "exec_")).into());
             added.chain([PendingEvent::RequiresAction]).collect()
         }
         ModelStep::Write { path, text } => vec![
-            PendingEvent::CommandAdded { path: path.clone() },
+            OutputEvent::CommandAdded { path: path.clone() }.into(),
             PendingEvent::CommandOutput { path: path.clone(), text },
-            PendingEvent::CommandDone { path },
+            OutputEvent::CommandDone { path }.into(),
         ],
         ModelStep::Spawn { task, steps } => spawn(state, index, task.as_deref(), steps, context),
         ModelStep::Stop if !turn.unread.is_empty() => {
@@ -103,7 +103,7 @@ fn spawn(
     scripts: Vec<Move>,
     context: &mut Context<'_>,
 ) -> Vec<PendingEvent> {
-    use PendingEvent::{OpenItemDone, SpawnRefused, SubagentWorks};
+    use OutputEvent::{OpenItemDone, SpawnRefused};
     use SubagentStep::{Close, Closed, Create, Opened, Report, Wait};
 
     let agent = &state.settings.agent;
@@ -111,17 +111,17 @@ fn spawn(
     let (first, refused) = (state.subagents.len(), scripts.len().saturating_sub(agent.subagent_cap()));
     let allowed = scripts.into_iter().take(agent.subagent_cap());
     state.subagents.extend(allowed.map(|script| Subagent::new(&parent, script, context)));
-    let mut events = Vec::new();
+    let mut events: Vec<PendingEvent> = Vec::new();
     for index in first..state.subagents.len() {
         let steps = [Create, Opened { with_instructions: false }, Opened { with_instructions: true }];
-        events.extend(steps.map(|step| PendingEvent::Subagent(index, step)));
-        events.push(OpenItemDone);
+        events.extend(steps.map(|step| OutputEvent::Subagent(index, step).into()));
+        events.push(OpenItemDone.into());
     }
-    events.extend((0..refused).flat_map(|_| [SpawnRefused, OpenItemDone]));
+    events.extend((0..refused).flat_map(|_| [SpawnRefused.into(), OpenItemDone.into()]));
     for index in first..state.subagents.len() {
-        let event = |step| PendingEvent::Subagent(index, step);
-        events.extend([event(Wait), SubagentWorks(index), event(Report), OpenItemDone]);
-        events.extend([event(Close), event(Closed), OpenItemDone]);
+        let event = |step| OutputEvent::Subagent(index, step).into();
+        events.extend([event(Wait), PendingEvent::SubagentWorks(index), event(Report), OpenItemDone.into()]);
+        events.extend([event(Close), event(Closed), OpenItemDone.into()]);
     }
     events
 }

@@ -5,7 +5,8 @@ use scenarios::point::{Point, Role, Trait};
 
 use super::events::{PREFIX, with_prefix};
 use super::input::Input;
-use super::pending::{PendingEvent, SubagentStep};
+use super::pending::PendingEvent::{self, Output};
+use super::pending::{OutputEvent, SubagentStep, TextStep};
 use super::state::SessionState;
 use super::webhooks::ENVIRONMENT_CONNECTION;
 use crate::model::{Model, label_answer_middle, label_answer_start};
@@ -39,11 +40,15 @@ pub(super) fn label_event(point: Point, event: &PendingEvent, state: &SessionSta
         .with(Trait::Hosted, state.is_hosted())
         .with(Trait::SelfHosted, state.executor().is_some());
     match event {
-        PendingEvent::MessageAdded { last: true } => label_answer_start(point),
-        PendingEvent::Delta { delta, last: true } if delta.halfway => label_answer_middle(point),
-        PendingEvent::CallAdded(call) | PendingEvent::McpCallAdded(call) => model.label_call(point, call),
+        Output(OutputEvent::MessageAdded { last: true }) => label_answer_start(point),
+        Output(OutputEvent::Text(TextStep::Delta { delta, last: true })) if delta.halfway => {
+            label_answer_middle(point)
+        }
+        Output(OutputEvent::CallAdded(call)) | PendingEvent::McpCallAdded(call) => {
+            model.label_call(point, call)
+        }
         PendingEvent::ComputeRequested => point.detail(ENVIRONMENT_CONNECTION),
-        PendingEvent::Subagent(index, SubagentStep::Wait) => {
+        Output(OutputEvent::Subagent(index, SubagentStep::Wait)) => {
             point.role(Role::Spawn).detail(format!("subagent {}", state.subagents[*index].name()))
         }
         PendingEvent::RequiresAction => {
@@ -54,7 +59,9 @@ pub(super) fn label_event(point: Point, event: &PendingEvent, state: &SessionSta
         PendingEvent::CommandOutput { path, .. } => {
             point.role(Role::Write).detail(format!("halfway through {path}"))
         }
-        PendingEvent::CommandDone { path } => point.role(Role::Write).detail(format!("after writing {path}")),
+        Output(OutputEvent::CommandDone { path }) => {
+            point.role(Role::Write).detail(format!("after writing {path}"))
+        }
         _ => point,
     }
 }

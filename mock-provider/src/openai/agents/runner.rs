@@ -6,14 +6,14 @@ use scenarios::history::{Call, EntryKind, FileChange, Seq, TurnEnd, TurnStatus};
 use scenarios::point::Point;
 
 use super::events::{self, Content, EventData, with_prefix};
-use super::items::{ItemKind, ItemStatus, OutputText};
-use super::objects::{SubagentObject, TurnError};
-use super::pending::{PendingEvent, SubagentStep};
+use super::items::{ItemKind, ItemStatus};
+use super::objects::TurnError;
+use super::pending::{OutputEvent, PendingEvent, SubagentStep};
 use super::state::SessionState;
 use super::subagents::SubagentWork;
 use super::watching::Watching;
 use super::work::{ItemIndex, PendingWork};
-use super::{plan, points, webhooks};
+use super::{output, plan, points, webhooks};
 use crate::context::Context;
 use crate::model::ContextItem;
 use crate::task::{Task, Wake, WakeReason};
@@ -161,58 +161,47 @@ impl Runner {
 
     /// Makes `event` happen, and returns its data if it has a name.
     fn apply(&mut self, event: &PendingEvent, context: &mut Context<'_>) -> Option<EventData<'_>> {
-        let (transcript, side) = (&mut self.state.transcript, self.cursor.side);
-        let turn = transcript.latest_turn().unwrap_or_default();
-        let open = transcript.turns.last().and_then(|turn| turn.open_item).unwrap_or_default();
-        let item = match event {
-            PendingEvent::Created | PendingEvent::ComputeRequested => {
-                return Some(self.state.session_event());
-            }
+        let side = self.cursor.side;
+        Some(match event {
+            PendingEvent::Created | PendingEvent::ComputeRequested => self.state.session_event(),
             PendingEvent::InProgress => {
                 webhooks::status_changed(events::IN_PROGRESS, &self.state, side, context);
                 // A turn takes seconds in production, so a handler of this webhook never finds it ended.
                 if context.sends_webhooks {
                     self.pause_until_quiet(context);
                 }
-                return Some(self.state.session_event());
+                self.state.session_event()
             }
             PendingEvent::RequiresAction => {
-                let approves = transcript.pending_approvals().next().is_some();
+                let approves = self.state.transcript.pending_approvals().next().is_some();
                 let action = if approves { webhooks::MCP_APPROVAL } else { webhooks::FUNCTION_CALL };
                 webhooks::action_required(action, &self.state, side, context);
-                return Some(self.state.session_event());
+                self.state.session_event()
             }
             PendingEvent::Idle | PendingEvent::IdleWithoutTurn => {
                 webhooks::status_changed(events::IDLE, &self.state, side, context);
-                return Some(self.state.idle_event());
+                self.state.idle_event()
             }
-            PendingEvent::Environment(status) => return Some(self.state.environment_event(*status)),
-            PendingEvent::TurnCreated(turn) => return Some(self.state.transcript.turn_event(*turn)),
+            PendingEvent::Environment(status) => self.state.environment_event(*status),
+            PendingEvent::TurnCreated(turn) => self.state.transcript.turn_event(*turn),
             PendingEvent::TurnInProgress(turn) => {
-                transcript.turns[*turn].started_at = Some(context.unix_time);
-                return Some(self.state.transcript.turn_event(*turn));
+                self.state.transcript.turns[*turn].started_at = Some(context.unix_time);
+                self.state.transcript.turn_event(*turn)
             }
-            PendingEvent::Error(turn) => return Some(self.state.transcript.error_event(*turn)),
-            PendingEvent::TurnEnded(turn, status) => return Some(self.end_turn(*turn, *status, context)),
-            PendingEvent::PartAdded | PendingEvent::PartDone => {
-                transcript.item_mut(open).push_text("");
-                let part = OutputText { text: transcript.item(open).text().to_owned() };
-                return Some(self.state.transcript.content_event(open, Content::Part(part)));
+            PendingEvent::Error(turn) => self.state.transcript.error_event(*turn),
+            PendingEvent::TurnEnded(turn, status) => self.end_turn(*turn, *status, context),
+            PendingEvent::InputAdded(item) | PendingEvent::ItemDone(item) => {
+                self.state.transcript.item_event(*item)
             }
-            PendingEvent::Delta { delta, .. } => {
-                transcript.item_mut(open).push_text(&delta.text);
-                return Some(self.state.transcript.content_event(open, Content::Delta(delta.text.clone())));
-            }
-            PendingEvent::TextDone => {
-                let text = transcript.item(open).text().to_owned();
-                return Some(self.state.transcript.content_event(open, Content::Text(text)));
-            }
+            PendingEvent::Output(event) => output::apply(event, &mut self.state, context),
+            PendingEvent::McpCallAdded(call) => self.add_mcp_call(call.clone(), context),
             PendingEvent::CommandOutput { path, text } => {
-                self.work.write(path, text, ItemIndex::Root(open), &mut self.state, context);
-                let output = self.state.transcript.item(open).command_output().to_owned();
-                return Some(self.state.transcript.content_event(open, Content::Delta(output)));
+                let (_, item) = self.state.transcript.streaming();
+                self.work.write(path, text, ItemIndex::Root(item), &mut self.state, context);
+                let transcript = &self.state.transcript;
+                transcript
+                    .content_event(item, Content::Delta(transcript.item(item).command_output().to_owned()))
             }
-            PendingEvent::Subagent(index, step) => return Some(self.coordinate(*index, *step, context)),
             PendingEvent::SubagentWorks(index) => {
                 self.step_subagent(*index, context);
                 return None;
@@ -221,35 +210,7 @@ impl Runner {
                 self.announce_subagent_end(*index, context);
                 return None;
             }
-            PendingEvent::InputAdded(item) | PendingEvent::ItemDone(item) => *item,
-            PendingEvent::MessageAdded { last } => transcript.open_item(
-                turn,
-                context.ids.generate("msg_", 48),
-                ItemKind::model_message(None, *last),
-            ),
-            PendingEvent::MessageDone => {
-                let text = transcript.item(open).text().to_owned();
-                transcript.model_context.push(ContextItem::Assistant(text));
-                transcript.close_item(turn, open)
-            }
-            PendingEvent::CallAdded(call) => transcript.add_function_call(turn, call.clone(), context),
-            PendingEvent::McpCallAdded(call) => return Some(self.add_mcp_call(turn, call.clone(), context)),
-            PendingEvent::CommandAdded { path } => {
-                transcript.open_item(turn, context.ids.generate("exec_", 32), ItemKind::write_command(path))
-            }
-            PendingEvent::CommandDone { path } => {
-                transcript.model_context.push(ContextItem::Wrote(path.clone()));
-                transcript.close_item(turn, open)
-            }
-            PendingEvent::SpawnRefused => {
-                let call = ItemKind::create_subagent(&self.state.settings.agent.id, Vec::new());
-                let item = transcript.open_item(turn, context.ids.generate("sac_", 32), call);
-                transcript.item_mut(item).set_status(ItemStatus::Failed);
-                item
-            }
-            PendingEvent::OpenItemDone => transcript.close_item(turn, open),
-        };
-        Some(self.state.transcript.item_event(item))
+        })
     }
 
     fn pause_until_quiet(&mut self, context: &mut Context<'_>) {
@@ -257,8 +218,9 @@ impl Runner {
         context.start(Task::WhenQuiet(Wake::new(&self.state.id, WakeReason::Resume)));
     }
 
-    fn add_mcp_call(&mut self, turn: usize, mut call: Call, context: &mut Context<'_>) -> EventData<'_> {
+    fn add_mcp_call(&mut self, mut call: Call, context: &mut Context<'_>) -> EventData<'_> {
         let transcript = &mut self.state.transcript;
+        let (turn, _) = transcript.streaming();
         context.record_call(&mut call);
         transcript.model_context.push(ContextItem::call(&call));
         let item = transcript.open_item(turn, call.id.clone(), ItemKind::mcp_call(&call));
@@ -267,7 +229,7 @@ impl Runner {
             self.cursor.pending.push_back(PendingEvent::RequiresAction);
         } else {
             self.work.call_mcp(&call, ItemIndex::Root(item), &mut self.state, context);
-            self.cursor.pending.push_back(PendingEvent::OpenItemDone);
+            self.cursor.pending.push_back(OutputEvent::OpenItemDone.into());
         }
         self.state.transcript.item_event(item)
     }
@@ -286,33 +248,6 @@ impl Runner {
             .for_each(|subagent| subagent.end(TurnStatus::Cancelled, context.unix_time));
         context.record(EntryKind::TurnEnd(TurnEnd { turn: turn.id.clone(), status }));
         state.transcript.turn_ended_event(index)
-    }
-
-    fn coordinate(&mut self, index: usize, step: SubagentStep, context: &mut Context<'_>) -> EventData<'_> {
-        let (subagent, transcript) = (&mut self.state.subagents[index], &mut self.state.transcript);
-        let turn = subagent.parent_turn;
-        let mut open = |call| transcript.open_item(turn, context.ids.generate("sac_", 32), call);
-        let item = match step {
-            SubagentStep::Create => open(subagent.create_call()),
-            SubagentStep::Wait => open(subagent.wait_call()),
-            SubagentStep::Close => open(subagent.close_call()),
-            SubagentStep::Report => {
-                let (message, outcome) = subagent.report();
-                transcript.model_context.push(outcome);
-                transcript.add_input(turn, context.ids.generate("amsg_", 32), message, None)
-            }
-            SubagentStep::Opened { with_instructions } => {
-                subagent.opened_at = Some(context.unix_time);
-                let object = subagent.object();
-                let instructions = object.instructions.filter(|_| with_instructions);
-                return EventData::Subagent { subagent: SubagentObject { instructions, ..object } };
-            }
-            SubagentStep::Closed => {
-                subagent.closed_at = Some(context.unix_time);
-                return EventData::Subagent { subagent: subagent.object() };
-            }
-        };
-        transcript.item_event(item)
     }
 
     /// Lets the subagent take one step, and queues its next.
@@ -392,7 +327,9 @@ impl Runner {
 
     /// Acts where the root begins to wait. The terminal event follows that event and the subagent's work.
     fn end_subagent(&mut self, due: &DueFault, context: &mut Context<'_>) {
-        let Some(&PendingEvent::Subagent(index, SubagentStep::Wait)) = self.cursor.pending.front() else {
+        let Some(&PendingEvent::Output(OutputEvent::Subagent(index, SubagentStep::Wait))) =
+            self.cursor.pending.front()
+        else {
             return;
         };
         context.fire(due);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::agent::Agent;
-use super::body::{self, or_empty};
+use super::body;
 use super::errors::{AgentsError, Result};
 use crate::context::Context;
 use crate::json::{Echoed, Field, JsonType};
@@ -32,7 +32,7 @@ pub(super) struct AgentObject<'a> {
     updated_at: u64,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default)]
 struct NewAgent {
     model: Field<String>,
@@ -95,7 +95,7 @@ impl SavedAgents {
         let AgentChoice { agent_id, agent: inline } = body::read(request);
         let base = match agent_id.text() {
             Some(id) => self.get(id)?.agent.clone(),
-            None if or_empty(&inline.parsed).model.get().is_some() => Agent::new(new_id),
+            None if inline.parsed.member(|agent| &agent.model).get().is_some() => Agent::new(new_id),
             None => {
                 let message = "agent.model is required when agent_id is omitted";
                 return Err(AgentsError::invalid_param("agent.model", message));

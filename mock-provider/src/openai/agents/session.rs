@@ -10,7 +10,7 @@ use super::compute::{ComputeStatus, HeldInput, SelfHosted};
 use super::errors::{AgentsError, Result};
 use super::idempotency::{IdempotencyKeys, key_of};
 use super::input::{self, CallResult, Decision, Input, UserMessage};
-use super::pending::PendingEvent;
+use super::pending::{OutputEvent, PendingEvent};
 use super::runner::Runner;
 use super::state::SessionState;
 use super::work::ItemIndex;
@@ -407,7 +407,7 @@ impl Session {
             Decision::Approve => runner.work.call_mcp(&call, item, state, context),
             Decision::Deny | Decision::Cancel => runner.work.fail_mcp(&call, item, DENIED, state, context),
         }
-        runner.cursor.pending.extend([PendingEvent::InProgress, PendingEvent::OpenItemDone]);
+        runner.cursor.pending.extend([PendingEvent::InProgress, OutputEvent::OpenItemDone.into()]);
         runner.hold_with_timeout(context);
     }
 

@@ -90,6 +90,12 @@ impl Transcript {
         self.latest_turn().filter(|turn| self.turns[*turn].ended.is_none())
     }
 
+    /// The latest turn, and the item that it is streaming.
+    pub fn streaming(&self) -> (usize, usize) {
+        let item = self.turns.last().and_then(|turn| turn.open_item);
+        (self.latest_turn().unwrap_or_default(), item.unwrap_or_default())
+    }
+
     pub fn find_turn(&self, id: &str) -> Result<usize> {
         self.turns.iter().position(|turn| turn.id == id).ok_or_else(|| AgentsError::not_found(id))
     }
