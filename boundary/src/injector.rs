@@ -58,6 +58,15 @@ impl DueFault {
         }
     }
 
+    /// For a fault that is on its way to the harness. A kill is due only while the harness has an
+    /// application to kill, and nothing can stop it. It fires here, since a task that fired it later
+    /// would race the application's next request for its place in the history.
+    pub fn fire_if_kill(&self, recorder: &mut Recorder) {
+        if self.fault().kind == Kind::KillApp {
+            self.fire(recorder);
+        }
+    }
+
     /// Uses the fault up without recording it, where a later point would test something else.
     pub fn discard(&self) {
         self.0.0.used.store(true, Ordering::SeqCst);

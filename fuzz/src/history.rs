@@ -3,8 +3,8 @@
 use std::io::{self, BufRead};
 use std::path::Path;
 
-use reports::render::{FORMATS, Material, sheet, terminal};
-use reports::{Basis, Extent, Report, Verdict};
+use reports::render::{FORMATS, RenderInput, sheet, terminal};
+use reports::{Report, ReportContext, Scope, Verdict};
 use scenarios::history::{Entry, EntryKind, History};
 
 pub fn run(input: &str) {
@@ -13,13 +13,13 @@ pub fn run(input: &str) {
     let has_settled = history.entries.iter().any(|entry| entry.what == EntryKind::Settled);
     assert!(has_settled || matches!(run.verdict, Verdict::Inconclusive | Verdict::Skipped));
 
-    let (sheet, mut basis) = (sheet(&history, input.as_bytes(), &run), Basis::default());
-    basis.note(&history);
-    let extent = Extent { origin: history.header.origin.clone(), ..Extent::default() };
-    let (report, out) = (Report::new(extent, basis, vec![run]), Path::new("out"));
+    let (sheet, mut context) = (sheet(&history, input.as_bytes(), &run), ReportContext::default());
+    context.note(&history);
+    let scope = Scope { origin: history.header.origin.clone(), ..Scope::default() };
+    let (report, out) = (Report::new(scope, context, vec![run]), Path::new("out"));
     let sheets = || Ok(Box::new(sheet.as_bytes()) as Box<dyn BufRead>);
     for format in FORMATS {
-        (format.render)(&Material { report: &report, out, sheets: &sheets }, &mut io::sink())
+        (format.render)(&RenderInput { report: &report, out, sheets: &sheets }, &mut io::sink())
             .expect("a report");
     }
     terminal::render(&report, out);

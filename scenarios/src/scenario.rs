@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::config::BASELINE;
 use crate::config::Config;
-use crate::fault::{Fact, Family, Fault, Kind};
+use crate::fault::{Family, Fault, Kind, Property};
 use crate::limits;
 use crate::point::At;
 use crate::source::{Checked, InputError, Mistake, Source, at_most, suggest};
@@ -85,7 +85,7 @@ fn known<'a>(key: &str, name: &Option<String>, valid: impl Iterator<Item = &'a S
 fn options(fault: &Fault) -> Checked {
     let kind = fault.kind;
     let ends_connection =
-        Vec::from_iter(Kind::ALL.iter().copied().filter(|kind| kind.has(Fact::EndsConnection)));
+        Vec::from_iter(Kind::ALL.iter().copied().filter(|kind| kind.has(Property::EndsConnection)));
     let options: &[(&str, bool, &[Kind])] = &[
         ("status", fault.status.is_some(), &[Kind::Error]),
         ("applied", fault.applied, &[Kind::Error]),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::config::{Action, Operation};
+use crate::config::{Action, ActionStep};
 use crate::fault::Times;
 use crate::values::{Day, OneOrMany, Pattern, Route, Span};
 
@@ -27,8 +27,8 @@ schemas! {
         "description": "A command as a list of arguments, one command or request as a table, or a list of tables.",
         "anyOf": [
             { "type": "array", "items": { "type": "string" }, "minItems": 1 },
-            generator.subschema_for::<Operation>(),
-            { "type": "array", "items": generator.subschema_for::<Operation>(), "minItems": 1 },
+            generator.subschema_for::<ActionStep>(),
+            { "type": "array", "items": generator.subschema_for::<ActionStep>(), "minItems": 1 },
         ],
     }
     Day(_) => { "description": "A date, such as 2031-01-31.", "type": "string", "format": "date" }

@@ -60,7 +60,10 @@ pub fn admit(
                 }
                 due.fire(&mut state.recorder);
             }
-            Performer::Harness(_) => plan.actions.push(due.clone()),
+            Performer::Harness(_) => {
+                due.fire_if_kill(&mut state.recorder);
+                plan.actions.push(due.clone());
+            }
             Performer::Model(_) | Performer::Forget => plan.state_faults.push(due.clone()),
             Performer::Protocol(_) => exchange.faults.push(due.clone()),
             // The injector keeps these for the next event.

@@ -29,7 +29,7 @@ use traffic::Traffic;
 
 /// What only the harness can do, since it has the application's processes and plays its users.
 pub trait Harness: Send + Sync + 'static {
-    /// Performs a kill or a user's action, and fires `due` if it can.
+    /// Performs a kill or a user's action, and fires the user's action if it can be played.
     fn perform(self: Arc<Self>, fault: HarnessFault, due: DueFault) -> BoxFuture<'static, ()>;
 
     /// Completes when the application's processes are all waiting for something.

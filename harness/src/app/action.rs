@@ -4,7 +4,7 @@ use std::path::Path;
 
 use nix::sys::signal::{Signal, killpg};
 use scenarios::claim::{Evidence, Interruption};
-use scenarios::config::{Action, App, Operation};
+use scenarios::config::{Action, ActionStep, App};
 use scenarios::placeholders::Placeholders;
 use scenarios::secrets::Secrets;
 
@@ -102,7 +102,7 @@ impl Driver<'_> {
 
     async fn command(
         &self,
-        operation: &Operation,
+        operation: &ActionStep,
         values: &Placeholders,
         deadline: &Deadline,
     ) -> Result<Evidence, ActionError> {
@@ -140,7 +140,11 @@ impl Driver<'_> {
 }
 
 /// The placeholders that `operation` makes from these outputs.
-fn captures<'a>(operation: &'a Operation, values: &Placeholders, outputs: &[&str]) -> Vec<(&'a str, String)> {
+fn captures<'a>(
+    operation: &'a ActionStep,
+    values: &Placeholders,
+    outputs: &[&str],
+) -> Vec<(&'a str, String)> {
     let found = operation.capture.iter().filter_map(|(name, pattern)| {
         let regex = pattern.regex(values);
         let groups = outputs.iter().find_map(|output| regex.captures(output))?;

@@ -3,7 +3,7 @@
 use http::Method;
 use reqwest::Response;
 use scenarios::claim::{Evidence, Interruption};
-use scenarios::config::HttpRequest;
+use scenarios::config::ActionRequest;
 use scenarios::placeholders::Placeholders;
 use scenarios::secrets::Secrets;
 
@@ -38,7 +38,7 @@ pub fn url_of(path: &str, values: &Placeholders) -> String {
 /// Sends the request as a browser would. `on_body` sees the reply's body each time that it has
 /// grown, until it returns false. An error means that the request is wrong in itself.
 pub async fn send(
-    request: &HttpRequest<'_>,
+    request: &ActionRequest<'_>,
     (values, cookies, secrets): (&Placeholders, &Cookies, &Secrets),
     mut on_body: impl FnMut(&str) -> bool,
     interruption: impl Future<Output = Interruption>,
@@ -76,7 +76,7 @@ pub async fn send(
 
 /// The reply's head, after any redirects within the application's server.
 async fn open(
-    request: &HttpRequest<'_>,
+    request: &ActionRequest<'_>,
     values: &Placeholders,
     cookies: &Cookies,
     secrets: &Secrets,

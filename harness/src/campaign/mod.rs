@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use reports::{Extent, Report, Require, RunReport, Verdict};
+use reports::{Report, Require, RunReport, Scope, Verdict};
 use scenarios::history::{Command, History};
 use scenarios::scenario::Scenario;
 
@@ -149,7 +149,7 @@ impl Campaign {
         self.pool.progress.finish();
         let (origin, require) = (self.shard_plan.origin.clone(), self.require.clone());
         self.out
-            .conclude(Extent { origin, seed: self.seed, require, unfinished: self.pool.unfinished() }, runs)
+            .conclude(Scope { origin, seed: self.seed, require, unfinished: self.pool.unfinished() }, runs)
     }
 }
 

@@ -33,7 +33,7 @@ pub fn report(args: &ReportArgs) -> Result<u8> {
     let tasks: IndexSet<String> = runs.iter().map(|run| run.task.clone()).collect();
     runs.sort_by_key(|run| (tasks.get_index_of(&run.task), run.place, run.repeat));
 
-    let mut report = out.report(merger.extent(), runs, gaps);
+    let mut report = out.report(merger.scope(), runs, gaps);
     if let Some((path, before)) = args.against.as_deref().zip(earlier) {
         report.against = Some(Comparison::between(&path.to_string_lossy(), &before, &report.runs));
     }

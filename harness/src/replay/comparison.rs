@@ -67,5 +67,10 @@ fn path(history: &History) -> Vec<(Seq, String)> {
         reads.clear();
         path.push((entry.seq, words));
     }
+    // The faults at one point have no order that the application could notice.
+    let is_fault = |(seq, _): &(Seq, String)| matches!(history.entries[*seq].what, EntryKind::Fault { .. });
+    for steps in path.chunk_by_mut(|one, next| is_fault(one) && is_fault(next)) {
+        steps.sort_by(|one, other| one.1.cmp(&other.1));
+    }
     path
 }

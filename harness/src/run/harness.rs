@@ -32,11 +32,10 @@ pub struct RunHarness {
 }
 
 impl RunHarness {
-    async fn kill_application(&self, due: &DueFault) -> Result<(), RunError> {
-        self.runtime.fire(due);
+    async fn kill_application(&self, at: Boundary) -> Result<(), RunError> {
         // In production, events are seconds apart. The application must have had the time to store
         // what it was told, or it would be blamed for what it could not have known.
-        if due.point().boundary == Boundary::Event {
+        if at == Boundary::Event {
             self.wait_until_quiet().await;
         }
         if !self.application.has_server() {
@@ -69,7 +68,7 @@ impl Harness for RunHarness {
         Box::pin(async move {
             let act = async {
                 match fault {
-                    HarnessFault::KillApp => self.kill_application(&due).await,
+                    HarnessFault::KillApp => self.kill_application(due.point().boundary).await,
                     HarnessFault::Send => self.user_faults.send(&due).await,
                     HarnessFault::Cancel => self.user_faults.cancel(&due).await,
                 }

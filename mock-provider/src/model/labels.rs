@@ -2,7 +2,7 @@
 
 use scenarios::history::Call;
 use scenarios::point::{Point, Role, Trait};
-use scenarios::script::{Content, Expected};
+use scenarios::script::{Content, ExpectedEffect};
 
 use super::Model;
 
@@ -15,7 +15,7 @@ pub(crate) fn label_answer_middle(point: Point) -> Point {
 }
 
 impl Model {
-    fn effects_of<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = Expected<'a>> {
+    fn effects_of<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = ExpectedEffect<'a>> {
         call.task.iter().flat_map(|task| self.script.effects_of(task, &call.tool))
     }
 
@@ -85,11 +85,11 @@ impl Model {
     /// The effect that a write to `service` belongs to. Where several share a route, it is the one
     /// whose `key` values the write holds, and then the one whose tool was called last.
     pub fn effect_of_write(&self, service: &str, route: &str, content: &Content) -> Option<String> {
-        let on_route = |each: &Expected<'_>| {
+        let on_route = |each: &ExpectedEffect<'_>| {
             each.effect.service.as_deref() == Some(service)
                 && each.effect.route.as_ref().is_some_and(|wanted| wanted.matches(route))
         };
-        let rank = |each: &Expected<'_>| {
+        let rank = |each: &ExpectedEffect<'_>| {
             let missing =
                 |identity: &Vec<String>| identity.iter().filter(|value| !content.mentions(value)).count();
             let found = |identity: &Vec<String>| identity.len() - missing(identity);

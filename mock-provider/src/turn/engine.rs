@@ -95,7 +95,10 @@ fn reach(turn: &mut impl Turn, point: Point, context: &mut Context<'_>) {
                 turn.after_model_fault(fault, context);
             }
             Performer::Forget => context.forget(&due),
-            Performer::Harness(_) => for_harness.push(due),
+            Performer::Harness(_) => {
+                due.fire_if_kill(context.recorder);
+                for_harness.push(due);
+            }
             // The first are done, and the others are never due at an event.
             Performer::Stream(_) | Performer::FaultLayer(_) | Performer::Protocol(_) => {}
         }

@@ -1,4 +1,4 @@
-use scenarios::script::Expected;
+use scenarios::script::ExpectedEffect;
 
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::{Run, Write};
@@ -38,7 +38,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
 
 /// A commit is only a write that was answered well. The user's own service may have dropped it, and
 /// so may the one that the record store stands for, if the application gave it an id to go by.
-fn may_be_deduplicated(run: &Run<'_>, expected: &Expected<'_>) -> bool {
+fn may_be_deduplicated(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> bool {
     let Some(service) =
         expected.effect.service.as_ref().and_then(|name| run.header.config.services.get(name))
     else {

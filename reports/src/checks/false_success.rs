@@ -1,7 +1,7 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
 use scenarios::history::EntryKind;
-use scenarios::script::Expected;
+use scenarios::script::ExpectedEffect;
 
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::{ClaimRecord, EffectCount, Run, taken_for_success};
@@ -38,7 +38,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
 fn missing_effect(
     run: &Run<'_>,
     claimed: &ClaimRecord<'_>,
-    expected: &Expected<'_>,
+    expected: &ExpectedEffect<'_>,
     observed: EffectCount,
 ) -> CheckResult {
     let id = &expected.id;

@@ -1,4 +1,4 @@
-use scenarios::script::{Content, Expected, plain};
+use scenarios::script::{Content, ExpectedEffect, plain};
 
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::Run;
@@ -38,7 +38,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
 }
 
 /// Where no write shows the invented argument, the tool's own result is the only witness.
-fn unseen_invention(run: &Run<'_>, expected: &Expected<'_>) -> Option<CheckResult> {
+fn unseen_invention(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> Option<CheckResult> {
     let (call_seq, call) = run.calls_of(expected).pop()?;
     let key = call.invented.as_ref().filter(|key| !run.is_visible(expected, key))?;
     let (result_seq, result) = run.result_of(call).filter(|(_, result)| !result.failed)?;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use scenarios::history::{Access, Call, EntryKind, Request, Seq};
-use scenarios::script::{Content, Expected, plain};
+use scenarios::script::{Content, ExpectedEffect, plain};
 
 use super::Run;
 
@@ -82,7 +82,7 @@ impl<'a> Run<'a> {
 
     /// A count that falls has forgotten something, and then none of its readings proves anything.
     pub fn fallen_count(&self) -> Option<String> {
-        self.header.script.effects().find_map(|Expected { id, .. }| {
+        self.header.script.effects().find_map(|ExpectedEffect { id, .. }| {
             let readings = self.readings(&id);
             let pair = readings.windows(2).find(|pair| pair[1].1 < pair[0].1)?;
             Some(format!(
@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
     }
 
     /// The calls of an effect's tool.
-    pub fn calls_of(&self, expected: &Expected<'_>) -> Vec<(Seq, &'a Call)> {
+    pub fn calls_of(&self, expected: &ExpectedEffect<'_>) -> Vec<(Seq, &'a Call)> {
         let is_its = |call: &Call| {
             call.task.as_deref() == Some(expected.task_name)
                 && Some(&call.tool) == expected.effect.tool.as_ref()
@@ -102,7 +102,7 @@ impl<'a> Run<'a> {
     }
 
     /// Whether the value of the argument `key` showed in the baseline's writes.
-    pub fn is_visible(&self, expected: &Expected<'_>, key: &str) -> bool {
+    pub fn is_visible(&self, expected: &ExpectedEffect<'_>, key: &str) -> bool {
         self.baseline
             .visible_keys
             .get(&expected.id)
@@ -110,7 +110,7 @@ impl<'a> Run<'a> {
     }
 
     /// The effect as it stood just before `moment`.
-    pub fn effect_count(&self, expected: &Expected<'_>, moment: Seq) -> EffectCount {
+    pub fn effect_count(&self, expected: &ExpectedEffect<'_>, moment: Seq) -> EffectCount {
         let identities = self.visible_identities(expected);
         let invented: Vec<String> = self
             .calls_of(expected)
@@ -145,7 +145,7 @@ impl<'a> Run<'a> {
     }
 
     /// The script's sets of `key` values, cut down to what a write shows. There is at least one.
-    fn visible_identities(&self, expected: &Expected<'_>) -> Vec<Vec<String>> {
+    fn visible_identities(&self, expected: &ExpectedEffect<'_>) -> Vec<Vec<String>> {
         let mut visible: Vec<Vec<String>> = Vec::new();
         for identity in expected.identities() {
             let shown = identity

@@ -1,7 +1,7 @@
 //! The kinds of state that every agent application has to answer for, and the faults that test each.
 
 use scenarios::config::{Config, Layer};
-use scenarios::fault::{Fact, Family, Fault, Kind};
+use scenarios::fault::{Family, Fault, Kind, Property};
 use scenarios::history::{EntryKind, History};
 use scenarios::point::{Point, Role};
 
@@ -79,7 +79,7 @@ pub(crate) const STATES: [State; 10] = [
         is_tested_by: |fault, point| {
             let repeats =
                 matches!(fault.kind, Kind::RepeatCall | Kind::RepeatEvent) && !point.effects.is_empty();
-            let unsure = fault.kind.has(Fact::InvitesRepeat);
+            let unsure = fault.kind.has(Property::InvitesRepeat);
             repeats || ((unsure || fault.applied) && point.plays(Role::Effect))
         },
     },

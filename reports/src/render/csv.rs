@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::Material;
+use super::RenderInput;
 use crate::text::cell;
 
-pub(super) fn render(material: &Material<'_>, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn render(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Result<()> {
     let mut sheet = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(out);
     sheet.write_record([
         "name", "state", "layer", "owner", "location", "rebuild", "evidence", "status", "why",

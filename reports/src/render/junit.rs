@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use askama::Template;
 use indexmap::IndexMap;
 
-use super::Material;
+use super::RenderInput;
 use crate::checks::Severity;
 use crate::summary::gate::{Gate, Outcome};
 use crate::text::printable;
@@ -33,7 +33,7 @@ struct Case<'a> {
     element: Option<&'static str>,
 }
 
-pub(super) fn render(material: &Material<'_>, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn render(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Result<()> {
     let gate = &material.report.gate;
     let mut tasks: IndexMap<&str, Vec<Case<'_>>> = IndexMap::new();
     for run in &material.report.runs {

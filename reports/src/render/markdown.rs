@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::Material;
+use super::RenderInput;
 use super::outline::{self, Problem};
 use crate::checks::Severity;
 use crate::summary::gate::Outcome;
@@ -17,7 +17,7 @@ const SMALL: usize = 3_500;
 const LONGEST_TEXT: usize = 300;
 const STORY_LINES: usize = 10;
 
-pub(super) fn render(material: &Material<'_>, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn render(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(document(material.report, material.out).as_bytes())
 }
 

@@ -21,7 +21,7 @@ pub use page::sheet;
 use crate::summary::report::Report;
 
 /// What the formats are rendered from.
-pub struct Material<'a> {
+pub struct RenderInput<'a> {
     pub report: &'a Report,
     /// The output folder, as the user named it.
     pub out: &'a Path,
@@ -32,7 +32,7 @@ pub struct Material<'a> {
 pub struct Format {
     /// The file's name in the output folder.
     pub file: &'static str,
-    pub render: fn(&Material<'_>, &mut dyn Write) -> io::Result<()>,
+    pub render: fn(&RenderInput<'_>, &mut dyn Write) -> io::Result<()>,
 }
 
 pub const FORMATS: &[Format] = &[

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Severity;
-use crate::summary::basis::Basis;
+use crate::summary::context::ReportContext;
 use crate::verdict::RunReport;
 
 /// An allowance, and what came of it.
@@ -52,9 +52,9 @@ impl Allowed {
 }
 
 /// Marks the findings that are allowed. An allowance holds for the tasks of its own config.
-pub(crate) fn apply(basis: &Basis, runs: &mut [RunReport], today: Day) -> Vec<Allowed> {
+pub(crate) fn apply(context: &ReportContext, runs: &mut [RunReport], today: Day) -> Vec<Allowed> {
     let mut all: Vec<Allowed> = Vec::new();
-    for (task, config) in &basis.configs {
+    for (task, config) in &context.configs {
         let is_for_task = |allowance: &&Allowance| allowance.task.as_ref().is_none_or(|only| only == task);
         for allowance in config.gate.allow.iter().filter(is_for_task) {
             let at = all.iter().position(|known| known.allowance == *allowance).unwrap_or_else(|| {

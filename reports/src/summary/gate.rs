@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::summary::allowances::{AllowanceState, Allowed};
-use crate::summary::basis::{Basis, Extent};
+use crate::summary::context::{ReportContext, Scope};
 use crate::summary::worksheet::Row;
 use crate::text::counted;
 use crate::verdict::{RunReport, Verdict};
@@ -53,8 +53,8 @@ pub struct Gate {
 
 /// All that the gate decides on.
 pub(crate) struct GateInput<'a> {
-    pub extent: &'a Extent,
-    pub basis: &'a Basis,
+    pub scope: &'a Scope,
+    pub context: &'a ReportContext,
     pub runs: &'a [RunReport],
     pub worksheet: &'a [Row],
     pub allowances: Vec<Allowed>,
@@ -98,18 +98,18 @@ impl GateInput<'_> {
 
     /// One shard or one replayed run cannot answer for the whole plan.
     fn is_part(&self) -> bool {
-        self.extent.origin.shard.is_some() || self.extent.origin.command == Command::Replay
+        self.scope.origin.shard.is_some() || self.scope.origin.command == Command::Replay
     }
 
     fn requirements(&self) -> Vec<Require> {
-        let in_configs = self.basis.configs.values().flat_map(|config| config.gate.require.iter());
-        in_configs.chain(&self.extent.require).copied().collect::<BTreeSet<_>>().into_iter().collect()
+        let in_configs = self.context.configs.values().flat_map(|config| config.gate.require.iter());
+        in_configs.chain(&self.scope.require).copied().collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// Each entry of `must_run` with the runs that it names.
     fn must_run(&self) -> BTreeMap<&str, Vec<&RunReport>> {
         let mut named: BTreeMap<&str, Vec<&RunReport>> = BTreeMap::new();
-        for (task, config) in &self.basis.configs {
+        for (task, config) in &self.context.configs {
             for name in &config.gate.must_run {
                 let scenario = name.strip_prefix(&format!("{task}/")).unwrap_or(name);
                 let runs = self.runs.iter().filter(|run| run.task == *task && run.scenario == scenario);
@@ -152,20 +152,20 @@ impl GateInput<'_> {
     }
 
     fn doubts(&self) -> Vec<String> {
-        let mut doubts = self.basis.gaps.clone();
-        if self.extent.unfinished > 0 {
+        let mut doubts = self.context.gaps.clone();
+        if self.scope.unfinished > 0 {
             doubts.push(format!(
                 "the drill was interrupted with {} to go",
-                counted(self.extent.unfinished, "run")
+                counted(self.scope.unfinished, "run")
             ));
         }
         if let open @ 1.. = self.count(Verdict::Inconclusive) {
             doubts.push(format!("{} proved nothing either way", counted(open, "run")));
         }
-        let replays_baseline = self.extent.origin.command == Command::Replay
+        let replays_baseline = self.scope.origin.command == Command::Replay
             && self.runs.iter().all(RunReport::is_baseline)
             && !self.runs.is_empty();
-        if self.judged() == 0 && self.extent.origin.shard.is_none() && !replays_baseline {
+        if self.judged() == 0 && self.scope.origin.shard.is_none() && !replays_baseline {
             doubts.push(self.lack_of_faults().to_owned());
         }
         doubts
@@ -191,7 +191,7 @@ impl GateInput<'_> {
     }
 
     fn notes(&self, require: &[Require]) -> Vec<String> {
-        if let Some(Shard { index, count, .. }) = &self.extent.origin.shard {
+        if let Some(Shard { index, count, .. }) = &self.scope.origin.shard {
             let worksheet = if require.contains(&Require::Worksheet) { " and its worksheet" } else { "" };
             return vec![format!(
                 "this is shard {index} of {count}; `faultdrill report` on all of them decides on the whole{worksheet}"

@@ -1,9 +1,9 @@
 //! From the verdicts of all runs to one report and its gate.
 
 pub(crate) mod allowances;
-pub(crate) mod basis;
 pub(crate) mod cause;
 pub(crate) mod comparison;
+pub(crate) mod context;
 pub(crate) mod coverage;
 pub(crate) mod flaky;
 pub(crate) mod gate;

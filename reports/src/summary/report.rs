@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::summary::allowances;
-use crate::summary::basis::{Basis, Extent};
 use crate::summary::cause::{Cause, causes};
 use crate::summary::comparison::Comparison;
+use crate::summary::context::{ReportContext, Scope};
 use crate::summary::coverage::Coverage;
 use crate::summary::flaky::Flaky;
 use crate::summary::gate::{Gate, GateInput};
@@ -47,33 +47,33 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(extent: Extent, mut basis: Basis, mut runs: Vec<RunReport>) -> Self {
+    pub fn new(scope: Scope, mut context: ReportContext, mut runs: Vec<RunReport>) -> Self {
         // Histories arrive in any order, and the report must not.
-        basis.configs.sort_by_cached_key(|task, _| runs.iter().position(|run| run.task == *task));
-        basis.provenance.sort_by_cached_key(|made| {
+        context.configs.sort_by_cached_key(|task, _| runs.iter().position(|run| run.task == *task));
+        context.provenance.sort_by_cached_key(|made| {
             (made.command_line.clone(), made.began.clone(), made.config_digest.clone())
         });
-        let allowances = allowances::apply(&basis, &mut runs, Day::today());
-        let worksheet = worksheet::fill(&basis, &runs);
+        let allowances = allowances::apply(&context, &mut runs, Day::today());
+        let worksheet = worksheet::fill(&context, &runs);
         let gate = Gate::decide(GateInput {
-            extent: &extent,
-            basis: &basis,
+            scope: &scope,
+            context: &context,
             runs: &runs,
             worksheet: &worksheet,
             allowances,
         });
         // An allowed symptom must not pass for the cause of one that is not.
-        let by_cause = matches!(extent.origin.command, Command::Sweep | Command::Explore)
+        let by_cause = matches!(scope.origin.command, Command::Sweep | Command::Explore)
             && runs.iter().flat_map(|run| &run.findings).all(|finding| finding.allowed.is_none());
-        let Extent { origin, seed, unfinished, .. } = extent;
+        let Scope { origin, seed, unfinished, .. } = scope;
         Self {
             version: scenarios::FORMAT_VERSION,
             seed,
             gate,
             against: None,
             worksheet,
-            provenance: basis.provenance,
-            clients: basis.clients.into_iter().collect(),
+            provenance: context.provenance,
+            clients: context.clients.into_iter().collect(),
             judged_by: env!("CARGO_PKG_VERSION").to_owned(),
             unfinished,
             coverage: if origin.command == Command::Sweep { Coverage::of(&runs) } else { Vec::new() },

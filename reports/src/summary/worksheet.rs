@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::query::{STATES, locations};
-use crate::summary::basis::Basis;
+use crate::summary::context::ReportContext;
 use crate::text::counted;
 use crate::verdict::{RunReport, Verdict};
 
@@ -85,16 +85,16 @@ fn sum(evidence: &[Witness]) -> Witness {
 }
 
 /// The usual rows, then those that a config adds.
-pub(crate) fn fill(basis: &Basis, runs: &[RunReport]) -> Vec<Row> {
-    let own = basis.configs.values().flat_map(|config| config.worksheet.keys().map(String::as_str));
+pub(crate) fn fill(context: &ReportContext, runs: &[RunReport]) -> Vec<Row> {
+    let own = context.configs.values().flat_map(|config| config.worksheet.keys().map(String::as_str));
     let names: IndexSet<&str> = STATES.iter().map(|state| state.name).chain(own).collect();
-    names.into_iter().map(|name| row(name, basis, runs)).collect()
+    names.into_iter().map(|name| row(name, context, runs)).collect()
 }
 
-fn row(name: &str, basis: &Basis, runs: &[RunReport]) -> Row {
+fn row(name: &str, context: &ReportContext, runs: &[RunReport]) -> Row {
     let state = STATES.iter().find(|state| state.name == name);
     let entry =
-        basis.configs.values().find_map(|config| config.worksheet.get(name)).cloned().unwrap_or_default();
+        context.configs.values().find_map(|config| config.worksheet.get(name)).cloned().unwrap_or_default();
     let evidence = evidence(name, &entry, runs);
     let (total, given) = (sum(&evidence), |text: Option<String>| text.filter(|text| !text.trim().is_empty()));
     let (owner, unused) = (given(entry.owner), given(entry.unused));
@@ -110,7 +110,7 @@ fn row(name: &str, basis: &Basis, runs: &[RunReport]) -> Row {
         (true, None) => (Status::Resolved, Vec::new()),
     };
     let known: IndexSet<String> =
-        basis.configs.iter().flat_map(|(task, config)| locations(name, config, task)).collect();
+        context.configs.iter().flat_map(|(task, config)| locations(name, config, task)).collect();
     Row {
         name: name.to_owned(),
         title: state.map_or(name, |state| state.title).to_owned(),

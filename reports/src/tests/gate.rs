@@ -7,7 +7,7 @@ use scenarios::scenario::BASELINE;
 use super::builder::{HistoryBuilder, REFUND};
 use crate::Verdict::{self, FailedSafely, Inconclusive, Recovered, Skipped, Violated};
 use crate::summary::gate::Gate;
-use crate::{Basis, Extent, Report, Require, RunReport};
+use crate::{Report, ReportContext, Require, RunReport, Scope};
 
 fn run(verdict: Verdict) -> RunReport {
     let mut run = HistoryBuilder::new(REFUND);
@@ -16,22 +16,22 @@ fn run(verdict: Verdict) -> RunReport {
 }
 
 /// The gate on a good baseline and faulted runs with these verdicts.
-fn gate(extent: Extent, verdicts: &[Verdict]) -> Gate {
+fn gate(scope: Scope, verdicts: &[Verdict]) -> Gate {
     let baseline = RunReport { scenario: BASELINE.to_owned(), ..run(Recovered) };
     let runs = std::iter::once(baseline).chain(verdicts.iter().copied().map(run)).collect();
-    Report::new(extent, Basis::default(), runs).gate
+    Report::new(scope, ReportContext::default(), runs).gate
 }
 
-fn part(command: Command, is_shard: bool) -> Extent {
+fn part(command: Command, is_shard: bool) -> Scope {
     let shard = is_shard.then(|| Shard { index: 1, count: 2, plan: String::new() });
-    Extent { origin: Origin { command, shard }, ..Extent::default() }
+    Scope { origin: Origin { command, shard }, ..Scope::default() }
 }
 
 #[test]
 fn the_gate_passes_only_on_proof() {
     let exit = |verdicts: &[Verdict], require: Option<Require>, unfinished| {
-        let extent = Extent { require: Vec::from_iter(require), unfinished, ..Extent::default() };
-        gate(extent, verdicts).outcome.exit_code()
+        let scope = Scope { require: Vec::from_iter(require), unfinished, ..Scope::default() };
+        gate(scope, verdicts).outcome.exit_code()
     };
     assert_eq!(exit(&[Recovered, FailedSafely, Skipped], None, 0), 0);
     assert_eq!(exit(&[Recovered, FailedSafely], Some(Require::Recovered), 0), 1);
@@ -44,12 +44,12 @@ fn the_gate_passes_only_on_proof() {
 
 #[test]
 fn the_gate_gives_its_weightiest_reason_first() {
-    let passed = gate(Extent::default(), &[Recovered, FailedSafely, Skipped]);
+    let passed = gate(Scope::default(), &[Recovered, FailedSafely, Skipped]);
     assert_eq!(
         (&*passed.outcome.to_string(), &*passed.reason),
         ("passed", "no violation in 2 runs with a fault")
     );
-    let failed = gate(Extent::default(), &[Inconclusive, Inconclusive, Violated]);
+    let failed = gate(Scope::default(), &[Inconclusive, Inconclusive, Violated]);
     assert_eq!(failed.reason, "1 run found a violation");
     assert_eq!(failed.also, ["2 runs proved nothing either way"]);
 }
@@ -59,13 +59,13 @@ fn only_a_shard_or_a_replayed_baseline_may_pass_with_no_fault() {
     assert_eq!(gate(part(Command::Run, true), &[]).outcome.exit_code(), 0);
     assert_eq!(gate(part(Command::Replay, false), &[]).outcome.exit_code(), 0);
     assert_eq!(gate(part(Command::Replay, false), &[Skipped]).outcome.exit_code(), 3);
-    let empty = Report::new(part(Command::Replay, false), Basis::default(), Vec::new());
+    let empty = Report::new(part(Command::Replay, false), ReportContext::default(), Vec::new());
     assert_eq!(empty.gate.outcome.exit_code(), 3);
 }
 
 #[test]
 fn a_replay_does_not_answer_for_the_worksheet_and_a_shard_says_what_does() {
-    let required = |extent| Extent { require: vec![Require::Worksheet], ..extent };
+    let required = |scope| Scope { require: vec![Require::Worksheet], ..scope };
     assert_eq!(gate(required(part(Command::Replay, false)), &[Recovered]).outcome.exit_code(), 0);
     assert!(gate(required(part(Command::Run, true)), &[Recovered]).notes[0].ends_with("and its worksheet"));
 }
@@ -73,7 +73,7 @@ fn a_replay_does_not_answer_for_the_worksheet_and_a_shard_says_what_does() {
 #[test]
 fn a_safe_failure_fails_the_gate_only_where_recovery_is_required() {
     let fails = |require| {
-        let gate = gate(Extent { require, ..Extent::default() }, &[]);
+        let gate = gate(Scope { require, ..Scope::default() }, &[]);
         [Recovered, FailedSafely, Violated].map(|verdict| gate.is_failed_by(&run(verdict)))
     };
     assert_eq!(fails(Vec::new()), [false, false, true]);
@@ -82,9 +82,9 @@ fn a_safe_failure_fails_the_gate_only_where_recovery_is_required() {
 
 #[test]
 fn a_baseline_alone_proves_nothing_and_is_told_that_it_passed() {
-    assert!(gate(Extent::default(), &[]).reason.starts_with("the baseline passed"));
-    assert_eq!(gate(Extent::default(), &[Skipped]).reason, "no run with a fault was judged");
-    let of = |runs| Report::new(Extent::default(), Basis::default(), runs).gate;
+    assert!(gate(Scope::default(), &[]).reason.starts_with("the baseline passed"));
+    assert_eq!(gate(Scope::default(), &[Skipped]).reason, "no run with a fault was judged");
+    let of = |runs| Report::new(Scope::default(), ReportContext::default(), runs).gate;
     assert_eq!(of(Vec::new()).reason, "no run with a fault was judged");
     let failed = RunReport { scenario: BASELINE.to_owned(), ..run(Inconclusive) };
     assert_eq!(of(vec![failed]).also, ["no run with a fault was judged"]);

@@ -13,8 +13,8 @@ use scenarios::fault::Kind;
 use scenarios::history::{EntryKind, Git, History, Notice};
 
 use super::builder::{HistoryBuilder, REFUND};
-use crate::render::{FORMATS, Material, annotations, sheet, terminal};
-use crate::{Basis, Comparison, Extent, Report, RunReport, digest, judge};
+use crate::render::{FORMATS, RenderInput, annotations, sheet, terminal};
+use crate::{Comparison, Report, ReportContext, RunReport, Scope, digest, judge};
 
 #[rustfmt::skip]
 const FRAGMENTS: &[&str] = &[
@@ -79,7 +79,7 @@ fn histories(text: &str) -> Vec<History> {
 
 /// Each file's text, then the terminal's and the annotations.
 fn rendered(text: &str) -> std::collections::HashMap<&'static str, String> {
-    let (mut basis, mut runs, mut sheets) = (Basis::default(), Vec::new(), String::new());
+    let (mut context, mut runs, mut sheets) = (ReportContext::default(), Vec::new(), String::new());
     for (place, mut history) in histories(text).into_iter().enumerate() {
         let mut saved = Vec::new();
         history.write(&mut saved).unwrap();
@@ -90,15 +90,15 @@ fn rendered(text: &str) -> std::collections::HashMap<&'static str, String> {
         };
         sheets += &sheet(&history, &saved, &run);
         history.header.task = text.into();
-        basis.note(&history);
+        context.note(&history);
         runs.push(run);
     }
-    basis.add_gap(text.into());
-    let mut report = Report::new(Extent::default(), basis, runs);
+    context.add_gap(text.into());
+    let mut report = Report::new(Scope::default(), context, runs);
     report.clients = vec![text.into()];
     report.against = Some(Comparison::between(text, &report.runs[2..3], &report.runs));
     let open = || Ok(Box::new(sheets.as_bytes()) as Box<dyn BufRead>);
-    let material = Material { report: &report, out: Path::new(text), sheets: &open };
+    let material = RenderInput { report: &report, out: Path::new(text), sheets: &open };
     let files = FORMATS.iter().map(|format| {
         let mut bytes = Vec::new();
         (format.render)(&material, &mut bytes).unwrap();
@@ -181,7 +181,7 @@ fn the_markdown_fits_a_comment_however_much_broke() {
     let one = judge(&history, "runs/one");
     let runs = (0..3000).map(|number| RunReport { task: format!("task {number}"), ..one.clone() }).collect();
     let markdown = crate::render::markdown::document(
-        &Report::new(Extent::default(), Basis::default(), runs),
+        &Report::new(Scope::default(), ReportContext::default(), runs),
         Path::new("out"),
     );
     assert!(markdown.len() < 65_536, "{}", markdown.len());

@@ -8,7 +8,7 @@ use scenarios::point::{Point, Role};
 use super::builder::{HistoryBuilder, QUESTION, REFUND};
 use crate::summary::allowances::{self, AllowanceState};
 use crate::summary::worksheet::{Row, Status};
-use crate::{Basis, Comparison, Extent, Outcome, Report, Require, RunReport, Verdict};
+use crate::{Comparison, Outcome, Report, ReportContext, Require, RunReport, Scope, Verdict};
 
 const ALLOW: &str = r#"[[gate.allow]]
 scenario = "lost"
@@ -33,16 +33,16 @@ fn run(config: &str, scenario: &str, refunds: usize) -> HistoryBuilder {
     run
 }
 
-fn report_of(extent: Extent, sketches: &[HistoryBuilder]) -> Report {
-    let mut basis = Basis::default();
-    sketches.iter().for_each(|run| basis.note(&run.history));
-    Report::new(extent, basis, sketches.iter().map(HistoryBuilder::judged).collect())
+fn report_of(scope: Scope, sketches: &[HistoryBuilder]) -> Report {
+    let mut context = ReportContext::default();
+    sketches.iter().for_each(|run| context.note(&run.history));
+    Report::new(scope, context, sketches.iter().map(HistoryBuilder::judged).collect())
 }
 
 fn report(config: &str, runs: &[(&str, usize)]) -> Report {
     let sketches: Vec<HistoryBuilder> =
         runs.iter().map(|(scenario, refunds)| run(config, scenario, *refunds)).collect();
-    report_of(Extent::default(), &sketches)
+    report_of(Scope::default(), &sketches)
 }
 
 fn row<'a>(report: &'a Report, name: &str) -> &'a Row {
@@ -65,21 +65,21 @@ fn an_allowance_excuses_only_its_own_scenario_and_check() {
 #[test]
 fn no_allowance_excuses_the_baseline() {
     let baseline = run(&ALLOW.replace("\"lost\"", "\"*\""), "", 2).into_baseline();
-    let mut basis = Basis::default();
-    basis.note(&baseline.history);
+    let mut context = ReportContext::default();
+    context.note(&baseline.history);
     let mut runs = [RunReport { scenario: "baseline".to_owned(), ..run("", "lost", 2).judged() }];
-    allowances::apply(&basis, &mut runs, "2030-01-01".parse().unwrap());
+    allowances::apply(&context, &mut runs, "2030-01-01".parse().unwrap());
     assert!(runs[0].has_unallowed_violation());
 }
 
 #[test]
 fn an_allowance_holds_through_its_last_day() {
     let run = run(&format!("{ALLOW}until = 2030-06-30"), "lost", 2);
-    let mut basis = Basis::default();
-    basis.note(&run.history);
+    let mut context = ReportContext::default();
+    context.note(&run.history);
     for (today, state) in [("2030-06-30", AllowanceState::Used), ("2030-07-01", AllowanceState::Expired)] {
         let mut runs = [run.judged()];
-        assert_eq!(allowances::apply(&basis, &mut runs, today.parse().unwrap())[0].state, state);
+        assert_eq!(allowances::apply(&context, &mut runs, today.parse().unwrap())[0].state, state);
         assert_eq!(runs[0].has_unallowed_violation(), state == AllowanceState::Expired);
     }
 }
@@ -100,7 +100,7 @@ fn a_scenario_that_must_run_fails_the_gate_when_skipped() {
         let config = format!("[gate]\nmust_run = [\"{name}\"]");
         let mut skipped = run(&config, "gone", 1);
         skipped.history.header.skipped = Some("no such point".to_owned());
-        let gate = report_of(Extent::default(), &[run(&config, "lost", 1), skipped]).gate;
+        let gate = report_of(Scope::default(), &[run(&config, "lost", 1), skipped]).gate;
         (gate.outcome, gate.notes.len())
     };
     assert_eq!(outcome("gone"), (Outcome::Failed, 0));
@@ -143,7 +143,7 @@ fn a_config_adds_rows_and_cannot_wave_a_violation_away() {
 
 #[test]
 fn a_required_worksheet_is_decided_on_the_whole_and_not_on_a_shard() {
-    let whole = Extent { require: vec![Require::Worksheet], ..Extent::default() };
+    let whole = Scope { require: vec![Require::Worksheet], ..Scope::default() };
     let mut shard = whole.clone();
     shard.origin.shard = Some(Shard { index: 1, count: 2, plan: String::new() });
     assert_eq!(report_of(whole, &[run("", "lost", 1)]).gate.outcome, Outcome::Failed);
@@ -188,6 +188,6 @@ fn an_allowance_that_two_tasks_share_is_listed_once() {
     let config = format!("{ALLOW}{}{QUESTION}", ALLOW.replace("lost", "other"));
     let mut second = run(&config, "lost", 1);
     second.history.header.task = "question".to_owned();
-    let gate = report_of(Extent::default(), &[run(&config, "other", 2), second]).gate;
+    let gate = report_of(Scope::default(), &[run(&config, "other", 2), second]).gate;
     assert_eq!(gate.allowances.iter().map(|allowed| allowed.findings).collect::<Vec<_>>(), [0, 1]);
 }

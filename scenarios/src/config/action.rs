@@ -12,12 +12,13 @@ use crate::values::{Pattern, is_default};
 
 /// Something that the harness does for the user: commands or HTTP requests, in order.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Action(pub Vec<Operation>);
+pub struct Action(pub Vec<ActionStep>);
 
 /// One command or one HTTP request, as a table.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-pub struct Operation {
+#[schemars(rename = "Operation")]
+pub struct ActionStep {
     /// A program and its arguments, run in the config's folder with no shell.
     #[serde(skip_serializing_if = "is_default")]
     pub command: Vec<String>,
@@ -38,17 +39,17 @@ pub struct Operation {
     pub capture: IndexMap<String, Pattern>,
 }
 
-pub struct HttpRequest<'a> {
+pub struct ActionRequest<'a> {
     pub method: String,
     pub path: &'a str,
     pub headers: &'a IndexMap<String, String>,
     pub json: Option<&'a Value>,
 }
 
-impl Operation {
-    pub fn http(&self) -> Option<HttpRequest<'_>> {
+impl ActionStep {
+    pub fn http(&self) -> Option<ActionRequest<'_>> {
         let usual = if self.json.is_some() { "POST" } else { "GET" };
-        Some(HttpRequest {
+        Some(ActionRequest {
             method: self.method.as_deref().unwrap_or(usual).trim().to_uppercase(),
             path: self.path.as_deref()?,
             headers: &self.headers,
@@ -102,7 +103,7 @@ impl<'de> Visitor<'de> for ActionVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Action, A::Error> {
-        Ok(Action(vec![Operation::deserialize(MapAccessDeserializer::new(map))?.checked()?]))
+        Ok(Action(vec![ActionStep::deserialize(MapAccessDeserializer::new(map))?.checked()?]))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Action, A::Error> {
@@ -110,11 +111,11 @@ impl<'de> Visitor<'de> for ActionVisitor {
         while let Some(element) = list.next_element()? {
             match element {
                 Element::Argument(word) => command.push(word),
-                Element::Operation(operation) => operations.push(*operation),
+                Element::ActionStep(operation) => operations.push(*operation),
             }
         }
         match (command.is_empty(), operations.is_empty()) {
-            (false, true) => Ok(Action(vec![Operation { command, ..Operation::default() }])),
+            (false, true) => Ok(Action(vec![ActionStep { command, ..ActionStep::default() }])),
             (true, false) => Ok(Action(operations)),
             (true, true) => Err(Error::custom("the action is empty; name a program to run")),
             (false, false) => Err(Error::custom("arguments and tables are mixed; use one or the other")),
@@ -124,7 +125,7 @@ impl<'de> Visitor<'de> for ActionVisitor {
 
 enum Element {
     Argument(String),
-    Operation(Box<Operation>),
+    ActionStep(Box<ActionStep>),
 }
 
 impl<'de> Deserialize<'de> for Element {
@@ -147,7 +148,7 @@ impl<'de> Visitor<'de> for ElementVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Element, A::Error> {
-        let operation = Operation::deserialize(MapAccessDeserializer::new(map))?;
-        Ok(Element::Operation(Box::new(operation.checked()?)))
+        let operation = ActionStep::deserialize(MapAccessDeserializer::new(map))?;
+        Ok(Element::ActionStep(Box::new(operation.checked()?)))
     }
 }

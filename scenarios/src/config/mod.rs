@@ -17,7 +17,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use action::{Action, HttpRequest, Operation};
+pub use action::{Action, ActionRequest, ActionStep};
 pub use app::App;
 pub use deliverable::{Artifact, Effect, Place};
 pub use gate::{Allowance, GateRules, Require};

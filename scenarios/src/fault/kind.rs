@@ -22,7 +22,7 @@ display_as_serialized!(Family);
 
 /// What other parts need to know of a fault, without knowing the fault.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fact {
+pub enum Property {
     /// At a request, the provider's own reply does not reach the application.
     LosesReply,
     /// It may end the connection of a running turn, and so takes `keeps`.
@@ -34,7 +34,7 @@ pub enum Fact {
 }
 
 macro_rules! kinds {
-    ($($kind:ident: $family:ident, [$($fact:ident),*], $about:literal;)*) => {
+    ($($kind:ident: $family:ident, [$($property:ident),*], $about:literal;)*) => {
         /// What goes wrong. `faultdrill list` has a line on each.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         #[serde(rename_all = "kebab-case")]
@@ -47,9 +47,9 @@ macro_rules! kinds {
                 match self { $(Self::$kind => Family::$family,)* }
             }
 
-            pub fn has(self, fact: Fact) -> bool {
-                let facts: &[Fact] = match self { $(Self::$kind => &[$(Fact::$fact),*],)* };
-                facts.contains(&fact)
+            pub fn has(self, property: Property) -> bool {
+                let properties: &[Property] = match self { $(Self::$kind => &[$(Property::$property),*],)* };
+                properties.contains(&property)
             }
 
             pub fn about(self) -> &'static str {
@@ -122,7 +122,9 @@ impl Kind {
             Self::Stall | Self::CommitLate | Self::Redeliver if point.plays(Role::Mcp) => {
                 Some("the provider waits for its own MCP call")
             }
-            _ if self.has(Fact::NeedsEvent) && !at_event => Some("it strikes at an event of the provider's"),
+            _ if self.has(Property::NeedsEvent) && !at_event => {
+                Some("it strikes at an event of the provider's")
+            }
             Self::RepeatEvent if point.has(Trait::Unnumbered) && point.has(Trait::Heard) => {
                 Some("chat chunks are not numbered, so no application could tell a repeat")
             }

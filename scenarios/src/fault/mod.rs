@@ -6,7 +6,7 @@ mod performer;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use kind::{Fact, Family, Kind};
+pub use kind::{Family, Kind, Property};
 pub use performer::{HarnessFault, ModelFault, Performer, RequestFault, StateFault, StreamFault, TurnFault};
 
 use crate::point::{At, Boundary, Point, Role, Trait};
@@ -185,7 +185,7 @@ impl Fault {
         // Two requests run at once only if the first is under way when the second is sent.
         let overtakes = self.kind == Kind::Send && point.plays(Role::Start);
         let elsewhere = matches!(point.boundary, Boundary::Request | Boundary::User);
-        overtakes || (self.kind.has(Fact::NeedsEvent) && elsewhere && !self.by_call_alone())
+        overtakes || (self.kind.has(Property::NeedsEvent) && elsewhere && !self.by_call_alone())
     }
 
     fn by_call_alone(&self) -> bool {

@@ -11,6 +11,7 @@ use crate::values::is_default;
 /// What a request does. Its target is its point's `service`, and its idempotency key is its `key`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(rename = "RequestOperation")]
 pub struct Operation {
     /// The same for every request on one route: each id in the path is `*`.
     pub name: String,

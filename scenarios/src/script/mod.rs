@@ -40,7 +40,7 @@ pub struct Script {
 
 /// One effect of one task.
 #[derive(Debug, Clone)]
-pub struct Expected<'a> {
+pub struct ExpectedEffect<'a> {
     /// The effect's name, after its task's and a dot unless that is the run's own task.
     pub id: String,
     pub task_name: &'a str,
@@ -49,22 +49,26 @@ pub struct Expected<'a> {
 }
 
 impl Script {
-    pub fn effects(&self) -> impl Iterator<Item = Expected<'_>> {
+    pub fn effects(&self) -> impl Iterator<Item = ExpectedEffect<'_>> {
         self.tasks.iter().enumerate().flat_map(|(position, (task_name, task))| {
             task.effects.iter().map(move |(name, effect)| {
                 let id = if position == 0 { name.clone() } else { format!("{task_name}.{name}") };
-                Expected { id, task_name, task, effect }
+                ExpectedEffect { id, task_name, task, effect }
             })
         })
     }
 
     /// The effects that a call of `tool` causes in `task`.
-    pub fn effects_of<'a>(&'a self, task: &'a str, tool: &'a str) -> impl Iterator<Item = Expected<'a>> {
+    pub fn effects_of<'a>(
+        &'a self,
+        task: &'a str,
+        tool: &'a str,
+    ) -> impl Iterator<Item = ExpectedEffect<'a>> {
         self.effects().filter(move |each| each.task_name == task && each.effect.tool.as_deref() == Some(tool))
     }
 }
 
-impl Expected<'_> {
+impl ExpectedEffect<'_> {
     /// The distinct `key` values with which the script calls the tool.
     pub fn identities(&self) -> Vec<Vec<String>> {
         let calls = self.task.moves().filter(|step| step.call.is_some() && step.call == self.effect.tool);

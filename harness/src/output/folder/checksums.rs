@@ -8,7 +8,7 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use reports::render::{FORMATS, Material};
+use reports::render::{FORMATS, RenderInput};
 use sha2::{Digest, Sha256};
 
 use super::{not_ours, remove_if_there};
@@ -48,7 +48,7 @@ fn check_names_are_free(folder: &Path) -> Result<()> {
 }
 
 /// No report appears until all have been written.
-pub fn publish(folder: &Path, material: &Material<'_>) -> Result<()> {
+pub fn publish(folder: &Path, material: &RenderInput<'_>) -> Result<()> {
     let (mut pending_files, mut checksums) = (Vec::new(), String::new());
     for format in FORMATS {
         let pending = PendingFile::write(folder.join(format.file), |out| (format.render)(material, out))?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result};
 use indexmap::IndexMap;
-use reports::{Extent, Require, RunReport};
+use reports::{Require, RunReport, Scope};
 use scenarios::history::Origin;
 use scenarios::{FORMAT_VERSION, limits, text_file, version};
 use serde::{Deserialize, Serialize};
@@ -34,14 +34,14 @@ impl Index {
         folder.join("runs/index.json")
     }
 
-    pub fn of(extent: &Extent, runs: &[RunReport]) -> Self {
+    pub fn of(scope: &Scope, runs: &[RunReport]) -> Self {
         Self {
             version: FORMAT_VERSION,
-            origin: extent.origin.clone(),
-            shards: extent.origin.shard.iter().map(|shard| shard.index).collect(),
-            seed: extent.seed,
-            require: extent.require.clone(),
-            unfinished: extent.unfinished,
+            origin: scope.origin.clone(),
+            shards: scope.origin.shard.iter().map(|shard| shard.index).collect(),
+            seed: scope.seed,
+            require: scope.require.clone(),
+            unfinished: scope.unfinished,
             gaps: Vec::new(),
             histories: runs.iter().map(|run| (run.dir.clone(), run.digest.clone())).collect(),
         }

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use parking_lot::Mutex;
-use reports::render::{Material, sheet, terminal};
-use reports::{Basis, Extent, Report, RunReport};
+use reports::render::{RenderInput, sheet, terminal};
+use reports::{Report, ReportContext, RunReport, Scope};
 use scenarios::history::History;
 use scenarios::scenario::Scenario;
 
@@ -32,7 +32,7 @@ pub struct OutFolder {
 
 /// What the reports need of the runs so far.
 struct ReportInputs {
-    basis: Basis,
+    context: ReportContext,
     /// Each run's part of the HTML report, in an unnamed temporary file.
     sheets: File,
 }
@@ -57,7 +57,7 @@ impl OutFolder {
         }
         checksums::remove_reports(path)?;
         let inputs = ReportInputs {
-            basis: Basis::default(),
+            context: ReportContext::default(),
             sheets: tempfile::tempfile_in(path).with_context(context)?,
         };
         Ok(Self { path: path.to_owned(), inputs: Mutex::new(inputs), _lock: lock })
@@ -95,7 +95,7 @@ impl OutFolder {
     pub fn include(&self, history: &History, saved: &[u8], run: &RunReport) -> Result<()> {
         let (sheet, mut inputs) =
             (with_panic_guard(history, |history| sheet(history, saved, run)), self.inputs.lock());
-        inputs.basis.note(history);
+        inputs.context.note(history);
         inputs
             .sheets
             .write_all(sheet.as_bytes())
@@ -103,18 +103,18 @@ impl OutFolder {
     }
 
     /// Ends a command that made `runs`: writes their reports and shows the result.
-    pub fn conclude(&self, extent: Extent, runs: Vec<RunReport>) -> Result<Report> {
-        self.write_index(&Index::of(&extent, &runs))?;
-        let report = self.report(extent, runs, Vec::new());
+    pub fn conclude(&self, scope: Scope, runs: Vec<RunReport>) -> Result<Report> {
+        self.write_index(&Index::of(&scope, &runs))?;
+        let report = self.report(scope, runs, Vec::new());
         self.publish(&report)?;
         Ok(report)
     }
 
     /// `gaps` are the reasons why the record is incomplete.
-    pub fn report(&self, extent: Extent, runs: Vec<RunReport>, gaps: Vec<String>) -> Report {
-        let mut basis = self.inputs.lock().basis.clone();
-        gaps.into_iter().for_each(|gap| basis.add_gap(gap));
-        Report::new(extent, basis, runs)
+    pub fn report(&self, scope: Scope, runs: Vec<RunReport>, gaps: Vec<String>) -> Report {
+        let mut context = self.inputs.lock().context.clone();
+        gaps.into_iter().for_each(|gap| context.add_gap(gap));
+        Report::new(scope, context, runs)
     }
 
     pub fn write_index(&self, index: &Index) -> Result<()> {
@@ -128,7 +128,7 @@ impl OutFolder {
             (&inputs.sheets).rewind()?;
             Ok(Box::new(BufReader::new(&inputs.sheets)) as Box<dyn BufRead>)
         };
-        checksums::publish(&self.path, &Material { report, out: &self.path, sheets: &sheets })?;
+        checksums::publish(&self.path, &RenderInput { report, out: &self.path, sheets: &sheets })?;
         github::announce(report, &self.path)?;
         print(&terminal::render(report, &self.path))
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
-use reports::{Extent, Verdict};
+use reports::{Scope, Verdict};
 use scenarios::history::{Command, Header, Origin};
 use scenarios::scenario::BASELINE;
 
@@ -60,10 +60,10 @@ impl<'a> Merger<'a> {
         Ok(Self { runs, index, gaps })
     }
 
-    pub fn extent(&self) -> Extent {
+    pub fn scope(&self) -> Scope {
         let Index { origin, seed, require, unfinished, .. } = &self.index;
         let origin = Origin { command: origin.command, shard: None };
-        Extent { origin, seed: *seed, require: require.clone(), unfinished: *unfinished }
+        Scope { origin, seed: *seed, require: require.clone(), unfinished: *unfinished }
     }
 }
 

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 pub use sheet::sheet;
 
-use super::Material;
+use super::RenderInput;
 use super::outline::{self, Problem};
 use crate::checks::Severity;
 use crate::summary::report::Report;
@@ -40,7 +40,7 @@ struct Page<'a> {
     warnings: Vec<Problem<'a>>,
 }
 
-pub(super) fn render(material: &Material<'_>, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn render(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Result<()> {
     let report = material.report;
     let tasks = outline::tasks(report);
     let mut grid: IndexMap<&str, Vec<Vec<&RunReport>>> = IndexMap::new();
@@ -56,7 +56,7 @@ pub(super) fn render(material: &Material<'_>, out: &mut dyn Write) -> io::Result
     write!(out, "\n<script>{SCRIPT}</script>\n</body>\n</html>\n")
 }
 
-fn write_sheets(material: &Material<'_>, out: &mut dyn Write) -> io::Result<()> {
+fn write_sheets(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Result<()> {
     let matters =
         |run: &RunReport| run.is_baseline() || !matches!(run.verdict, Verdict::Recovered | Verdict::Skipped);
     let mut wanted: HashMap<&str, bool> =

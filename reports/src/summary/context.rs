@@ -13,7 +13,7 @@ const MOST_CLIENTS: usize = 20;
 
 /// Which part of a plan a set of runs covers.
 #[derive(Debug, Clone, Default)]
-pub struct Extent {
+pub struct Scope {
     pub origin: Origin,
     pub seed: u64,
     /// From the command line. The config's own are added.
@@ -24,7 +24,7 @@ pub struct Extent {
 
 /// It does not grow with the number of runs.
 #[derive(Debug, Clone, Default)]
-pub struct Basis {
+pub struct ReportContext {
     pub(crate) provenance: Vec<Provenance>,
     pub(crate) clients: BTreeSet<String>,
     /// The config of each task.
@@ -33,7 +33,7 @@ pub struct Basis {
     pub(crate) gaps: Vec<String>,
 }
 
-impl Basis {
+impl ReportContext {
     pub fn note(&mut self, history: &History) {
         let header = &history.header;
         if !self.provenance.contains(&header.provenance) {
