@@ -53,8 +53,8 @@ others=$!
 trap wait EXIT
 
 cargo fmt --all --check
-# A macro declares these modules, which hides them from cargo fmt.
-rustfmt --check --edition 2024 reports/src/checks/*.rs
+# Macros declare these modules, which hides them from cargo fmt.
+rustfmt --check --edition 2024 reports/src/checks/*.rs mock-provider/src/*/mod.rs
 cargo fmt --manifest-path fuzz/Cargo.toml --check
 cargo clippy --workspace --all-targets --locked -- -D warnings
 cargo test --workspace --locked --no-run

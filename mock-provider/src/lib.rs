@@ -3,13 +3,11 @@
 //! [`Mock`] is all that this crate promises. The items that its documentation hides are there for
 //! faultdrill's own crates, and may change in any release.
 
-mod azure;
 mod context;
 mod json;
 mod mcp;
 mod mock;
 mod model;
-mod openai;
 mod protocol;
 mod provider;
 mod server;
@@ -19,8 +17,18 @@ mod turn;
 mod vendor;
 mod webhook;
 
-/// The first one also answers the paths that none of them owns.
-const VENDORS: &[&dyn vendor::Vendor] = &[&openai::OpenAi, &azure::Azure];
+macro_rules! vendors {
+    ($($module:ident::$vendor:ident,)*) => {
+        $(mod $module;)*
+        const VENDORS: &[&dyn vendor::Vendor] = &[$(&$module::$vendor,)*];
+    };
+}
+
+// The first one also answers the paths that none of them owns.
+vendors! {
+    openai::OpenAi,
+    azure::Azure,
+}
 
 pub use mock::Mock;
 #[doc(hidden)]

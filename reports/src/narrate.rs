@@ -66,7 +66,7 @@ fn awaited(wait: Wait) -> &'static str {
         Wait::Count => "a `count` probe, and kills the server",
         Wait::UserAction => "the user's second message or cancel to reach the provider",
         Wait::CleanUp => "the application to remove its sessions and compute",
-        Wait::Exit => "the server to exit after SIGTERM, and kills it",
+        Wait::Exit => "a process to exit",
     }
 }
 

@@ -16,4 +16,4 @@ pub use cookies::Cookies;
 pub use port::{ListenError, free_port, wait_until_listening};
 pub use request::url_of;
 pub use server::{Launch, Server, ServerError};
-pub use wait::{Deadline, wait_until_idle};
+pub use wait::{Deadline, kill_processes, wait_until_idle};

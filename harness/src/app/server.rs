@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use super::executor;
 use super::port::{ListenError, wait_until_listening};
-use super::wait::{Deadline, wait_until_idle};
+use super::wait::{Deadline, kill_processes, wait_until_idle};
 use super::warm::Warm;
 use crate::process::capture::{BoundedBuffer, Capture};
 use crate::process::environment::Environment;
@@ -95,7 +95,7 @@ impl Server {
                     let ending = status.map_or("an error".to_owned(), |status| status.to_string());
                     let text = format!("the server ended by itself with {ending}, and was started again");
                     runtime.record(EntryKind::Notice { about: Notice::Mishap, text });
-                    self.processes.kill().await;
+                    kill_processes(&self.processes, runtime).await;
                 }
             }
         }
@@ -157,10 +157,10 @@ impl Server {
         self.kills.load(Ordering::SeqCst)
     }
 
-    pub async fn kill(&self) {
+    pub async fn kill(&self, runtime: &Runtime) {
         let _killing = self.killing.lock().await;
         self.kills.fetch_add(1, Ordering::SeqCst);
-        self.processes.kill().await;
+        kill_processes(&self.processes, runtime).await;
     }
 
     /// Sends SIGTERM, and SIGKILL once the grace period is over.

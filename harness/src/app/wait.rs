@@ -16,6 +16,13 @@ pub async fn wait_until_idle(processes: &ProcessSet, runtime: &Runtime) {
     }
 }
 
+/// Kills `processes`, and records it if they do not disappear in time.
+pub async fn kill_processes(processes: &ProcessSet, runtime: &Runtime) {
+    if processes.kill().await.is_err() {
+        runtime.gave_up(Wait::Exit);
+    }
+}
+
 /// A time limit that does not count injected waits, our own lag, or waits for a core.
 pub struct Deadline {
     began: Instant,

@@ -14,6 +14,7 @@ use nix::sys::signal::killpg;
 use nix::unistd::{Pid, getpgid, getsid};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::process::{Child, Command};
+use tokio::time::error::Elapsed;
 use tokio::time::{sleep, timeout};
 
 use super::capture::{Capture, LineSplitter, OutputObserver};
@@ -201,9 +202,9 @@ impl ProcessSet {
     }
 
     /// Kills every member, and waits until their sockets are closed.
-    pub async fn kill(&self) {
+    pub async fn kill(&self) -> Result<(), Elapsed> {
         if !std::mem::take(&mut self.state().has_spawned) {
-            return;
+            return Ok(());
         }
         let dying = self.send_sigkill();
         let gone = async {
@@ -211,7 +212,7 @@ impl ProcessSet {
                 sleep(PROCESS_SAMPLE_INTERVAL).await;
             }
         };
-        timeout(KILL_TIMEOUT, gone).await.ok();
+        timeout(KILL_TIMEOUT, gone).await
     }
 
     /// Waits until the members have processed their input and are blocked waiting for more.
@@ -329,7 +330,7 @@ mod tests {
         });
 
         std::fs::File::open(pipe).unwrap().read_to_end(&mut Vec::new()).unwrap();
-        set.kill().await;
+        set.kill().await.unwrap();
         drop(release);
 
         assert_eq!(set.wait(&mut starting.await.unwrap()).await.unwrap().signal(), Some(9));

@@ -11,7 +11,7 @@ use tokio_util::task::TaskTracker;
 use super::error::{RunError, record_failure};
 use super::script::RunScript;
 use super::workspace::Workspace;
-use crate::app::{Deadline, Driver, Launch, Server, environment, wait_until_idle};
+use crate::app::{Deadline, Driver, Launch, Server, environment, kill_processes, wait_until_idle};
 use crate::process::ProcessSet;
 use crate::project::Project;
 
@@ -130,14 +130,14 @@ impl Application {
     }
 
     pub async fn kill_commands(&self) {
-        self.commands.kill().await;
+        kill_processes(&self.commands, &self.runtime).await;
         // The turn continues, and a second kill must not race the start of the next attempt.
         self.runtime.with(|state| state.injector.app_running = false);
     }
 
     /// Kills the server, and restarts it in the background as a supervisor would.
     pub async fn kill_server(self: &Arc<Self>) {
-        self.server.kill().await;
+        self.server.kill(&self.runtime).await;
         let application = self.clone();
         self.restarts.spawn(async move {
             // The request at which the kill happened must be applied first.
@@ -153,7 +153,7 @@ impl Application {
 
     pub async fn kill_all(&self) {
         for processes in self.process_sets() {
-            processes.kill().await;
+            kill_processes(processes, &self.runtime).await;
         }
     }
 }

@@ -10,7 +10,7 @@ use scenarios::config::Action;
 use super::application::Application;
 use super::error::RunError;
 use super::script::RunScript;
-use crate::app::{Deadline, Driver};
+use crate::app::{Deadline, Driver, kill_processes};
 use crate::process::ProcessSet;
 use crate::process::capture::output_tail;
 use crate::services::Services;
@@ -57,6 +57,6 @@ impl SupportActions {
     }
 
     pub async fn kill_all(&self) {
-        self.processes.kill().await;
+        kill_processes(&self.processes, &self.runtime).await;
     }
 }

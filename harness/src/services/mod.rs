@@ -149,6 +149,7 @@ impl Services {
     }
 
     pub async fn stop(&self) {
-        self.processes.kill().await;
+        // The run is over, so nothing that follows depends on how soon they disappear.
+        self.processes.kill().await.ok();
     }
 }

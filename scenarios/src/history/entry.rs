@@ -432,7 +432,7 @@ pub enum Wait {
     UserAction,
     /// The application to remove its sessions and compute.
     CleanUp,
-    /// A server to exit after SIGTERM.
+    /// A server to exit after SIGTERM, or a process to disappear after SIGKILL.
     Exit,
 }
 
