@@ -13,7 +13,7 @@ use crate::dice::Dice;
 
 pub const MESSAGE: &str = "Refund order A-1";
 /// A task that the provider does by itself: it writes a file and calls an MCP server.
-pub const ERRAND: &str = "File the receipt";
+pub const PROVIDER_TASK: &str = "File the receipt";
 pub const ANSWER: &str = "Refunded \"A-1\", in full.\nIt reaches you on Monday – danke schön.";
 
 #[derive(Default)]
@@ -68,8 +68,8 @@ impl Bench {
             "message": MESSAGE,
             "model": [{"say": "One moment."}, [call("lookup"), call("refund")], {"say": ANSWER}],
             "effects": {"refund": {"tool": "refund", "key": "order_id"}},
-        }, "errand": {
-            "message": ERRAND,
+        }, "filing": {
+            "message": PROVIDER_TASK,
             "model": [{"write": "/workspace/receipt.txt", "text": "paid"}, {"call": "file", "mcp": "archive"}, {"say": ANSWER}],
         }}, "agent": {"mcp": {"archive": "http://127.0.0.1:1/mcp"}}});
         let provider = Provider::new(serde_json::from_value(script).expect("a script"), 1, 0);

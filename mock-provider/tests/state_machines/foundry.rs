@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use scenarios::history::EntryKind;
 use serde_json::{Value, json};
 
-use crate::bench::{ANSWER, Bench, ERRAND};
+use crate::bench::{ANSWER, Bench, PROVIDER_TASK};
 use crate::dice::play;
 
 fn send(bench: &mut Bench, method: &str, path: &str, body: &Value) -> Option<(u16, Value)> {
@@ -62,7 +62,8 @@ fn a_hosted_session_keeps_its_upload_until_it_is_deleted() {
                 _ => {
                     let invocations = format!("protocols/invocations?agent_session_id={id}");
                     let path = dice.pick(&[&invocations, "protocols/openai/responses"]);
-                    let body = json!({"input": ERRAND, "stream": dice.one_in(2), "agent_session_id": id});
+                    let body =
+                        json!({"input": PROVIDER_TASK, "stream": dice.one_in(2), "agent_session_id": id});
                     let mounts = |bench: &Bench| {
                         let of_it = |what: &&EntryKind| matches!(what, EntryKind::Mounted(mounted) if mounted.session == id);
                         bench.history().filter(of_it).count()

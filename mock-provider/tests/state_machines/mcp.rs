@@ -4,16 +4,16 @@ use std::collections::HashSet;
 use scenarios::history::EntryKind;
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, ERRAND, each};
+use crate::bench::{Bench, PROVIDER_TASK, each};
 use crate::dice::{Dice, play};
 
-/// Begins the errand, or answers the newest request for approval. Returns whether it approved one.
+/// Begins the provider's task, or answers the newest request for approval. Returns whether it approved one.
 fn respond(bench: &mut Bench, dice: &mut Dice, rule: &str) -> bool {
     let server = json!({
         "type": "mcp", "server_label": "archive", "server_url": "http://127.0.0.1:1/mcp", "require_approval": rule,
     });
     let mut body = json!({
-        "model": "gpt-5", "input": ERRAND, "tools": [server], "stream": dice.one_in(3), "background": dice.one_in(4),
+        "model": "gpt-5", "input": PROVIDER_TASK, "tools": [server], "stream": dice.one_in(3), "background": dice.one_in(4),
     });
     let asked = bench.replies.iter().rev().find_map(|reply| {
         Some((reply, each(&reply["output"]).find(|item| item["type"] == "mcp_approval_request")?))

@@ -3,7 +3,7 @@ use std::cell::Cell;
 use scenarios::history::{EntryKind, FileChange, Seq};
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, ERRAND, text};
+use crate::bench::{Bench, PROVIDER_TASK, text};
 use crate::dice::play;
 
 /// Keeps `running` to the executors that are connected, oldest first.
@@ -37,7 +37,7 @@ fn work_waits_for_an_executor_and_every_turn_ends_without_one() {
         let events = format!("agents/sessions/{}/events", text(&created["id"]));
         let connect = format!("agents/api/connect/r/{}", text(&created["environment"]["id"]));
         for mut dice in moves {
-            let input = json!([{"role": "user", "content": [{"type": "input_text", "text": ERRAND}]}]);
+            let input = json!([{"role": "user", "content": [{"type": "input_text", "text": PROVIDER_TASK}]}]);
             let submit =
                 |bench: &mut Bench, event| drop(bench.send("POST", &events, &json!({"events": [event]})));
             match dice.below(16) {
