@@ -14,8 +14,6 @@ def marks(item):
     return {mark.name for mark in item.iter_markers()}
 
 
-# Before xdist's own hook, which reads the groups.
-@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
         if "slow" in marks(item) and not config.getoption("--slow"):
