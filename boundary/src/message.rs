@@ -99,7 +99,7 @@ impl HttpReply {
     }
 
     pub fn json(status: u16, body: &impl Serialize) -> Self {
-        Self::bytes(status, "application/json", to_json(body))
+        Self::bytes(status, "application/json", to_json_buffer(body))
     }
 
     pub fn set_header(&mut self, name: &'static str, value: impl ToString) {
@@ -128,7 +128,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn json(name: Option<&'static str>, data: &impl Serialize) -> Self {
-        Self { name, data: to_json(data), text: None }
+        Self { name, data: String::from_utf8(to_json_buffer(data)).expect("JSON is UTF-8"), text: None }
     }
 }
 
@@ -149,6 +149,13 @@ impl<'a> ReplyError<'a> {
 
 pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("a reply has only string keys")
+}
+
+/// For what is sent and then dropped. Most replies and events fit, so the buffer seldom has to grow.
+fn to_json_buffer(value: &impl Serialize) -> Vec<u8> {
+    let mut buffer = Vec::with_capacity(2048);
+    serde_json::to_writer(&mut buffer, value).expect("a reply has only string keys");
+    buffer
 }
 
 #[cfg(test)]
