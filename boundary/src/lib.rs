@@ -25,7 +25,7 @@ pub use injector::{DueFault, Injector, points_of};
 pub use message::{Frame, HttpReply, HttpRequest, ReplyError, to_json};
 pub use recorder::Recorder;
 pub use replies::Replies;
-pub use runtime::{Harness, Runtime};
+pub use runtime::{Harness, InjectedWaits, Runtime};
 pub use service::{Backend, BackendError, EffectIndex, ServiceEndpoint, plain_error_reply};
 pub use state::State;
 pub use transport::{Ending, Framing, Listener, Peer, ReplyPart, TlsProxy, authority_certificate};

@@ -98,3 +98,31 @@ tasks.greet = {{ message = "Hello there", model = [{{ say = "Hi" }}] }}
     held, second = [entry["seq"] for entry in history if entry.get("target") == "/v1/responses"]
     (reply,) = [entry["seq"] for entry in history if entry["type"] == "reply" and entry["request"] == held]
     assert second < reply
+
+
+SECOND_TAB_HANGS = """
+import json, os, signal, sys, urllib.request
+if os.path.exists(sys.argv[2] + "/first"):
+    signal.pause()
+open(sys.argv[2] + "/first", "x")
+headers = {"Authorization": "Bearer key", "Content-Type": "application/json"}
+body = json.dumps({"model": "m", "input": sys.argv[1]}).encode()
+request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/responses", body, headers)
+print(json.load(urllib.request.urlopen(request))["output"])
+"""
+
+
+def test_a_hold_that_is_longer_than_the_deadline_times_out_only_the_request_that_hangs(tmp_path):
+    scenario(tmp_path, "twice", 'do = "send"\nat.role = "message"\nhold = "2s"')
+    config = f"""
+version = 1
+app.run = {json.dumps(["python", "-c", SECOND_TAB_HANGS, "{message}", "{state}", "{request}"])}
+app.deadline = "1s"
+tasks.greet = {{ message = "Hello there", model = [{{ say = "Hi" }}] }}
+"""
+    drilled = drill_text(config, tmp_path, "twice")
+    history = drilled.history(drilled.runs("twice")[0])
+    outcomes = {entry["attempt"]: entry["evidence"] for entry in history if entry["type"] == "outcome"}
+    held, second = [outcomes[attempt] for attempt in sorted(outcomes)]
+    assert (held.get("exit"), second.get("interrupted")) == (0, "timed-out")
+    assert "hang" in drilled.checks("twice")

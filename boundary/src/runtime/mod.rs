@@ -1,6 +1,7 @@
 //! One run's lock, clock and tasks. The lock orders each decision, its commit and its history entry.
 
 mod endpoints;
+mod injected_waits;
 mod traffic;
 
 use std::panic::AssertUnwindSafe;
@@ -25,6 +26,7 @@ use crate::injector::DueFault;
 use crate::state::State;
 use crate::timing::{QUIET_ROUNDS, SETTLE_ROUNDS};
 use endpoints::Endpoints;
+pub use injected_waits::InjectedWaits;
 use traffic::Traffic;
 
 /// What only the harness can do, since it has the application's processes and plays its users.
@@ -49,7 +51,6 @@ struct Locked {
     held: Vec<Weak<dyn HeldRequests>>,
     harness: Option<Weak<dyn Harness>>,
     observer: Option<Observer>,
-    injected_wait: Duration,
     /// Still set on the next entry if the last one panicked.
     in_use: bool,
 }
@@ -61,6 +62,7 @@ struct Shared {
     killing: RwLock<()>,
     tasks: TaskTracker,
     traffic: Traffic,
+    injected_waits: InjectedWaits,
     settling: CancellationToken,
     span: tracing::Span,
     secrets: OnceLock<Secrets>,
@@ -78,7 +80,6 @@ impl Runtime {
             held: Vec::new(),
             harness: None,
             observer: None,
-            injected_wait: Duration::ZERO,
             in_use: false,
         };
         Self(Arc::new(Shared {
@@ -87,6 +88,7 @@ impl Runtime {
             killing: RwLock::new(()),
             tasks: TaskTracker::new(),
             traffic: Traffic::default(),
+            injected_waits: InjectedWaits::default(),
             settling: CancellationToken::new(),
             span: tracing::Span::current(),
             secrets: OnceLock::new(),
@@ -228,18 +230,12 @@ impl Runtime {
         self.with_endpoints(|state, endpoints| endpoints.settle(state));
     }
 
-    /// How long faultdrill has made the application wait so far.
-    pub fn injected_wait(&self) -> Duration {
-        self.0.locked.lock().injected_wait
-    }
-
-    /// Leaves a wait of faultdrill's making out of the application's deadline.
-    pub fn add_injected_wait(&self, wait: Duration) {
-        self.0.locked.lock().injected_wait += wait;
+    pub fn injected_waits(&self) -> &InjectedWaits {
+        &self.0.injected_waits
     }
 
     pub async fn inject_delay(&self, length: Duration) {
-        self.add_injected_wait(length);
+        self.0.injected_waits.add(length);
         self.sleep(length).await;
     }
 

@@ -3,7 +3,6 @@
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Instant;
 
 use boundary::Runtime;
 use boundary::timing::{DAEMON_POLL_INTERVAL, KILL_TIMEOUT, SIGTERM_GRACE, START_TIMEOUT};
@@ -99,7 +98,7 @@ impl Server {
                 }
             }
         }
-        let (began, launch) = (Instant::now(), launch());
+        let (_wait, launch) = (runtime.injected_waits().begin(), launch());
         let started = loop {
             let kills = self.kills();
             match self.start(&launch, runtime).await {
@@ -107,7 +106,6 @@ impl Server {
                 result => break result,
             }
         };
-        runtime.add_injected_wait(began.elapsed());
         *slot = Some(started.map_err(ServerError)?);
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use boundary::Runtime;
 use boundary::timing::{MAX_CPU_WAIT_FACTOR, MIN_DEADLINE_EXTENSION};
+use boundary::{InjectedWaits, Runtime};
 use scenarios::history::Wait;
 use tokio::time::Instant;
 
@@ -28,17 +28,28 @@ pub struct Deadline {
     began: Instant,
     length: Duration,
     runtime: Runtime,
+    injected: fn(&InjectedWaits) -> Duration,
     /// The injected waits and lag that had accumulated before it began.
     our_delay_at_start: Duration,
 }
 
 impl Deadline {
     pub fn new(length: Duration, runtime: &Runtime) -> Self {
+        Self::leaving_out(InjectedWaits::total, length, runtime)
+    }
+
+    /// The limit of an open injected wait, which that wait must not extend.
+    pub fn of_injected_wait(length: Duration, runtime: &Runtime) -> Self {
+        Self::leaving_out(InjectedWaits::closed, length, runtime)
+    }
+
+    fn leaving_out(injected: fn(&InjectedWaits) -> Duration, length: Duration, runtime: &Runtime) -> Self {
         Self {
             began: Instant::now(),
             length,
             runtime: runtime.clone(),
-            our_delay_at_start: runtime.injected_wait() + lag::total(),
+            injected,
+            our_delay_at_start: injected(runtime.injected_waits()) + lag::total(),
         }
     }
 
@@ -50,7 +61,8 @@ impl Deadline {
             lag::catch_up().await;
             // Cap the CPU-wait allowance, or a busy loop would never time out.
             let cpu_wait = process_sets.iter().map(|set| set.cpu_wait()).max().unwrap_or_default();
-            let excused = self.runtime.injected_wait() + lag::total() - self.our_delay_at_start
+            let excused = (self.injected)(self.runtime.injected_waits()) + lag::total()
+                - self.our_delay_at_start
                 + cpu_wait.min(self.length * MAX_CPU_WAIT_FACTOR);
             match self.began + self.length + excused {
                 later if later > end + MIN_DEADLINE_EXTENSION => end = later,

@@ -1,7 +1,6 @@
 //! What the runtime and the provider ask of the harness: kills, users' actions, and calls to the application.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use boundary::timing::{COUNT_BEFORE_KILL_TIMEOUT, QUIET_BEFORE_KILL_DIVISOR};
 use boundary::{DueFault, Harness, Runtime};
@@ -52,14 +51,13 @@ impl RunHarness {
         counted
     }
 
-    /// An application that polls without a pause is never quiet, and must not reach its deadline here.
+    /// An application that polls without a pause is never quiet, and must not time out here.
     async fn wait_until_quiet(&self) {
-        let (began, limit) =
-            (Instant::now(), self.application.settings().deadline() / QUIET_BEFORE_KILL_DIVISOR);
+        let _wait = self.runtime.injected_waits().begin();
+        let limit = self.application.settings().deadline() / QUIET_BEFORE_KILL_DIVISOR;
         if timeout(limit, self.runtime.wait_until_quiet()).await.is_err() {
             self.runtime.gave_up(Wait::Quiet);
         }
-        self.runtime.add_injected_wait(began.elapsed());
     }
 }
 

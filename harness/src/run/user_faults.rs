@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use boundary::timing::DEFAULT_USER_HOLD;
 use boundary::{DueFault, Runtime};
@@ -57,7 +56,7 @@ impl UserFaults {
         };
         let repeats = user == 0 && task == own && purpose == Purpose::Task;
         let continues_case = !fault.new_case && (first.continues_case || !repeats);
-        self.runtime.wait_until_quiet().await;
+        self.wait_until_quiet().await;
         let action = app.next.as_ref().filter(|_| continues_case).unwrap_or(&app.run);
         if continues_case && user == 0 && self.lacks_a_capture(action, &first, due) {
             return Ok(());
@@ -115,7 +114,7 @@ impl UserFaults {
         let (Some(first), Some(method)) = (self.driver.current(), &self.application.settings().cancel) else {
             return Ok(());
         };
-        self.runtime.wait_until_quiet().await;
+        self.wait_until_quiet().await;
         match method {
             Cancel::Action(action) if self.lacks_a_capture(action, &first, due) => return Ok(()),
             Cancel::Gesture(_) if !first.waiting.load(Ordering::SeqCst) => {
@@ -167,15 +166,21 @@ impl UserFaults {
     async fn hold(&self, fault: &Fault, since: Seq, answered: impl Future<Output = ()>) {
         let is_the_action = |entry: &Entry| matches!(&entry.what, EntryKind::Request(request) if carries_out(fault.kind, request));
         let length = fault.hold.map_or(DEFAULT_USER_HOLD, |span| span.0);
-        let (began, deadline, process_sets) =
-            (Instant::now(), Deadline::new(length, &self.runtime), self.application.process_sets());
+        let _wait = self.runtime.injected_waits().begin();
+        let (deadline, process_sets) =
+            (Deadline::of_injected_wait(length, &self.runtime), self.application.process_sets());
         tokio::select! {
             () = self.runtime.wait_until(|entries| entries[since..].iter().any(is_the_action)) => {}
             () = answered => {}
             () = deadline.passed(&process_sets) => self.runtime.gave_up(Wait::UserAction),
         }
         self.runtime.wait_until_quiet().await;
-        self.runtime.add_injected_wait(began.elapsed());
+    }
+
+    /// The first request is held meanwhile, so this is not the application's time.
+    async fn wait_until_quiet(&self) {
+        let _wait = self.runtime.injected_waits().begin();
+        self.runtime.wait_until_quiet().await;
     }
 
     /// Whether `action` needs a value that `run` has not captured yet. If so, the fault is recorded as
