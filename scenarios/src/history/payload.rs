@@ -9,6 +9,15 @@ const WHOLE_BYTES: usize = 256 * 1024;
 /// So long a run of Base64 is a file, and no word or id that a check could look for.
 const BLOB_BYTES: usize = 4096;
 const BLOB_START: usize = 64;
+/// A table, since every byte of a large body is looked up.
+static IS_BASE64: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
+        byte += 1;
+    }
+    table
+};
 
 /// The text of a body or an event. In a long one, files are cut short; words and ids never are.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -28,10 +37,13 @@ impl Payload {
 
 /// JSON stays JSON.
 fn without_blobs(text: &[u8]) -> Vec<u8> {
-    let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
-    let mut kept = Vec::new();
-    for run in text.chunk_by(|a, b| is_base64(*a) == is_base64(*b)) {
-        if run.len() >= BLOB_BYTES && is_base64(run[0]) {
+    let (mut kept, mut rest) = (Vec::new(), text);
+    while let Some(first) = rest.first() {
+        let is_base64 = IS_BASE64[usize::from(*first)];
+        let end = rest.iter().position(|byte| IS_BASE64[usize::from(*byte)] != is_base64);
+        let run;
+        (run, rest) = rest.split_at(end.unwrap_or(rest.len()));
+        if run.len() >= BLOB_BYTES && is_base64 {
             kept.extend_from_slice(&run[..BLOB_START]);
             kept.extend(left_out(&run[BLOB_START..]));
         } else {
