@@ -29,8 +29,6 @@ pub fn run(input: &str) {
 fn mended(input: &str) -> Option<History> {
     let (header, rest) = input.split_once('\n')?;
     let entries = rest.lines().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
-    let mut text = Vec::new();
     let entries = entries.enumerate().map(|(seq, entry)| Entry { seq, ..entry }).collect();
-    History { entries, ..History::parse(header).ok()? }.write(&mut text).ok()?;
-    History::parse(str::from_utf8(&text).ok()?).ok()
+    History::parse(&History { entries, ..History::parse(header).ok()? }.to_jsonl()).ok()
 }

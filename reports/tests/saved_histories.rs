@@ -22,9 +22,7 @@ fn without_raw_bodies(mut history: History) -> History {
             *body = Payload::default();
         }
     }
-    let mut saved = Vec::new();
-    history.write(&mut saved).unwrap();
-    History::parse(str::from_utf8(&saved).unwrap()).unwrap()
+    History::parse(&history.to_jsonl()).unwrap()
 }
 
 /// The sentences for cited entries quote raw bodies, so only their places are compared.

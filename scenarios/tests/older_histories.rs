@@ -174,9 +174,7 @@ fn a_secret_is_masked_in_every_fact_and_across_deltas() {
     let secrets = Secrets::default();
     secrets.learn("KEY", secret);
     let masked = secrets.masked(history);
-    let mut saved = Vec::new();
-    masked.write(&mut saved).unwrap();
-    let saved = String::from_utf8(saved).unwrap();
+    let saved = masked.to_jsonl();
 
     assert!(!saved.contains("hunter2"), "{saved}");
     assert_eq!(text_at(&masked, 2), Some(EventText::Delta("It is [masked:KEY]".to_owned())));

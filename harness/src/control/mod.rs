@@ -56,8 +56,7 @@ impl Control {
                 self.drill(id)?.claim(body(request)?).map(|()| HttpReply::empty(204))
             }
             ("GET", ["drills", id, "history"]) => {
-                let mut lines = Vec::new();
-                self.drill(id)?.history().write(&mut lines)?;
+                let lines = self.drill(id)?.history().to_jsonl().into_bytes();
                 Ok(HttpReply::bytes(200, "application/jsonl", lines))
             }
             ("GET", ["drills", id, "verdict"]) => {

@@ -81,8 +81,7 @@ fn histories(text: &str) -> Vec<History> {
 fn rendered(text: &str) -> std::collections::HashMap<&'static str, String> {
     let (mut context, mut runs, mut sheets) = (ReportContext::default(), Vec::new(), String::new());
     for (place, mut history) in histories(text).into_iter().enumerate() {
-        let mut saved = Vec::new();
-        history.write(&mut saved).unwrap();
+        let saved = history.to_jsonl().into_bytes();
         let run = RunReport {
             task: text.into(),
             digest: digest(&saved),

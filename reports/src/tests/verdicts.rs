@@ -94,9 +94,7 @@ fn a_baseline_that_falls_short_blames_the_config_and_one_that_overshoots_the_app
 fn a_saved_history_is_judged_the_same() {
     let mut run = refunded(2);
     run.push(EntryKind::Settled);
-    let mut saved = Vec::new();
-    run.history.write(&mut saved).unwrap();
-    let read = History::parse(std::str::from_utf8(&saved).unwrap()).unwrap();
+    let read = History::parse(&run.history.to_jsonl()).unwrap();
     assert_eq!(judge(&read, ""), judge(&run.history, ""));
 }
 

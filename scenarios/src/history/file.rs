@@ -1,13 +1,17 @@
 //! `history.jsonl`: a line for the header, and one for each entry.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::{Entry, EntryKind, History};
 use crate::limits::HISTORY_ENTRIES;
 use crate::{text_file, version};
+
+/// Of an entry's line, apart from its bodies.
+const USUAL_ENTRY_BYTES: usize = 256;
 
 /// Why a history cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -27,13 +31,14 @@ pub enum ReadError {
 }
 
 impl History {
-    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
-        serde_json::to_writer(&mut out, &self.header)?;
-        for entry in &self.entries {
-            out.write_all(b"\n")?;
-            serde_json::to_writer(&mut out, entry)?;
-        }
-        out.write_all(b"\n")
+    /// The text of its file.
+    pub fn to_jsonl(&self) -> String {
+        // A buffer that grows by doubling leaves as much garbage as it holds.
+        let size = self.entries.iter().map(|entry| USUAL_ENTRY_BYTES + entry.what.text_bytes() * 5 / 4);
+        let mut text = Vec::with_capacity(size.sum());
+        write_line(&mut text, &self.header);
+        self.entries.iter().for_each(|entry| write_line(&mut text, entry));
+        String::from_utf8(text).expect("JSON is UTF-8")
     }
 
     /// The history, and its text as it was written.
@@ -57,6 +62,11 @@ impl History {
             .map_err(|cause| with_writer(ReadError::Line { number: 1, cause }))?;
         Ok(Self { header, entries: entries(text).map_err(with_writer)? })
     }
+}
+
+fn write_line(text: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(&mut *text, value).expect("a history's types all have a JSON form");
+    text.push(b'\n');
 }
 
 fn entries(text: &str) -> Result<Vec<Entry>, ReadError> {

@@ -15,9 +15,7 @@ use crate::history::{Entry, EntryKind, EventText, Fields, Header, History, Paylo
 
 impl Secrets {
     pub fn masked(&self, mut history: History) -> History {
-        let mut saved = Vec::new();
-        history.write(&mut saved).ok();
-        let saved = String::from_utf8(saved).unwrap_or_default();
+        let saved = history.to_jsonl();
         self.learn_from_text(&saved);
         if !self.may_be_in(&saved) {
             return history;

@@ -78,8 +78,7 @@ impl OutFolder {
 
     /// Saves a run's history, then judges it.
     pub fn keep(&self, dir: &str, scenario: &Scenario, history: &History) -> Result<RunReport> {
-        let mut saved = Vec::new();
-        history.write(&mut saved)?;
+        let saved = history.to_jsonl().into_bytes();
         runs::save(&self.path.join(dir), scenario, history, &saved)?;
         let report = RunReport { digest: reports::digest(&saved), ..judge(history, dir) };
         self.include(history, &saved, &report)?;
