@@ -1,7 +1,7 @@
 //! A request as its endpoint describes it, and on its way to being applied.
 
 use scenarios::fault::Keeps;
-use scenarios::history::{Fields, Intent, ModelRequest, Operation, Request, Seq};
+use scenarios::history::{Access, Fields, Intent, ModelRequest, Operation, RemoteCall, Request, Seq};
 use scenarios::point::Point;
 use scenarios::values::without_ids;
 
@@ -17,6 +17,9 @@ pub struct Description {
     pub key: Option<String>,
     /// A side request, which is no fault point.
     pub side: bool,
+    /// Set where its method does not tell.
+    pub access: Option<Access>,
+    pub calls: Vec<RemoteCall>,
     /// It cancels a running turn.
     pub cancels: bool,
     /// The sessions and conversations that it names.
@@ -39,11 +42,14 @@ impl Description {
 
     /// The history's entry. `connection` is the number of the one that carried the request.
     pub(crate) fn into_entry(self, request: &HttpRequest, connection: u64, recorder: &Recorder) -> Request {
-        let Self { point, key, side, cancels, conversations, model, generic } = self;
+        let Self { point, key, side, access, calls, cancels, conversations, model, generic } = self;
         let body = recorder.payload(&request.body);
         let of_http = Operation::of_http(request.method.as_str(), &request.target, body.as_bytes());
+        let route = if generic { without_ids(&point.name) } else { point.name.clone() };
         let operation = Operation {
-            name: if generic { without_ids(&point.name) } else { point.name.clone() },
+            name: calls.first().map_or_else(|| route.clone(), |call| format!("{route} {}", call.name)),
+            access: access.unwrap_or(of_http.access),
+            calls,
             intent: cancels.then_some(Intent::Cancel).or(of_http.intent),
             conversations,
             fields: if generic { Fields::decode(&request.target, &body) } else { Fields::default() },

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use scenarios::fault::{Fault, Kind, Performer, Times};
-use scenarios::history::EntryKind;
+use scenarios::fault::{Family, Fault, Kind, Performer, Times};
+use scenarios::history::{Entry, EntryKind};
 use scenarios::point::{Boundary, Point, Trait};
 
 use crate::recorder::Recorder;
@@ -14,6 +14,12 @@ struct Planned {
     fault: Fault,
     /// How many of its `times` are used or reserved.
     uses: AtomicU32,
+}
+
+impl Planned {
+    fn is_used_up(&self) -> bool {
+        matches!(self.fault.times, Times::Count(limit) if self.uses.load(Ordering::SeqCst) >= limit)
+    }
 }
 
 /// One of a fault's `times`. It is given back unless it was used.
@@ -100,6 +106,26 @@ impl Injector {
         self.waiting.clear();
     }
 
+    /// Ends the faults that have struck requests and would strike more. Returns whether there was one.
+    /// A permanent refusal is no outage.
+    pub(crate) fn end_outages(&mut self, entries: &[Entry]) -> bool {
+        let has_struck = |wanted: usize| {
+            entries.iter().any(|entry| {
+                matches!(&entry.what, EntryKind::Fault { index, point, .. }
+                    if *index == wanted && point.boundary != Boundary::Webhook)
+            })
+        };
+        let is_outage = |(planned, _): &mut (Arc<Planned>, u32)| {
+            let fault = &planned.fault;
+            let is_permanent =
+                fault.status.is_some_and(|status| status < 500 && ![408, 429].contains(&status));
+            let is_of_provider =
+                matches!(fault.kind.family(), Family::Request | Family::Stream | Family::Provider);
+            is_of_provider && !is_permanent && !planned.is_used_up() && has_struck(planned.index)
+        };
+        self.faults.extract_if(.., is_outage).count() > 0
+    }
+
     /// The faults that are due at `point`: those that waited for it, then the rest in the scenario's order.
     pub fn due_at(&mut self, point: &Point) -> Vec<DueFault> {
         if self.paused || self.is_empty() {
@@ -109,9 +135,8 @@ impl Injector {
         let mut reserved: Vec<Reservation> = self.waiting.extract_if(.., fits).collect();
         for (planned, points_seen) in self.faults.iter_mut().filter(|(each, _)| each.fault.matches(point)) {
             *points_seen += u32::from(is_new(point));
-            let (fault, uses) = (&planned.fault, planned.uses.load(Ordering::SeqCst));
-            let used_up = matches!(fault.times, Times::Count(limit) if uses >= limit);
-            if *points_seen >= fault.at.nth.unwrap_or(1) && !used_up {
+            let fault = &planned.fault;
+            if *points_seen >= fault.at.nth.unwrap_or(1) && !planned.is_used_up() {
                 planned.uses.fetch_add(1, Ordering::SeqCst);
                 let list = if fault.waits_for_event(point) { &mut self.waiting } else { &mut reserved };
                 list.push(Reservation { planned: planned.clone(), used: AtomicBool::new(false) });
@@ -126,7 +151,7 @@ impl Injector {
     }
 }
 
-/// How often an application polls depends on timing, so identical reads in a row are one point.
+/// How often an application polls depends on timing, and so does whether a hedged request arrives.
 fn is_new(point: &Point) -> bool {
     !point.has(Trait::Reread)
 }

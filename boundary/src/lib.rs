@@ -26,6 +26,6 @@ pub use message::{Frame, HttpReply, HttpRequest, ReplyError, to_json};
 pub use recorder::Recorder;
 pub use replies::Replies;
 pub use runtime::{Harness, InjectedWaits, Runtime};
-pub use service::{Backend, BackendError, EffectIndex, ServiceEndpoint, plain_error_reply};
+pub use service::{Backend, BackendError, EffectIndex, ServiceEndpoint, ServiceWrite, plain_error_reply};
 pub use state::State;
 pub use transport::{Ending, Framing, Listener, Peer, ReplyPart, TlsProxy, authority_certificate};

@@ -85,6 +85,8 @@ pub struct HttpReply {
     pub conversations: Vec<String>,
     /// For the history: the model's messages and calls' arguments in the body.
     pub texts: Vec<String>,
+    /// For the history: the body says that the request was not applied, whatever the status.
+    pub rejected: bool,
 }
 
 impl HttpReply {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use scenarios::fault::Fault;
-use scenarios::history::{Access, EntryKind, Request, Seq};
+use scenarios::history::{Access, Entry, EntryKind, Request, Seq, digest};
 use scenarios::point::Trait;
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -22,8 +22,8 @@ pub struct State {
     pub replies: Replies,
     /// For each reply that is still open. There is no peer if a fault will lose the reply.
     connections: HashMap<Seq, (UnboundedSender<ReplyPart>, Option<Peer>)>,
-    /// The service and the target of the latest request, if it was a read.
-    last_read: Option<(Option<String>, String)>,
+    /// The service, the target and the body's digest of the latest request, if it was a read.
+    last_read: Option<(Option<String>, String, String)>,
 }
 
 impl State {
@@ -35,6 +35,15 @@ impl State {
     pub fn heal(&mut self) {
         self.injector.clear();
         self.recorder.record(EntryKind::Healed);
+    }
+
+    /// Ends the faults that keep striking, and returns whether there was one.
+    pub fn end_outages(&mut self) -> bool {
+        let had_outage = self.injector.end_outages(self.recorder.entries());
+        if had_outage {
+            self.recorder.record(EntryKind::OutageEnded);
+        }
+        had_outage
     }
 
     /// The application's end of the connection on which `request` is being answered.
@@ -49,16 +58,21 @@ impl State {
         mut description: Description,
         connection: u64,
     ) -> Exchange {
-        let is_read = Access::of_http(request.method.as_str()) == Access::Read;
-        let read = is_read.then(|| (description.point.service.clone(), request.target.clone()));
+        let is_read = description.access.unwrap_or(Access::of_http(request.method.as_str())) == Access::Read;
+        let read = is_read
+            .then(|| (description.point.service.clone(), request.target.clone(), digest(&request.body)));
         description.point = description.point.with(Trait::Reread, is_read && read == self.last_read);
         self.last_read = read;
-        let (point, side) = (description.point.clone(), description.side);
-        let entry = match self.recorder.keeps_history() {
+        let side = description.side;
+        let mut entry = match self.recorder.keeps_history() {
             true => description.into_entry(&request, connection, &self.recorder),
             // Only the debug log sees it.
             false => Request { point: description.point, ..Request::default() },
         };
+        if is_hedge(&entry, self.recorder.entries()) {
+            entry.point = entry.point.with(Trait::Reread, true);
+        }
+        let point = entry.point.clone();
         let seq = self.recorder.record(EntryKind::Request(entry));
         let faults = if side { Vec::new() } else { self.injector.due_at(&point) };
         Exchange { seq, request, point, side, reply_lost: false, keeps: None, faults }
@@ -91,4 +105,32 @@ impl State {
         closed.sort_unstable();
         closed
     }
+}
+
+/// Whether `request` is a second copy of one that was sent at the same time, on another connection. The
+/// mock answers too fast for the two to overlap, so it is told from a retry by there being no cause for one.
+fn is_hedge(request: &Request, earlier: &[Entry]) -> bool {
+    /// How many other requests may get ahead of a copy.
+    const OVERTAKING: usize = 8;
+    let (point, to_service) = (&request.point, request.point.service.is_some());
+    let leaves_nothing =
+        !point.inputs.is_empty() && !point.has(Trait::Appends) && !point.has(Trait::Detached);
+    if request.side || !(leaves_nothing || (to_service && request.key.is_some())) {
+        return false;
+    }
+    let causes_a_repeat = |entry: &&Entry| match entry.what {
+        EntryKind::Fault { .. } | EntryKind::Attempt { .. } => true,
+        EntryKind::Call(_) => to_service,
+        _ => false,
+    };
+    let since = earlier.iter().rev().take_while(|entry| !causes_a_repeat(entry));
+    let requests = since.filter_map(|entry| match &entry.what {
+        EntryKind::Request(first) => Some(first),
+        _ => None,
+    });
+    requests.take(OVERTAKING).any(|first| {
+        first.is_same_as(request)
+            && first.key == request.key
+            && first.operation.connection != request.operation.connection
+    })
 }

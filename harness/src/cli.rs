@@ -242,6 +242,8 @@ pub enum Required {
     Recovered,
     /// No row of the responsibility worksheet may be unresolved
     Worksheet,
+    /// No run may meet a blind spot that is not accepted
+    Checked,
 }
 
 impl From<Required> for reports::Require {
@@ -249,6 +251,7 @@ impl From<Required> for reports::Require {
         match bar {
             Required::Recovered => Self::Recovered,
             Required::Worksheet => Self::Worksheet,
+            Required::Checked => Self::Checked,
         }
     }
 }

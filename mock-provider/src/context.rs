@@ -102,7 +102,7 @@ impl Context<'_> {
     /// Records the result of the call `id`, and returns what the model learns.
     /// `flagged` is set where the protocol itself says that the call failed.
     pub fn record_result(&mut self, id: &str, output: String, flagged: bool) -> ContextItem {
-        let failed = flagged || self.model.reports_failure(&output);
+        let failed = flagged || self.model.is_failure(id, &output);
         self.record(EntryKind::ToolResult(ToolResult { call: id.to_owned(), output, failed }));
         ContextItem::Result { id: id.to_owned(), failed }
     }

@@ -70,7 +70,8 @@ impl Mock {
             return Err(invalid("`tls` and `intercept` are for other processes; use `faultdrill serve`"));
         }
         let (tool_error, agent) = (config.app.tool_error, config.provider.agent.clone());
-        let script = Script { tasks: config.tasks, helpers: config.helpers, tool_error, agent };
+        let script =
+            Script { tasks: config.tasks, helpers: config.helpers, tool_error, agent, ..Script::default() };
         let runtime = Runtime::new(faults);
         let listener = ProviderServer::new(&runtime, script, rand::random()).listen(&config.provider, 0)?;
         Ok(Self { runtime, listener })

@@ -77,6 +77,9 @@ impl Provider {
     }
 
     pub(crate) fn describe(&mut self, request: &HttpRequest, state: &mut State) -> Description {
+        if !state.injector.is_empty() {
+            self.model.note_broken_calls(state.recorder.entries());
+        }
         let described = self.with_context(state, |protocols, context| {
             serving(request, protocols).find_map(|protocol| protocol.describe(request, context))
         });

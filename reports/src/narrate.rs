@@ -1,7 +1,7 @@
 //! History entries as sentences.
 
 use scenarios::claim::Evidence;
-use scenarios::history::{Delivery, EntryKind, History, Notice, Reply, Request, Seq, Via, Wait};
+use scenarios::history::{Delivery, EntryKind, History, Notice, Outcome, Reply, Request, Seq, Via, Wait};
 use scenarios::point::Role;
 use scenarios::values::is_id;
 
@@ -48,7 +48,9 @@ fn reply(request: &Request, reply: &Reply) -> String {
     match reply.status {
         None => format!("{route} to {target} gets no reply"),
         Some(status) if reply.cut => format!("{target} answers {status} to {route}, and the body breaks off"),
-        Some(status @ 400..) => format!("{target} answers {status} to {route}: {}", excerpt(&reply.body)),
+        Some(status) if status >= 400 || reply.outcome == Outcome::Rejected => {
+            format!("{target} answers {status} to {route}: {}", excerpt(&reply.body))
+        }
         Some(status) => format!("{target} answers {status} to {route}"),
     }
 }
@@ -163,14 +165,23 @@ pub fn narrate(history: &History, seq: Seq) -> String {
         }),
         EntryKind::Commit(commit) => about(commit.request, &|request| {
             format!(
-                "{} saves {} {}{}",
+                "{} saves {} {}{}{}",
                 target(request),
                 route(request),
                 excerpt(&request.body),
-                keyed(request)
+                keyed(request),
+                if commit.undoes {
+                    format!(", which undoes effect `{}`", commit.effect)
+                } else {
+                    String::new()
+                }
             )
         }),
         EntryKind::Count { effect, value } => format!("the `count` of effect `{effect}` reads {value}"),
+        EntryKind::Invariant { name, holds: true, .. } => format!("invariant `{name}` holds"),
+        EntryKind::Invariant { name, output, .. } => {
+            format!("invariant `{name}` is false ({})", excerpt(output))
+        }
         EntryKind::Artifact { name, delivery, .. } => match delivery {
             Delivery::Whole => format!("artifact `{name}` is in place"),
             Delivery::Different => format!("artifact `{name}` holds other bytes than were written"),
@@ -194,6 +205,9 @@ pub fn narrate(history: &History, seq: Seq) -> String {
             format!("faultdrill stops waiting for {}", awaited(*waiting_for))
         }
         EntryKind::Stopped => "the application has cleaned up and is stopped".to_owned(),
+        EntryKind::OutageEnded => {
+            "the request is still pending at its deadline, so the outage ends".to_owned()
+        }
         EntryKind::Healed => "the faults end".to_owned(),
         EntryKind::Settled => "the run has settled".to_owned(),
     }

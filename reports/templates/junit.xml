@@ -9,6 +9,9 @@
     {%- endif -%}
     </testcase>
   {%- endfor %}
+  {%- if loop.first && !blind_spots.is_empty() %}
+    <system-out>{{ blind_spots }}</system-out>
+  {%- endif %}
   </testsuite>
 {%- endfor %}
 </testsuites>

@@ -18,3 +18,8 @@ pub fn all() -> Vec<Scenario> {
     scenarios.sort_by(|a, b| a.name.cmp(&b.name));
     scenarios
 }
+
+/// Whether a built-in scenario has this name.
+pub fn has(name: &str) -> bool {
+    FILES.contains(format!("{name}.toml"))
+}

@@ -18,6 +18,8 @@ pub const FAULTS: usize = 100;
 
 /// A request, before and after it is decompressed, and the reply of a user's own service.
 pub const BODY: Size = Size::mib(64);
+/// The request bodies that are in memory at once, in all runs together.
+pub const BODIES: Size = Size::mib(256);
 /// As deep as `serde_json` reads.
 pub const BODY_DEPTH: usize = 127;
 /// A parsed value takes some 40 times the room of the shortest text for it.

@@ -32,6 +32,10 @@ impl Placeholders {
         self.0.get(name).map(String::as_str)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        self.0.values().map(String::as_str)
+    }
+
     /// Fills in one pass, so that braces inside a value stay text.
     pub fn fill(&self, text: &str) -> String {
         replace(text, |name, _| self.get(name).map(str::to_owned))

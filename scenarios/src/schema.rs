@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::config::{Action, ActionStep};
 use crate::fault::Times;
-use crate::values::{Day, OneOrMany, Pattern, Route, Span};
+use crate::values::{Day, OneOrMany, Pattern, Read, Route, Span};
 
 macro_rules! schemas {
     ($($name:ident($generator:pat) => $schema:tt)*) => {$(
@@ -33,6 +33,10 @@ schemas! {
     }
     Day(_) => { "description": "A date, such as 2031-01-31.", "type": "string", "format": "date" }
     Pattern(_) => { "description": "A regular expression. A placeholder stands for its value.", "type": "string" }
+    Read(_) => {
+        "description": "A route, perhaps with parameters after a ?, or the name of a JSON-RPC or GraphQL operation.",
+        "type": "string",
+    }
     Route(_) => {
         "description": "A method and a path, in which * stands for one segment.",
         "type": "string",

@@ -84,6 +84,19 @@ def post(url, body, styles=(), headers=()):
         return reply.status, reply.read()
 
 
+def send_at_once(url, count, size):
+    """Sends all but the last byte of each body before any is completed. Returns the last reply."""
+    head = f"POST {urlsplit(url).path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {size}\r\n\r\n"
+    peers, body = [connect(url) for _ in range(count)], bytes(size - 1)
+    for peer in peers:
+        peer.sendall(head.encode())
+        peer.sendall(body)
+    peers[-1].sendall(b" ")
+    reply = HTTPResponse(peers[-1])
+    reply.begin()
+    return reply.status, reply.read()
+
+
 def send_bulk(url, kind, size, styles):
     """Something beside the task, and the last reply to it."""
     aside = {"model": "gpt-5", "input": "Name this chat"}
@@ -93,6 +106,8 @@ def send_bulk(url, kind, size, styles):
         with connect(url) as last:
             last.sendall(b"GET /v1/responses/none HTTP/1.0\r\n\r\n")
             return len(held), last.recv(1000)
+    if kind == "bodies":
+        return send_at_once(url, size, 60 * MIB)
     if kind == "headers":
         return post(url, aside, styles, [(f"X-{number}", "1") for number in range(size)])
     if kind == "requests":

@@ -66,7 +66,8 @@ def test_a_bug_that_takes_two_faults_is_shrunk_to_them_and_saved_to_run_again(tm
 
 
 def test_the_careful_desk_survives_and_shards_together_make_the_same_schedules(tmp_path):
-    arguments = desk_config(), "--seed", 7, "--runs", 48
+    # A back-off as short as the provider's wait for an idle application would race the turn.
+    arguments = desk_config().replace('"__desk", ', '"__desk", "--backoff-ms=0", '), "--seed", 7, "--runs", 48
     whole = explore(tmp_path / "whole", *arguments)
     shards = [
         explore(tmp_path / str(part), *arguments, "--shard", f"{part}/2", "--jobs", 3) for part in (1, 2)

@@ -37,7 +37,8 @@ def test_resume_follows_a_kill(tmp_path):
     )
     assert result.verdicts() == {"recovered"}, result.stdout
     assert attempts(result, "baseline") == ["run"]
-    assert attempts(result, "crash-after-effect") == ["run", "resume"]
+    # The last is the built-in follow-up.
+    assert attempts(result, "crash-after-effect") == ["run", "resume", "run"]
 
 
 def test_a_kill_is_skipped_where_nothing_would_follow_it(tmp_path):
@@ -193,7 +194,8 @@ def test_no_child_outlives_its_run(tmp_path):
     config = plain_config("leaves_children", f"resume = {plain('resumes')}", CHILDREN=tmp_path / "children")
     assert drill_text(config, tmp_path, "crash-after-effect").code == 0
     children = (tmp_path / "children").read_text().split()
-    assert len(children) == 4
+    # Two each from the baseline, the killed attempt and the built-in follow-up.
+    assert len(children) == 6
     assert [pid for pid in children if is_running(pid)] == []
 
 

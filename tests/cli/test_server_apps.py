@@ -29,7 +29,9 @@ def test_a_killed_server_is_started_again_and_the_cookie_is_kept(tmp_path):
     drilled = drill_text(SERVER + STATE + 'ready = "/home"', tmp_path, "tool-handler-down")
 
     assert drilled.verdicts() == {"recovered"}, drilled.stdout
-    first, second = (entry["evidence"] for entry in entries(drilled, "tool-handler-down", "outcome"))
+    first, second, _follow_up = (
+        entry["evidence"] for entry in entries(drilled, "tool-handler-down", "outcome")
+    )
     assert first["interrupted"] == "cut"
     assert second["stdout"] == "It is, by definition."
 
@@ -63,7 +65,12 @@ def test_setup_and_cleanup_reach_the_server_and_resume_follows_a_kill(tmp_path):
     drilled = drill_text(config + 'resume = { path = "/chat?q={message}" }', tmp_path, "tool-handler-down")
 
     assert drilled.verdicts() == {"recovered"}, drilled.stdout
-    assert [entry["via"] for entry in entries(drilled, "tool-handler-down", "attempt")] == ["run", "resume"]
+    # The last is the built-in follow-up.
+    assert [entry["via"] for entry in entries(drilled, "tool-handler-down", "attempt")] == [
+        "run",
+        "resume",
+        "run",
+    ]
 
 
 def test_with_copy_no_run_writes_into_the_users_folder(tmp_path):

@@ -45,8 +45,8 @@ print(json.dumps([*facts, os.environ["OWN"] in sys.argv]))
 
     assert done.code == 0, done.stdout
     assert imports(tmp_path) == ["heavy"]
-    assert (len(set(pids)), len(set(requests)), len(set(chances))) == (4, 3, 4)
-    assert constants == [(1,) * 4, (True,) * 4, (True,) * 4]
+    assert (len(set(pids)), len(set(requests)), len(set(chances))) == (5, 4, 5)
+    assert constants == [(1,) * 5, (True,) * 5, (True,) * 5]
 
 
 def test_parts_of_a_library_that_the_baseline_imports_are_preloaded_for_the_rest(tmp_path):

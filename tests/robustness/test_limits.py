@@ -146,6 +146,7 @@ def excess(bulk, words, style="", slow=False):
         excess("kib=65536", "limit of 64 MiB once it is decompressed", "gzip"),
         excess("kib=200000", "limit of 64 MiB once it is decompressed", "zstd", slow=True),
         excess("depth=128", "deeper than faultdrill's limit of 127"),
+        excess("bodies=40", "limit of 256 MiB"),
         excess("values=1000000", "more values than faultdrill's limit of 1000000"),
         excess("headers=100", "URL or headers are over"),
         excess("connections=4097", "limit of 4096"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,9 @@ PATH = os.pathsep.join(
 
 
 def environment(**extra):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
+    # A failed baseline lists the credentials that were withheld, which differ between machines.
+    unwanted = re.compile("^GITHUB_|KEY|TOKEN|SECRET|PASS|CREDENTIAL|_CONNECTION_STRING")
+    inherited = {name: value for name, value in os.environ.items() if not unwanted.search(name.upper())}
     return {**inherited, "PATH": PATH, **extra}
 
 

@@ -18,7 +18,9 @@ slow = pytest.mark.slow
 COPIES = ("hosted", "invocations", "support", "approvals", "worker")
 # These guard against their rows' faults alone, so a sweep rightly finds more in them.
 SKETCHES = ("hooks", "steering", "team")
-APPS = {flaw.app.name: flaw.app for flaw in FLAWS if flaw.app.name not in COPIES + SKETCHES}
+# Its flaws show only under a fault that lasts, which a sweep does not make.
+SWEPT = [flaw for flaw in FLAWS if flaw.app.name != "styled"]
+APPS = {flaw.app.name: flaw.app for flaw in SWEPT if flaw.app.name not in COPIES + SKETCHES}
 CONFIGS = sorted(
     str(file.relative_to(ROOT)) for file in ROOT.glob("examples/**/*.toml") if "[app]" in file.read_text()
 )
@@ -62,7 +64,7 @@ def test_a_careful_application_of_the_matrix_is_cleared(app, swept):
 @slow
 @pytest.mark.parametrize("config", CAREFUL)
 def test_a_careful_example_is_cleared(config, tmp_path):
-    assert_cleared(drill(ROOT / config, tmp_path, command="sweep"))
+    assert_cleared(drill(ROOT / config, tmp_path, "--require", "checked", command="sweep"))
 
 
 def case(flaw):
@@ -73,7 +75,7 @@ def case(flaw):
 
 
 @slow
-@pytest.mark.parametrize("flaw", [case(flaw) for flaw in FLAWS if takes_one_fault(flaw)])
+@pytest.mark.parametrize("flaw", [case(flaw) for flaw in SWEPT if takes_one_fault(flaw)])
 def test_the_flaw_is_found(flaw, swept):
     def finding(without, part):
         runs = swept(flaw.app, without, "--shard", f"{part + 1}/{SHARDS}").runs()

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+pub use plan::admit;
+use plan::{Plan, Treatment};
 use scenarios::fault::Fault;
 use scenarios::history::{EntryKind, Outcome, Reply, Seq};
 use scenarios::point::Role;
@@ -18,8 +20,6 @@ use crate::message::{HttpReply, HttpRequest, ReplyError};
 use crate::recorder::Recorder;
 use crate::runtime::{HeldRequests, Runtime};
 use crate::transport::{Handler, Listener, Outgoing, Peer, ReplyPart, TlsProxy};
-pub use plan::admit;
-use plan::{Plan, Treatment};
 
 /// Serves `endpoint` on loopback until the listener is dropped. Port 0 is any free one.
 pub fn listen(
@@ -227,7 +227,13 @@ fn reply_entry(request: Seq, outgoing: &mut Outgoing, plan: &Plan, recorder: &Re
         status: Some(reply.status),
         cut,
         retry_after_ms: retry_after_ms(plan.cause.as_ref()),
-        outcome: Outcome::of_http(Some(reply.status), cut),
+        outcome: if reply.rejected && !cut {
+            Outcome::Rejected
+        } else {
+            Outcome::of_http(Some(reply.status), cut)
+        },
+        // Other refusals may pass: a conflict, a lock, a timeout, or something that is not there yet.
+        permanent: matches!(reply.status, 400..=403 | 405 | 410 | 413 | 415 | 422),
         unavailable: matches!(reply.status, 429 | 500..),
         conversations: std::mem::take(&mut reply.conversations),
         texts: std::mem::take(&mut reply.texts),

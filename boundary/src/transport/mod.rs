@@ -1,5 +1,6 @@
 //! Sockets, TLS, HTTP and stream framing, and the faults that are made of bytes.
 
+mod body_budget;
 mod connection;
 mod framing;
 mod handler;

@@ -6,11 +6,12 @@ use bytes::Bytes;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http::header::{CONTENT_ENCODING, EXPECT};
 use http::{HeaderMap, Request};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use hyper::body::Body;
 use scenarios::history::{EntryKind, Wait};
-use scenarios::limits::{BODY, BODY_DEPTH, BODY_VALUES};
+use scenarios::limits::{BODIES, BODY, BODY_DEPTH, BODY_VALUES};
 
+use super::body_budget::{CountedBody, OverBudget};
 use super::{Handler, Outgoing};
 use crate::message::{HttpReply, HttpRequest, ReplyError};
 use crate::timing::REQUEST_DRAIN_TIMEOUT;
@@ -23,24 +24,24 @@ pub(super) async fn read(
     let (head, mut body) = request.into_parts();
     let path = head.uri.path();
     let refuse = |reply| Box::new(Outgoing::Whole(reply));
-    let is_announced_too_large = body.size_hint().lower() > BODY.bytes() as u64;
-    let sent = match is_announced_too_large {
-        // Reading would send `100 Continue`, and so ask for the body.
-        true if head.headers.contains_key(EXPECT) => return Err(refuse(too_large(handler, path, ""))),
-        true => None,
-        false => match Limited::new(&mut body, BODY.bytes()).collect().await {
-            Ok(whole) => Some(whole.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => None,
-            Err(_) => return Err(Box::new(Outgoing::Close)),
-        },
+    let refusal = |why| match why {
+        Unread::TooLarge => Outgoing::Whole(too_large(handler, path, "")),
+        Unread::OverBudget => Outgoing::Whole(over_budget(handler, path)),
+        Unread::Broken => Outgoing::Close,
     };
-    let Some(sent) = sent else {
-        let reply = too_large(handler, path, "");
-        let drain = async { while let Some(Ok(_)) = body.frame().await {} };
-        if tokio::time::timeout(REQUEST_DRAIN_TIMEOUT, drain).await.is_err() {
-            handler.record(EntryKind::GaveUp { waiting_for: Wait::RequestBody });
+    // Reading would send `100 Continue`, and so ask for the body.
+    if body.size_hint().lower() > BODY.bytes() as u64 && head.headers.contains_key(EXPECT) {
+        return Err(Box::new(refusal(Unread::TooLarge)));
+    }
+    let sent = match read_body(&mut body).await.map_err(|why| Box::new(refusal(why))) {
+        Ok(sent) => sent,
+        Err(refusal) => {
+            let drain = async { while let Some(Ok(_)) = body.frame().await {} };
+            if tokio::time::timeout(REQUEST_DRAIN_TIMEOUT, drain).await.is_err() {
+                handler.record(EntryKind::GaveUp { waiting_for: Wait::RequestBody });
+            }
+            return Err(refusal);
         }
-        return Err(refuse(reply));
     };
     let plain = decompress(&sent, &head.headers, path, handler).map_err(|reply| refuse(*reply))?;
     if let Some(excess) = excess_of_json(&plain) {
@@ -50,6 +51,41 @@ pub(super) async fn read(
     let mut request = HttpRequest::new(head.method, target, head.headers, plain);
     request.body_as_sent = sent;
     Ok(request)
+}
+
+enum Unread {
+    TooLarge,
+    OverBudget,
+    Broken,
+}
+
+impl From<OverBudget> for Unread {
+    fn from(_: OverBudget) -> Self {
+        Self::OverBudget
+    }
+}
+
+async fn read_body(body: &mut hyper::body::Incoming) -> Result<Bytes, Unread> {
+    let (announced, mut whole) = (body.size_hint().lower(), CountedBody::default());
+    if announced > BODY.bytes() as u64 {
+        return Err(Unread::TooLarge);
+    }
+    whole.reserve(announced as usize)?;
+    while let Some(frame) = body.frame().await {
+        let Ok(data) = frame.map_err(|_| Unread::Broken)?.into_data() else { continue };
+        if whole.len() + data.len() > BODY.bytes() {
+            return Err(Unread::TooLarge);
+        }
+        whole.push(&data)?;
+    }
+    Ok(whole.into_bytes())
+}
+
+fn over_budget(handler: &impl Handler, path: &str) -> HttpReply {
+    let text = format!(
+        "the request bodies that are sent at once are over faultdrill's limit of {BODIES}; send fewer at a time, or lower --jobs"
+    );
+    handler.refuse_over_limit(path, 413, text)
 }
 
 fn too_large(handler: &impl Handler, path: &str, when: &str) -> HttpReply {
@@ -93,7 +129,9 @@ fn decompress(
         Ok(plain) if plain.len() > BODY.bytes() => {
             Err(Box::new(too_large(handler, path, " once it is decompressed")))
         }
-        Ok(plain) => Ok(plain.into()),
+        Ok(plain) => CountedBody::of(plain)
+            .map(CountedBody::into_bytes)
+            .map_err(|_| Box::new(over_budget(handler, path))),
         Err(error) => {
             let text =
                 format!("a request's body is not the {coding} that its Content-Encoding says: {error}");

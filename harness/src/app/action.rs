@@ -7,7 +7,6 @@ use scenarios::claim::{Evidence, Interruption};
 use scenarios::config::{Action, ActionStep, App};
 use scenarios::placeholders::Placeholders;
 use scenarios::secrets::Secrets;
-
 use tokio_util::sync::CancellationToken;
 
 use super::cookies::Cookies;
@@ -15,7 +14,6 @@ use super::environment;
 use super::request::{self, RequestError};
 use super::wait::Deadline;
 use super::warm::Warm;
-
 use crate::process::fork::Program;
 use crate::process::{ProcessSet, SpawnError};
 
@@ -56,6 +54,15 @@ impl Driver<'_> {
     ) -> Result<Evidence, ActionError> {
         let mut evidence = Evidence::default();
         for operation in &action.0 {
+            if let Some(name) = unfilled(self.app, action, operation, values) {
+                return Ok(Evidence { unfilled: Some(name.clone()), ..evidence });
+            }
+            // A step that sends what it captures itself, such as a session's id, begins with none.
+            let known = operation
+                .capture
+                .keys()
+                .fold(Placeholders::default(), |empty, name| empty.with(name, ""))
+                .and(values);
             evidence = match operation.http() {
                 Some(http) => {
                     let on_body = |so_far: &str| {
@@ -66,15 +73,16 @@ impl Driver<'_> {
                     };
                     request::send(
                         &http,
-                        (values, self.cookies, &self.secrets),
+                        (&known, self.cookies, &self.secrets),
                         on_body,
                         self.interruption(deadline),
                     )
                     .await?
                 }
-                None => self.command(operation, values, deadline).await?,
+                None => self.command(operation, &known, deadline).await?,
             };
             for (name, value) in captures(operation, values, &evidence.outputs()) {
+                self.secrets.learn_capture(self.app, name, &value);
                 (self.on_capture)(name, &value);
                 values.set(name, value);
             }
@@ -137,6 +145,17 @@ impl Driver<'_> {
             ..Evidence::default()
         })
     }
+}
+
+/// A placeholder that `step` of `action` would send, and that nothing has captured.
+pub fn unfilled<'a>(
+    app: &'a App,
+    action: &'a Action,
+    step: &ActionStep,
+    values: &Placeholders,
+) -> Option<&'a String> {
+    let mut captured = app.captured_names().chain(action.0.iter().flat_map(|step| step.capture.keys()));
+    captured.find(|name| values.get(name).is_none() && !step.capture.contains_key(*name) && step.sends(name))
 }
 
 /// The placeholders that `operation` makes from these outputs.

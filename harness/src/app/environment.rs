@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use mock_provider::{AppSetup, Precedence};
 use scenarios::config::App;
 use scenarios::placeholders::Placeholders;
+use scenarios::secrets::is_credential;
 
 use super::trust;
 use crate::process::environment::{Environment, value_of};
@@ -13,9 +14,6 @@ const DUMMY_WEBHOOK_SECRET: &str = "whsec_ZmF1bHRkcmlsbC1kdW1teS13ZWJob29rLXNlY3
 
 /// With it, LangChain would send requests past the mock.
 const LANGSMITH_GATEWAY: &str = "LANGSMITH_GATEWAY";
-const CREDENTIAL_ENDINGS: [&str; 9] =
-    ["KEY", "KEYS", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS"];
-
 const SETTINGS: [(&str, &str); 6] = [
     ("LANGSMITH_TRACING", "false"),
     ("LANGCHAIN_TRACING_V2", "false"),
@@ -27,23 +25,37 @@ const SETTINGS: [(&str, &str); 6] = [
     ("NO_COLOR", "1"),
 ];
 
-fn is_withheld(name: &str) -> bool {
+/// Whether the variable would send requests past the mock.
+fn redirects(name: &str) -> bool {
     let name = name.to_uppercase();
     mock_provider::withheld_variables().chain([LANGSMITH_GATEWAY]).any(|withheld| withheld == name)
         || name.ends_with("_PROXY")
-        || name.ends_with("_CONNECTION_STRING")
-        || name.split('_').any(|word| CREDENTIAL_ENDINGS.iter().any(|ending| word.ends_with(ending)))
+}
+
+/// The inherited variables that the application does not get because of their names, in order.
+pub fn withheld_credentials(app: &App, values: &Placeholders) -> Vec<String> {
+    let given = for_child(app, &app.env, values);
+    let names = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned());
+    let mut withheld: Vec<String> =
+        names.filter(|name| is_credential(name) && value_of(&given, name).is_none()).collect();
+    withheld.sort();
+    withheld
 }
 
 /// Our own variables without the withheld ones, then our settings, then the config's `extra`. Later entries
 /// win.
 pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placeholders) -> Environment {
-    let passes = |name: &str| app.pass_env.iter().any(|passed| passed == name) || !is_withheld(name);
+    let passes = |name: &str| {
+        app.pass_env.iter().any(|passed| passed == name) || !(redirects(name) || is_credential(name))
+    };
     let mut environment: Environment =
         std::env::vars_os().filter(|(name, _)| passes(&name.to_string_lossy())).collect();
     environment.extend(SETTINGS.map(|(name, value)| (name.into(), value.into())));
     environment.extend(of_vendors(app, values));
     environment.extend(trust::variables(values).into_iter().map(|(name, value)| (name.into(), value.into())));
+    // What has not been captured yet is empty, and never its own spelling.
+    let values =
+        app.captured_names().fold(Placeholders::default(), |empty, name| empty.with(name, "")).and(values);
     environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
     if let Some(stand_ins) = super::executor::install() {
         let mut path = stand_ins.as_os_str().to_owned();

@@ -11,7 +11,7 @@ pub mod trust;
 mod wait;
 pub mod warm;
 
-pub use action::{ActionError, Driver};
+pub use action::{ActionError, Driver, unfilled};
 pub use cookies::Cookies;
 pub use port::{ListenError, free_port, wait_until_listening};
 pub use request::url_of;

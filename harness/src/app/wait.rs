@@ -29,6 +29,8 @@ pub struct Deadline {
     length: Duration,
     runtime: Runtime,
     injected: fn(&InjectedWaits) -> Duration,
+    /// The time that the processes had waited for a core before it began, where that does not extend it.
+    earlier_cpu_wait: Duration,
     /// The injected waits and lag that had accumulated before it began.
     our_delay_at_start: Duration,
 }
@@ -39,8 +41,11 @@ impl Deadline {
     }
 
     /// The limit of an open injected wait, which that wait must not extend.
-    pub fn of_injected_wait(length: Duration, runtime: &Runtime) -> Self {
-        Self::leaving_out(InjectedWaits::closed, length, runtime)
+    pub fn of_injected_wait(length: Duration, runtime: &Runtime, process_sets: &[&ProcessSet]) -> Self {
+        Self {
+            earlier_cpu_wait: cpu_wait(process_sets),
+            ..Self::leaving_out(InjectedWaits::closed, length, runtime)
+        }
     }
 
     fn leaving_out(injected: fn(&InjectedWaits) -> Duration, length: Duration, runtime: &Runtime) -> Self {
@@ -49,6 +54,7 @@ impl Deadline {
             length,
             runtime: runtime.clone(),
             injected,
+            earlier_cpu_wait: Duration::ZERO,
             our_delay_at_start: injected(runtime.injected_waits()) + lag::total(),
         }
     }
@@ -60,7 +66,7 @@ impl Deadline {
             tokio::time::sleep_until(end).await;
             lag::catch_up().await;
             // Cap the CPU-wait allowance, or a busy loop would never time out.
-            let cpu_wait = process_sets.iter().map(|set| set.cpu_wait()).max().unwrap_or_default();
+            let cpu_wait = cpu_wait(process_sets).saturating_sub(self.earlier_cpu_wait);
             let excused = (self.injected)(self.runtime.injected_waits()) + lag::total()
                 - self.our_delay_at_start
                 + cpu_wait.min(self.length * MAX_CPU_WAIT_FACTOR);
@@ -70,4 +76,8 @@ impl Deadline {
             }
         }
     }
+}
+
+fn cpu_wait(process_sets: &[&ProcessSet]) -> Duration {
+    process_sets.iter().map(|set| set.cpu_wait()).max().unwrap_or_default()
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result};
 use reports::RunReport;
 use scenarios::history::History;
+use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -19,9 +20,13 @@ use crate::output::folder::OutFolder;
 use crate::plan::PlannedRun;
 use crate::process::signals::interruption;
 use crate::project::Subject;
+use crate::run::ControlRuns;
 
 pub struct Pool {
     admission: Admission,
+    /// Each run holds it for reading, and one that is to be made alone for writing.
+    alone: RwLock<()>,
+    controls: Arc<ControlRuns>,
     seed: u64,
     out: Arc<OutFolder>,
     pub reports: ReportSpool,
@@ -35,6 +40,8 @@ impl Pool {
         let (admission, progress) = (Admission::new(jobs), ProgressDisplay::new());
         Ok(Self {
             admission,
+            alone: RwLock::new(()),
+            controls: Arc::default(),
             seed,
             reports: ReportSpool::new(out.path()).with_context(|| cannot_write(&out))?,
             out,
@@ -72,11 +79,27 @@ impl Pool {
 
     /// Makes a run without saving it. None if it was interrupted.
     pub async fn attempt(&self, planned: &PlannedRun) -> Result<Option<History>> {
-        let admitted = async { if planned.skipped.is_none() { self.admission.admit().await } else { None } };
-        let Some(_permit) = self.interrupted.run_until_cancelled(admitted).await else { return Ok(None) };
+        let admitted = async {
+            let shared = self.alone.read().await;
+            (shared, if planned.skipped.is_none() { self.admission.admit().await } else { None })
+        };
+        let Some(admitted) = self.interrupted.run_until_cancelled(admitted).await else { return Ok(None) };
+        let history = self.run(planned).await?;
+        drop(admitted);
+        // Under load, an application may take another path and miss the fault's point.
+        if planned.observer.is_some() || !history.as_ref().is_some_and(reports::missed_its_point) {
+            return Ok(history);
+        }
+        let Some(_alone) = self.interrupted.run_until_cancelled(self.alone.write()).await else {
+            return Ok(None);
+        };
+        self.run(planned).await
+    }
+
+    async fn run(&self, planned: &PlannedRun) -> Result<Option<History>> {
         let span = tracing::info_span!("run", dir = planned.dir());
         let mut task = AbortOnDropHandle::new(tokio::spawn(
-            run_warm_or_cold(planned.clone(), self.seed).instrument(span),
+            run_with_controls(planned.clone(), self.seed, self.controls.clone()).instrument(span),
         ));
         let history = self.interrupted.run_until_cancelled(&mut task).await;
         if history.is_none() {
@@ -106,11 +129,12 @@ fn cannot_write(out: &OutFolder) -> String {
     format!("cannot write to {}", out.path().display())
 }
 
-async fn run_warm_or_cold(planned: PlannedRun, seed: u64) -> History {
+async fn run_with_controls(planned: PlannedRun, seed: u64, controls: Arc<ControlRuns>) -> History {
     let was_warm = warm::is_on();
-    let history = crate::run::run(&planned, seed).await;
-    match was_warm && !warm::is_on() {
-        true => crate::run::run(&planned, seed).await,
-        false => history,
+    let mut history = crate::run::run(&planned, seed).await;
+    if was_warm && !warm::is_on() {
+        history = crate::run::run(&planned, seed).await;
     }
+    controls.complete(&mut history, &planned, seed).await;
+    history
 }

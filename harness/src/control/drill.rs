@@ -67,6 +67,7 @@ impl ControlledDrill {
         let task = project.config.tasks[&header.task].filled(&values);
         let (values, message) = (values.with("message", &task.message), task.message.clone());
         header.script = script::for_tasks([(header.task.clone(), task)].into(), &project.config, &values);
+        header.script.json_tools = header.baseline.as_ref().map(script::json_tools).unwrap_or_default();
         provider.set_script(header.script.clone());
         runtime.mark(Role::Start).await;
         let (request, case, user, task) = (id.clone(), id.clone(), "user".to_owned(), header.task.clone());
@@ -147,9 +148,10 @@ impl ControlledDrill {
         };
         if history.header.baseline.is_none() && !history.header.faults.is_empty() {
             // With no baseline, the only known keys are those that this run's own writes show.
-            let (visible_keys, shows_answer) =
-                (reports::baseline_facts(&history).visible_keys, self.claims.lock().has_output);
-            history.header.baseline = Some(Baseline { visible_keys, shows_answer, ..Baseline::default() });
+            let (Baseline { visible_keys, writes, .. }, shows_answer) =
+                (reports::baseline_facts(&history), self.claims.lock().has_output);
+            history.header.baseline =
+                Some(Baseline { visible_keys, writes, shows_answer, ..Baseline::default() });
         }
         self.runtime.secrets().masked(history)
     }

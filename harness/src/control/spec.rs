@@ -37,6 +37,9 @@ impl DrillSpec {
         let project = Arc::new(Project { config, folder: project.folder.clone(), file: None });
         let wanted: Vec<String> = self.task.or(scenario.task.clone()).into_iter().collect();
         let task = project.tasks(&wanted)?.into_iter().next().unwrap_or_default();
+        if !project.config.invariants.is_empty() {
+            bail!("`serve` checks no [invariants]; use a config without them, and assert them in your test");
+        }
         let has_count = |task: &Task| task.effects.values().any(|effect| effect.count.is_some());
         if project.config.tasks.get(&task).is_none_or(has_count) {
             bail!("`serve` runs no `count`; watch the effect on a `service`, or count it in your test");

@@ -57,7 +57,9 @@ impl Draft {
                     };
                     let Some(call) = open.iter().max_by_key(|call| shown(&call.args).len()) else { continue };
                     let keys = Some(shown(&call.args)).filter(|keys| !keys.is_empty());
-                    let effect = json!({"tool": call.tool, "service": service, "route": request.operation.name, "key": keys});
+                    let operation = &request.operation;
+                    let name = operation.calls.first().map(|call| &call.name);
+                    let effect = json!({"tool": call.tool, "service": service, "route": operation.route(), "operation": name, "key": keys});
                     self.effects.entry(&call.tool).or_insert(effect);
                 }
                 _ => {}
@@ -85,6 +87,10 @@ impl Draft {
             lines.extend(
                 side.answer.as_ref().map(|answer| format!("model = [{{ say = {} }}]", string(answer))),
             );
+        }
+        if self.invocation.is_some() {
+            lines.push("\n# A blind spot, which could hide a violation, keeps the gate from passing until it is settled.".to_owned());
+            lines.push("[gate]\nrequire = [\"checked\"]".to_owned());
         }
         lines.join("\n") + "\n"
     }

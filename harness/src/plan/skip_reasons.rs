@@ -3,7 +3,7 @@
 use boundary::points_of;
 use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::{EntryKind, History};
-use scenarios::point::{At, Role};
+use scenarios::point::{At, Point, Role};
 
 use crate::project::Subject;
 
@@ -72,6 +72,19 @@ pub fn no_point(faults: &[Fault], baseline: &History) -> String {
                 .to_owned()
         }
         Some(role) if only_role => role.absence().to_owned(),
-        _ => format!("the baseline has no point {at}"),
+        _ => match nearest(at, baseline) {
+            Some(point) => format!("the baseline has no point {at}; the nearest is {point}"),
+            None => format!("the baseline has no point {at}"),
+        },
     }
+}
+
+/// The baseline's point whose name is most like the route, event or webhook in `at`.
+fn nearest<'a>(at: &At, baseline: &'a History) -> Option<&'a Point> {
+    let wanted = at.route.as_ref().map(ToString::to_string).or(at.event.clone()).or(at.webhook.clone())?;
+    let likeness = |point: &&Point| {
+        let of = |name: &str| strsim::normalized_damerau_levenshtein(&wanted, name);
+        of(&point.name).max(of(point.short_name()))
+    };
+    baseline.points().reduce(|best, point| if likeness(&point) > likeness(&best) { point } else { best })
 }

@@ -4,23 +4,26 @@ use std::sync::Arc;
 
 use boundary::{Listener, Runtime, State};
 use mock_provider::ProviderServer;
+use scenarios::config::Action;
 use scenarios::fault::Fault;
-use scenarios::history::{EntryKind, Purpose};
+use scenarios::history::{EntryKind, Notice, Purpose};
 use scenarios::point::Role;
 use scenarios::script::Script;
 
 use super::application::Application;
 use super::error::RunError;
 use super::harness::RunHarness;
+use super::late_work;
 use super::probes::Probes;
-use super::script::RunScript;
+use super::script::{RunScript, has_built_in_follow_up, purpose_of, task_sent};
 use super::support::SupportActions;
 use super::user::User;
 use super::user_driver::UserDriver;
 use super::user_faults::UserFaults;
+use super::user_request::UserRequest;
 use super::workspace::Workspace;
 use crate::app::{free_port, trust};
-use crate::project::Subject;
+use crate::plan::PlannedRun;
 use crate::services::Services;
 
 /// Each part uses only those listed after it.
@@ -39,13 +42,8 @@ pub struct RunContext {
 
 impl RunContext {
     /// `seed` fixes the provider's ids.
-    pub async fn build(
-        subject: &Subject,
-        faults: &[Fault],
-        seed: u64,
-        runtime: &Runtime,
-    ) -> Result<Self, RunError> {
-        let (project, config) = (subject.project.clone(), &subject.project.config);
+    pub async fn build(planned: &PlannedRun, seed: u64, runtime: &Runtime) -> Result<Self, RunError> {
+        let (project, config) = (planned.subject.project.clone(), &planned.subject.project.config);
         let workspace = Workspace::create(&project)?;
         let provider = ProviderServer::new(runtime, Script::default(), seed);
         let listener = provider.listen(&config.provider, 0).map_err(RunError::Port)?;
@@ -58,7 +56,7 @@ impl RunContext {
         let users = User::all(config);
         let of_first_user = shared.clone().and(&users[0].values());
         let services = Arc::new(Services::start(config, &workspace.folder, &of_first_user, &provider).await?);
-        let script = Arc::new(RunScript::new(config, &subject.task, faults, services.for_app(shared), users));
+        let script = Arc::new(RunScript::new(planned, services.for_app(shared), users));
         provider.set_script(script.model.clone());
         runtime.with(|state| {
             (state.injector.paused, state.injector.app_running) = (true, config.app.start.is_some())
@@ -104,7 +102,8 @@ impl RunContext {
         let Self { runtime, users, probes, application, .. } = self;
         self.set_up().await?;
         probes.count_effects().await?;
-        let (name, task) = self.script.model.tasks.first().ok_or(RunError::NoTask)?;
+        probes.check_invariants(application.config()).await?;
+        let name = self.task()?;
         let before = application.config().before(name);
         for (position, earlier) in before.iter().enumerate() {
             users.ask(earlier, Purpose::Task, position > 0).await?;
@@ -117,14 +116,55 @@ impl RunContext {
         runtime.wait_until_quiet().await;
         runtime.mark(Role::Done).await;
         runtime.with(State::heal);
-        if task.follow_up.is_some() && answered {
+        if application.config().tasks[name].follow_up.is_some() && answered {
             users.ask(name, Purpose::FollowUp, true).await?;
         }
         application.wait_for_restarts().await;
+        if answered {
+            late_work::watch(application, &self.script.model, runtime).await;
+        }
         runtime.settle().await;
         probes.record_all().await?;
+        probes.check_invariants(application.config()).await?;
+        probes.note_unread();
         runtime.record(EntryKind::Settled);
         Ok(())
+    }
+
+    /// Sends the built-in follow-up, if the task has it. It comes after all that the other checks read.
+    pub async fn follow_up_after_kill(&self) -> Result<(), RunError> {
+        let (name, config) = (self.task()?, self.application.config());
+        if self.script.model.tasks[name].follow_up.is_none() || !has_built_in_follow_up(config, name) {
+            return Ok(());
+        }
+        let was_heard = || {
+            let is_heard = |what: &EntryKind| matches!(what, EntryKind::Prompt { heard, .. } if heard.iter().any(|said| said.purpose == Purpose::FollowUp));
+            self.runtime.with(|state| state.recorder.entries().iter().any(|entry| is_heard(&entry.what)))
+        };
+        let answered = self.users.ask(name, Purpose::FollowUp, true).await?;
+        self.runtime.settle().await;
+        // The killed process may have held a lock that has yet to expire.
+        if answered && !was_heard() {
+            tokio::time::sleep(config.app.settle()).await;
+            self.users.ask(name, Purpose::FollowUp, true).await?;
+            self.runtime.settle().await;
+        }
+        Ok(())
+    }
+
+    /// Sends only the message of the `send` fault `fault`, in a case of its sender's own.
+    pub async fn play_alone(&self, fault: &Fault) -> Result<(), RunError> {
+        self.set_up().await?;
+        let (users, config) = (&self.script.users, self.application.config());
+        let task = task_sent(fault, self.task()?, config, users);
+        let request = self.users.new_request(User::sender(users, fault), task, purpose_of(fault, task), None);
+        self.users.send(&UserRequest { injected: true, ..request }).await?;
+        self.runtime.settle().await;
+        Ok(())
+    }
+
+    fn task(&self) -> Result<&String, RunError> {
+        self.script.model.tasks.keys().next().ok_or(RunError::NoTask)
     }
 
     /// `setup` runs before the server starts, unless it is a request to the server.
@@ -135,6 +175,16 @@ impl RunContext {
         self.application.ensure_server().await
     }
 
+    async fn clean_up(&self, cleanup: &Action) -> Result<(), RunError> {
+        let evidence = self.support.attempt("`cleanup`", cleanup, 0).await?;
+        if evidence.unfilled.is_none() {
+            return SupportActions::require_success("`cleanup`", evidence).map(drop);
+        }
+        let text = format!("`cleanup` {}, which no `capture` had found in the output", evidence.ending());
+        self.runtime.record(EntryKind::Notice { about: Notice::Mishap, text });
+        Ok(())
+    }
+
     /// Stops every child. `cleanup` runs after the server stops, unless it is a request to the server.
     pub async fn tear_down(&self) -> Result<(), RunError> {
         let Self { runtime, application, .. } = self;
@@ -143,7 +193,7 @@ impl RunContext {
             application.server.terminate(runtime).await;
         }
         let cleaned = match cleanup {
-            Some(cleanup) => self.support.perform("`cleanup`", cleanup, 0).await.map(drop),
+            Some(cleanup) => self.clean_up(cleanup).await,
             None => Ok(()),
         };
         application.server.terminate(runtime).await;

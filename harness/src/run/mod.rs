@@ -4,8 +4,10 @@ mod application;
 mod callouts;
 mod clean_up;
 mod context;
+mod controls;
 mod error;
 mod harness;
+mod late_work;
 pub mod probes;
 mod provenance;
 pub mod script;
@@ -18,25 +20,56 @@ mod user_request;
 mod workspace;
 
 use boundary::Runtime;
-use scenarios::history::{Header, History};
+use context::RunContext;
+pub use controls::ControlRuns;
+pub use error::RunError;
+use error::record_failure;
+use scenarios::claim::Interruption;
+use scenarios::fault::{Fault, Kind};
+use scenarios::history::{Control, EntryKind, Header, History, Notice};
 use scenarios::script::Script;
 
+use crate::app::environment;
 use crate::plan::PlannedRun;
 use crate::process::limits::DescriptorWatch;
 use crate::process::scratch;
-use context::RunContext;
-pub use error::RunError;
-use error::record_failure;
 
 /// Makes the run. Whatever goes wrong in it is in the history, never an error.
 pub async fn run(planned: &PlannedRun, seed: u64) -> History {
-    run_with(planned, seed, RunContext::play).await
+    let play = async |context: &RunContext, header: &Header, runtime: &Runtime| {
+        if planned.baseline.is_none() {
+            note_withheld(context, runtime);
+        }
+        context.play().await?;
+        clean_up::wait(&context.application, header, runtime).await;
+        let is_kill = |what: &EntryKind| matches!(what, EntryKind::Fault { kind: Kind::KillApp, .. });
+        let has_hung = |what: &EntryKind| matches!(what, EntryKind::Outcome { evidence, .. } if evidence.interrupted == Some(Interruption::TimedOut));
+        let any = |test: &dyn Fn(&EntryKind) -> bool| {
+            runtime.with(|state| state.recorder.entries().iter().any(|entry| test(&entry.what)))
+        };
+        if any(&is_kill) && !any(&has_hung) { context.follow_up_after_kill().await } else { Ok(()) }
+    };
+    run_with(planned, seed, planned.scenario.faults.clone(), play).await
 }
 
+/// If the baseline fails, a variable that the application did not get may be the cause.
+fn note_withheld(context: &RunContext, runtime: &Runtime) {
+    let names = environment::withheld_credentials(context.application.settings(), &context.script.values());
+    if !names.is_empty() {
+        let text = format!(
+            "these variables are named like credentials, and were withheld from the application: {}; list any that it needs under [app] `pass_env`",
+            names.join(", ")
+        );
+        runtime.record(EntryKind::Notice { about: Notice::Withheld, text });
+    }
+}
+
+/// `faults` are those in force, which in a control run are not those of `planned`.
 async fn run_with(
     planned: &PlannedRun,
     seed: u64,
-    play: impl AsyncFnOnce(&RunContext) -> Result<(), RunError>,
+    faults: Vec<Fault>,
+    play: impl AsyncFnOnce(&RunContext, &Header, &Runtime) -> Result<(), RunError>,
 ) -> History {
     let config = &planned.subject.project.config;
     let mut header = header(planned, seed);
@@ -44,13 +77,11 @@ async fn run_with(
     if header.skipped.is_some() {
         return secrets.masked(History { header, entries: Vec::new() });
     }
-    let runtime = Runtime::new(header.faults.clone());
+    let runtime = Runtime::new(faults);
     runtime.collect_secrets(&secrets);
     let descriptors = DescriptorWatch::start();
     let attempt = async {
-        let context =
-            RunContext::build(&planned.subject, &header.faults, provider_seed(planned, seed), &runtime)
-                .await?;
+        let context = RunContext::build(planned, provider_seed(planned, seed), &runtime).await?;
         header.script = context.script.model.clone();
         secrets::learn(&secrets, config, &context.script.values());
         if let Some(observer) = planned.observer.clone() {
@@ -61,10 +92,7 @@ async fn run_with(
                 .for_each(|processes| processes.set_observer(observer.clone()));
             observer.follow(&header, &runtime);
         }
-        let played = play(&context).await;
-        if played.is_ok() {
-            clean_up::wait(&context.application, &header, &runtime).await;
-        }
+        let played = play(&context, &header, &runtime).await;
         let torn_down = context.tear_down().await;
         // These errors come first: an application that could not save its state is not to blame for the rest.
         descriptors.check()?;
@@ -88,6 +116,7 @@ pub fn header(planned: &PlannedRun, seed: u64) -> Header {
         config: planned.subject.project.config.clone(),
         script: Script::default(),
         baseline: planned.baseline.as_deref().cloned(),
+        control: Control::default(),
         aimed: planned.aimed.clone(),
         skipped: planned.skipped.clone(),
         origin: planned.origin.clone(),
@@ -130,7 +159,7 @@ mod tests {
     #[tokio::test(flavor = "multi_thread")]
     async fn a_panic_makes_its_run_inconclusive_and_no_other() {
         let planned = baseline();
-        let panics = run_with(&planned, 1, async |_| panic!("on purpose"));
+        let panics = run_with(&planned, 1, Vec::new(), async |_, _, _| panic!("on purpose"));
         let (broken, other) = tokio::join!(panics, run(&planned, 1));
         guardian::shut_down();
         scratch::remove(&scratch::of(*mark::COMMAND));

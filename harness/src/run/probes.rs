@@ -1,13 +1,15 @@
-//! Reads the state that passes through none of our sockets: `count` probes and artifact files.
+//! Reads the state that passes through none of our sockets: `count` probes, invariants and artifact files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use boundary::Runtime;
+use parking_lot::Mutex;
 use scenarios::claim::Evidence;
-use scenarios::history::{Delivery, EntryKind};
+use scenarios::config::Config;
+use scenarios::history::{Delivery, EntryKind, Notice};
 use scenarios::script::Script;
 use serde_json::Value;
 
@@ -56,6 +58,8 @@ pub(super) struct Probes {
     /// Where an artifact's relative path starts.
     folder: PathBuf,
     stale_files: StaleFiles,
+    /// The probes whose latest reading was not taken, each with the placeholder that it lacked.
+    unread: Mutex<BTreeMap<String, String>>,
 }
 
 impl Probes {
@@ -66,7 +70,7 @@ impl Probes {
         folder: &Path,
     ) -> Self {
         let stale_files = StaleFiles::find(&script.model, folder);
-        Self { runtime, script, actions, folder: folder.to_owned(), stale_files }
+        Self { runtime, script, actions, folder: folder.to_owned(), stale_files, unread: Mutex::default() }
     }
 
     /// Records the state of every artifact and the count of every effect.
@@ -88,14 +92,55 @@ impl Probes {
         self.count_effects().await
     }
 
+    pub async fn check_invariants(&self, config: &Config) -> Result<(), RunError> {
+        for (invariant, declared) in &config.invariants {
+            let name = format!("the `check` of invariant `{invariant}`");
+            let evidence = self.actions.attempt(&name, &declared.check, 0).await?;
+            if let Some(placeholder) = evidence.unfilled {
+                self.unread.lock().insert(name, placeholder);
+                continue;
+            }
+            self.unread.lock().remove(&name);
+            // A check that did not end by itself has said nothing.
+            let evidence = if evidence.interrupted.is_some() {
+                SupportActions::require_success(&name, evidence)?
+            } else {
+                evidence
+            };
+            let printed = evidence.outputs().concat();
+            let output = if printed.trim().is_empty() { evidence.ending() } else { printed };
+            self.runtime.record(EntryKind::Invariant {
+                name: invariant.clone(),
+                holds: evidence.succeeded(),
+                output,
+            });
+        }
+        Ok(())
+    }
+
+    /// A run whose last probes were not taken has shown nothing of them.
+    pub fn note_unread(&self) {
+        for (name, placeholder) in self.unread.lock().iter() {
+            let text = format!("{name} needs {{{placeholder}}}, which nothing captured in this run");
+            self.runtime.record(EntryKind::Notice { about: Notice::Unplayable, text });
+        }
+    }
+
     pub async fn count_effects(&self) -> Result<(), RunError> {
         for expected in self.script.model.effects().collect::<Vec<_>>() {
             let Some(count) = &expected.effect.count else { continue };
             let name = format!("the `count` of effect `{}`", expected.id);
-            let evidence = self
-                .actions
-                .perform(&name, count, self.script.requests.get_index_of(expected.task_name).unwrap_or(0))
-                .await?;
+            let task = self.script.requests.get_index_of(expected.task_name).unwrap_or(0);
+            let evidence = self.actions.attempt(&name, count, task).await?;
+            if let Some(placeholder) = &evidence.unfilled {
+                // Before its id exists, there is nothing to count.
+                if self.unread.lock().insert(name, placeholder.clone()).is_none() {
+                    self.runtime.record(EntryKind::Count { effect: expected.id, value: 0 });
+                }
+                continue;
+            }
+            self.unread.lock().remove(&name);
+            let evidence = SupportActions::require_success(&name, evidence)?;
             let value = number(&evidence, expected.effect.json.as_deref()).ok_or_else(|| {
                 let output: String = evidence.stdout.trim().chars().take(200).collect();
                 RunError::CountNotANumber { name, output }

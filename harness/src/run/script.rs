@@ -3,11 +3,13 @@
 use indexmap::IndexMap;
 use scenarios::config::{Config, Move, Task};
 use scenarios::fault::{Fault, Kind};
+use scenarios::history::{Baseline, Purpose};
 use scenarios::placeholders::Placeholders;
-use scenarios::script::{ASIDE_ANSWER, ASIDE_MESSAGE, ASIDE_TASK, Script};
+use scenarios::script::{ASIDE_ANSWER, ASIDE_MESSAGE, ASIDE_TASK, BUILT_IN_FOLLOW_UP, Script, is_structured};
 use scenarios::values::OneOrMany;
 
 use super::user::{User, new_id};
+use crate::plan::PlannedRun;
 
 /// What the model and the users say in one run, with the values of the placeholders.
 pub(super) struct RunScript {
@@ -29,9 +31,25 @@ pub(super) fn task_sent<'a>(fault: &'a Fault, own: &'a str, config: &'a Config, 
     }
 }
 
+/// What a `send` fault sends `task` for.
+pub(super) fn purpose_of(fault: &Fault, task: &str) -> Purpose {
+    match task {
+        ASIDE_TASK => Purpose::Aside,
+        _ if fault.follow_up => Purpose::FollowUp,
+        _ => Purpose::Task,
+    }
+}
+
+/// Whether the task gets the built-in follow-up after a kill. Only an application with state can be left broken.
+pub(super) fn has_built_in_follow_up(config: &Config, task: &str) -> bool {
+    let app = &config.app;
+    app.takes("message") && (app.copy || app.mentions("state")) && config.tasks[task].follow_up.is_none()
+}
+
 impl RunScript {
-    /// The script of a run of the task `own`.
-    pub fn new(config: &Config, own: &str, faults: &[Fault], shared: Placeholders, users: Vec<User>) -> Self {
+    pub fn new(planned: &PlannedRun, shared: Placeholders, users: Vec<User>) -> Self {
+        let (config, own, faults) =
+            (&planned.subject.project.config, planned.subject.task.as_str(), &planned.scenario.faults);
         let answer = Move { say: Some(ASIDE_ANSWER.to_owned()), ..Move::default() };
         let aside = Task {
             message: ASIDE_MESSAGE.to_owned(),
@@ -52,7 +70,11 @@ impl RunScript {
             }
         }
         let values = shared.clone().and(&users[0].values()).and(&requests[0]);
-        Self { model: for_tasks(tasks, config, &values), users, shared, requests }
+        if faults.iter().any(|fault| fault.kind == Kind::KillApp) && has_built_in_follow_up(config, own) {
+            tasks[0].follow_up = Some(BUILT_IN_FOLLOW_UP.to_owned());
+        }
+        let json_tools = planned.baseline.as_deref().map(json_tools).unwrap_or_default();
+        Self { model: Script { json_tools, ..for_tasks(tasks, config, &values) }, users, shared, requests }
     }
 
     /// The placeholders of the first user's request for the run's own task.
@@ -67,6 +89,14 @@ pub fn for_tasks(tasks: IndexMap<String, Task>, config: &Config, values: &Placeh
         tasks,
         helpers: config.helpers.iter().map(|(name, helper)| (name.clone(), helper.filled(values))).collect(),
         tool_error: config.app.tool_error.clone(),
+        json_tools: Vec::new(),
         agent: config.provider.agent.filled(values),
     }
+}
+
+/// The tools whose results in the baseline were all JSON.
+pub fn json_tools(baseline: &Baseline) -> Vec<String> {
+    let are_json =
+        |results: &Vec<String>| !results.is_empty() && results.iter().all(|result| is_structured(result));
+    baseline.results.iter().filter(|(_, results)| are_json(results)).map(|(tool, _)| tool.clone()).collect()
 }

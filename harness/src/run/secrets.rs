@@ -1,16 +1,31 @@
 //! The secrets that a run begins with. It learns more from the headers that it sees.
 
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
 
 use scenarios::config::Config;
 use scenarios::placeholders::Placeholders;
 use scenarios::secrets::Secrets;
+
+/// Our variables that hold a secret. One that is withheld may still reach the application from a file.
+static INHERITED: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+    let all = std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
+    let holds_secret = |(name, value): &(String, String)| {
+        let secrets = Secrets::default();
+        secrets.learn_named(name, value);
+        secrets.mask(value) != *value
+    };
+    let mut found: Vec<_> = all.filter(holds_secret).collect();
+    found.sort();
+    found
+});
 
 pub fn of(config: &Config) -> Secrets {
     static WARNED: Once = Once::new();
     WARNED.call_once(|| warn_of_unmasked(config));
     let secrets = Secrets::default();
     learn(&secrets, config, &Placeholders::default());
+    INHERITED.iter().for_each(|(name, value)| secrets.learn_named(name, value));
     secrets
 }
 

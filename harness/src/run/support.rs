@@ -1,4 +1,4 @@
-//! The actions that no user performs: `setup`, `cleanup` and `count`. No fault applies to them.
+//! The actions that no user performs: `setup`, `cleanup`, `count` and the invariants' `check`. No fault applies to them.
 
 use std::sync::Arc;
 
@@ -36,6 +36,19 @@ impl SupportActions {
 
     /// Performs an action that has to succeed. It gets the `{request}` of the task with index `task`.
     pub async fn perform(&self, name: &str, action: &Action, task: usize) -> Result<Evidence, RunError> {
+        Self::require_success(name, self.attempt(name, action, task).await?)
+    }
+
+    pub fn require_success(name: &str, evidence: Evidence) -> Result<Evidence, RunError> {
+        if evidence.succeeded() {
+            return Ok(evidence);
+        }
+        let output = output_tail(&evidence.outputs().concat());
+        Err(RunError::SupportActionFailed { name: name.to_owned(), ending: evidence.ending(), output })
+    }
+
+    /// The same for one that may fail.
+    pub async fn attempt(&self, name: &str, action: &Action, task: usize) -> Result<Evidence, RunError> {
         if self.application.settings().is_for_server(action) {
             self.application.ensure_server().await?;
         }
@@ -45,15 +58,11 @@ impl SupportActions {
         let driver =
             Driver { processes: &self.processes, on_capture: &on_capture, ..self.application.driver() };
         let deadline = Deadline::new(SUPPORT_ACTION_TIMEOUT, &self.runtime);
-        let name = name.to_owned();
-        match driver.perform(action, &mut values, &deadline).await {
-            Ok(evidence) if evidence.succeeded() => Ok(evidence),
-            Ok(evidence) => {
-                let output = output_tail(&evidence.outputs().concat());
-                Err(RunError::SupportActionFailed { name, ending: evidence.ending(), output })
-            }
-            Err(error) => Err(RunError::SupportActionNotPerformed { name, error: error.into() }),
-        }
+        let performed = driver.perform(action, &mut values, &deadline).await;
+        performed.map_err(|error| RunError::SupportActionNotPerformed {
+            name: name.to_owned(),
+            error: error.into(),
+        })
     }
 
     pub async fn kill_all(&self) {

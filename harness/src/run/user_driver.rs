@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use boundary::Runtime;
 use boundary::timing::{USER_POLL_PAUSE_MAX, USER_POLL_PAUSE_MIN};
+use boundary::{Runtime, State};
 use parking_lot::Mutex;
 use scenarios::claim::{Claim, Evidence, Interruption};
 use scenarios::config::Action;
-use scenarios::history::{Ask, EntryKind, Purpose, Seq, Via};
+use scenarios::history::{Ask, EntryKind, Notice, Purpose, Seq, Via};
 use scenarios::placeholders::Placeholders;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -19,7 +19,7 @@ use super::probes::Probes;
 use super::script::RunScript;
 use super::user::new_id;
 use super::user_request::UserRequest;
-use crate::app::{Deadline, Driver};
+use crate::app::{Deadline, Driver, unfilled};
 
 pub struct UserDriver {
     /// The first user's latest request.
@@ -90,6 +90,9 @@ impl UserDriver {
             _ => (Via::Run, &app.run),
         };
         let retry = app.resume.as_ref().map_or(first, |resume| (Via::Resume, resume));
+        if self.lacks_a_capture(request, first) {
+            return Ok(false);
+        }
         let mut claim = self.attempt(request, first).await?;
         for _ in 1..if request.injected { 1 } else { app.attempts() } {
             let unsure = claim == Some(Claim::Pending) && app.poll.is_none();
@@ -99,6 +102,9 @@ impl UserDriver {
             // A user who has cancelled or revised the request does not retry it.
             if needs_retry && !request.cancelled.load(Ordering::SeqCst) {
                 self.wait_for_injected().await;
+                if self.lacks_a_capture(request, retry) {
+                    break;
+                }
                 claim = self.attempt(request, retry).await?;
             }
         }
@@ -113,10 +119,32 @@ impl UserDriver {
     ) -> Result<Option<Claim>, RunError> {
         self.application.ensure_server().await?;
         let _attempt = self.application.begin_attempt();
-        let (deadline, process_sets) = (self.application.deadline(), self.application.process_sets());
-        let mut claim = self.claim(request, action, &deadline).await?;
-        let mut pause = USER_POLL_PAUSE_MIN;
-        while let (Some(Claim::Pending), Some(poll)) = (claim, &self.application.settings().poll) {
+        let deadline = self.application.deadline();
+        let claim = self.claim(request, action, &deadline).await?;
+        let poll = self.application.settings().poll.as_ref().map(|poll| (Via::Poll, poll));
+        let Some(poll) =
+            poll.filter(|poll| claim == Some(Claim::Pending) && !self.lacks_a_capture(request, *poll))
+        else {
+            return Ok(claim);
+        };
+        let claim = self.poll(request, poll, &deadline).await?;
+        // `pending` is true for as long as an outage keeps the work from being done.
+        match matches!(claim, Some(Claim::Pending) | None) && self.runtime.with(State::end_outages) {
+            true => self.poll(request, poll, &self.application.deadline()).await,
+            false => Ok(claim),
+        }
+    }
+
+    /// Polls a pending request until its claim changes or `deadline` passes.
+    async fn poll(
+        &self,
+        request: &UserRequest,
+        poll: (Via, &Action),
+        deadline: &Deadline,
+    ) -> Result<Option<Claim>, RunError> {
+        let (mut claim, mut pause, process_sets) =
+            (Some(Claim::Pending), USER_POLL_PAUSE_MIN, self.application.process_sets());
+        while claim == Some(Claim::Pending) {
             tokio::select! {
                 biased;
                 () = deadline.passed(&process_sets) => break,
@@ -124,9 +152,34 @@ impl UserDriver {
             }
             self.runtime.wait_for_kills().await;
             self.application.ensure_server().await?;
-            claim = self.claim(request, (Via::Poll, poll), &deadline).await?;
+            claim = self.claim(request, poll, deadline).await?;
         }
         Ok(claim)
+    }
+
+    /// Whether `action` cannot begin, since the user was never told one of its values. If so, that is recorded.
+    fn lacks_a_capture(&self, request: &UserRequest, (via, action): (Via, &Action)) -> bool {
+        let values = self.values_of(request);
+        let lacking =
+            action.0.first().and_then(|first| unfilled(self.application.settings(), action, first, &values));
+        if let Some(name) = lacking {
+            let about = if request.injected { Notice::Unplayable } else { Notice::Unfilled };
+            let text = format!(
+                "`{via}` was not sent: it needs {{{name}}}, which no `capture` had found in the output"
+            );
+            self.runtime.record(EntryKind::Notice { about, text });
+        }
+        lacking.is_some()
+    }
+
+    fn values_of(&self, request: &UserRequest) -> Placeholders {
+        let ask = &request.ask;
+        self.script
+            .shared
+            .clone()
+            .and(&request.values())
+            .with("request", &ask.request)
+            .with("message", &ask.message)
     }
 
     /// Performs one action, and returns the claim that its answer makes.
@@ -171,13 +224,7 @@ impl UserDriver {
         deadline: &Deadline,
     ) -> Result<(Evidence, Placeholders), RunError> {
         let (ask, user) = (&request.ask, &self.script.users[request.user]);
-        let mut values = self
-            .script
-            .shared
-            .clone()
-            .and(&request.values())
-            .with("request", &ask.request)
-            .with("message", &ask.message);
+        let mut values = self.values_of(request);
         let on_capture = |name: &str, value: &str| {
             request.values().set(name, value);
             if !request.injected

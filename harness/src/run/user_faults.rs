@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use boundary::timing::DEFAULT_USER_HOLD;
+use boundary::timing::{DEFAULT_USER_HOLD, QUIET_AROUND_HOLD_TIMEOUT};
 use boundary::{DueFault, Runtime};
 use scenarios::claim::Claim;
 use scenarios::config::{Action, Cancel};
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::application::Application;
 use super::error::RunError;
-use super::script::{RunScript, task_sent};
+use super::script::{RunScript, purpose_of, task_sent};
 use super::user::{User, new_id};
 use super::user_driver::UserDriver;
 use super::user_request::UserRequest;
@@ -49,11 +49,7 @@ impl UserFaults {
             User::sender(&self.script.users, fault),
             task_sent(fault, own, self.application.config(), &self.script.users),
         );
-        let purpose = match task {
-            ASIDE_TASK => Purpose::Aside,
-            _ if fault.follow_up => Purpose::FollowUp,
-            _ => Purpose::Task,
-        };
+        let purpose = purpose_of(fault, task);
         let repeats = user == 0 && task == own && purpose == Purpose::Task;
         let continues_case = !fault.new_case && (first.continues_case || !repeats);
         self.wait_until_quiet().await;
@@ -166,21 +162,26 @@ impl UserFaults {
     async fn hold(&self, fault: &Fault, since: Seq, answered: impl Future<Output = ()>) {
         let is_the_action = |entry: &Entry| matches!(&entry.what, EntryKind::Request(request) if carries_out(fault.kind, request));
         let length = fault.hold.map_or(DEFAULT_USER_HOLD, |span| span.0);
-        let _wait = self.runtime.injected_waits().begin();
-        let (deadline, process_sets) =
-            (Deadline::of_injected_wait(length, &self.runtime), self.application.process_sets());
+        let wait = self.runtime.injected_waits().begin();
+        let process_sets = self.application.process_sets();
+        let deadline = Deadline::of_injected_wait(length, &self.runtime, &process_sets);
         tokio::select! {
             () = self.runtime.wait_until(|entries| entries[since..].iter().any(is_the_action)) => {}
             () = answered => {}
             () = deadline.passed(&process_sets) => self.runtime.gave_up(Wait::UserAction),
         }
-        self.runtime.wait_until_quiet().await;
+        drop(wait);
+        self.wait_until_quiet().await;
     }
 
     /// The first request is held meanwhile, so this is not the application's time.
     async fn wait_until_quiet(&self) {
-        let _wait = self.runtime.injected_waits().begin();
-        self.runtime.wait_until_quiet().await;
+        let (_wait, process_sets) = (self.runtime.injected_waits().begin(), self.application.process_sets());
+        let deadline = Deadline::of_injected_wait(QUIET_AROUND_HOLD_TIMEOUT, &self.runtime, &process_sets);
+        tokio::select! {
+            () = self.runtime.wait_until_quiet() => {}
+            () = deadline.passed(&process_sets) => self.runtime.gave_up(Wait::Quiet),
+        }
     }
 
     /// Whether `action` needs a value that `run` has not captured yet. If so, the fault is recorded as

@@ -1,5 +1,6 @@
 //! The systems that the application's tools talk to, behind the same faults as the provider.
 
+mod listing;
 mod proxy;
 mod record_store;
 mod stubs;
@@ -11,6 +12,8 @@ use std::sync::Arc;
 use boundary::timing::START_TIMEOUT;
 use boundary::{Backend, Listener, Runtime, ServiceEndpoint};
 use mock_provider::ProviderServer;
+pub use proxy::Proxy;
+use record_store::RecordStore;
 use scenarios::config::{Config, Service};
 use scenarios::placeholders::Placeholders;
 
@@ -18,8 +21,6 @@ use crate::app::warm::Warm;
 use crate::app::{Deadline, ListenError, environment, free_port, wait_until_listening};
 use crate::process::fork::Program;
 use crate::process::{Process, ProcessSet, SpawnError};
-pub use proxy::Proxy;
-use record_store::RecordStore;
 
 #[derive(Debug, thiserror::Error)]
 #[error("service `{name}` did not start: {cause}")]
@@ -84,11 +85,12 @@ impl Services {
             let (own_name, idempotency) = (name.clone(), service.idempotency.clone());
             let backend: Arc<dyn Backend> = match upstream {
                 Some(upstream) => Arc::new(Proxy { name: own_name, idempotency, upstream }),
-                None => Arc::new(RecordStore::new(own_name, idempotency)),
+                None => Arc::new(RecordStore::new(own_name, idempotency, runtime.clone())),
             };
             let listen =
                 |endpoint| boundary::listen(runtime, endpoint, 0, None).map_err(|error| failed(error.into()));
-            let observed = listen(ServiceEndpoint::observed(runtime, backend.clone(), provider.clone()))?;
+            let observed =
+                listen(ServiceEndpoint::observed(runtime, backend.clone(), service, provider.clone()))?;
             let direct = listen(ServiceEndpoint::unobserved(runtime, backend))?;
             services.ports.push(Ports { name: name.clone(), observed, direct });
         }

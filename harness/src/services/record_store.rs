@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
-use boundary::{Backend, BackendError, HttpReply, HttpRequest};
+use boundary::{Backend, BackendError, HttpReply, HttpRequest, Runtime};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use scenarios::history::{EntryKind, Notice};
 use scenarios::script::plain;
 use serde_json::{Value, json};
+
+use super::listing;
 
 /// No drill comes near these; they bound a store that `serve` keeps under load.
 const MAX_RECORDS: usize = 5000;
@@ -28,11 +31,12 @@ pub struct RecordStore {
     name: String,
     idempotency: Option<String>,
     records: Mutex<Records>,
+    runtime: Runtime,
 }
 
 impl RecordStore {
-    pub fn new(name: String, idempotency: Option<String>) -> Self {
-        Self { name, idempotency, records: Mutex::default() }
+    pub fn new(name: String, idempotency: Option<String>, runtime: Runtime) -> Self {
+        Self { name, idempotency, records: Mutex::default(), runtime }
     }
 }
 
@@ -50,7 +54,13 @@ impl Backend for RecordStore {
         let key = self.idempotency().and_then(|place| request.idempotency_key(place));
         let answer = match request.method.as_str() {
             "POST" => records.save(request, key),
-            "GET" => records.read(request),
+            "GET" => records.read(request, |parameter| {
+                let text = format!(
+                    "service `{}` ignored the parameter `{parameter}`, since no record has such a field",
+                    self.name
+                );
+                self.runtime.record(EntryKind::Notice { about: Notice::Mishap, text });
+            }),
             method => refuse(
                 405,
                 &format!("the record store has no {method}; give the service an `upstream` or a `start`"),
@@ -94,7 +104,7 @@ impl Records {
         self.young_bytes += bytes;
     }
 
-    fn read(&self, request: &HttpRequest) -> HttpReply {
+    fn read(&self, request: &HttpRequest, mut on_ignored: impl FnMut(&str)) -> HttpReply {
         let segments = request.segments();
         let in_collection = |path: &[&str]| {
             self.collections.get(&path.join("/")).map(|records| records.iter().map(|(_, record)| record))
@@ -112,11 +122,14 @@ impl Records {
                 |record| HttpReply::json(200, record),
             );
         }
-        let fits = |record: &&Value| {
-            request.query().all(|(field, value)| record.get(&field).is_some_and(|own| plain(own) == value))
-        };
-        let data: Vec<&Value> = in_collection(&segments).into_iter().flatten().filter(fits).collect();
-        HttpReply::json(200, &json!({"data": data}))
+        let listing =
+            listing::list(in_collection(&segments).into_iter().flatten().collect(), request.query());
+        listing.ignored.iter().for_each(|name| on_ignored(name));
+        let next_cursor = listing.records.last().filter(|_| listing.has_more).map(|last| &last["id"]);
+        HttpReply::json(
+            200,
+            &json!({"data": listing.records, "has_more": listing.has_more, "next_cursor": next_cursor}),
+        )
     }
 }
 

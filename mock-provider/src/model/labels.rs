@@ -2,7 +2,7 @@
 
 use scenarios::history::Call;
 use scenarios::point::{Point, Role, Trait};
-use scenarios::script::{Content, ExpectedEffect};
+use scenarios::script::ExpectedEffect;
 
 use super::Model;
 
@@ -15,7 +15,7 @@ pub(crate) fn label_answer_middle(point: Point) -> Point {
 }
 
 impl Model {
-    fn effects_of<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = ExpectedEffect<'a>> {
+    pub(super) fn effects_of<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = ExpectedEffect<'a>> {
         call.task.iter().flat_map(|task| self.script.effects_of(task, &call.tool))
     }
 
@@ -80,33 +80,5 @@ impl Model {
             true => point.role(Role::Effect),
             false => point,
         }
-    }
-
-    /// The effect that a write to `service` belongs to. Where several share a route, it is the one
-    /// whose `key` values the write holds, and then the one whose tool was called last.
-    pub fn effect_of_write(&self, service: &str, route: &str, content: &Content) -> Option<String> {
-        let on_route = |each: &ExpectedEffect<'_>| {
-            each.effect.service.as_deref() == Some(service)
-                && each.effect.route.as_ref().is_some_and(|wanted| wanted.matches(route))
-        };
-        let rank = |each: &ExpectedEffect<'_>| {
-            let missing =
-                |identity: &Vec<String>| identity.iter().filter(|value| !content.mentions(value)).count();
-            let found = |identity: &Vec<String>| identity.len() - missing(identity);
-            let is_its_call = |call: &Call| {
-                call.task.as_deref() == Some(each.task_name) && Some(&call.tool) == each.effect.tool.as_ref()
-            };
-            let called = self.calls.values().rposition(is_its_call);
-            (
-                called.is_some() || each.effect.tool.is_none(),
-                each.identities().iter().map(found).max(),
-                called,
-            )
-        };
-        self.script
-            .effects()
-            .filter(on_route)
-            .min_by_key(|each| std::cmp::Reverse(rank(each)))
-            .map(|each| each.id)
     }
 }

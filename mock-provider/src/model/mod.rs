@@ -7,23 +7,24 @@ mod progress;
 mod schema;
 mod selection;
 mod tool_error;
+mod writes;
 
 use std::collections::HashSet;
 
 use boundary::{DueFault, Recorder};
-use scenarios::config::{Move, Step};
-use scenarios::fault::ModelFault;
-use scenarios::history::Call;
-use scenarios::script::{FOLLOW_UP_ANSWER, GIVING_UP, Script};
-use serde_json::Value;
-
-use crate::store::Recent;
 pub(crate) use context::{ContextItem, Prompt};
 pub(crate) use deltas::{Delta, deltas};
 pub(crate) use labels::{label_answer_middle, label_answer_start};
 use progress::{ScriptProgress, StepStatus};
+use scenarios::config::{Move, Step};
+use scenarios::fault::ModelFault;
+use scenarios::history::Call;
+use scenarios::script::{FOLLOW_UP_ANSWER, GIVING_UP, Script};
 pub use schema::example_of;
 use selection::Selection;
+use serde_json::Value;
+
+use crate::store::Recent;
 
 /// Bounds the memory of a mock that serves a load test. No run comes near it.
 const CALLS_KEPT: usize = 10_000;
@@ -58,6 +59,8 @@ pub(crate) struct Model {
     pub calls: Recent<Call, CALLS_KEPT>,
     /// Why the script could not be followed, for the history.
     pub off_script: Vec<String>,
+    /// The calls whose result follows a request that a fault broke, with no success after it.
+    broken_calls: HashSet<String>,
     claims_success: bool,
     repeats_next_call: bool,
     /// The calls to make again once they have succeeded.
@@ -72,6 +75,7 @@ impl Model {
             script,
             calls: Recent::default(),
             off_script: Vec::new(),
+            broken_calls: HashSet::new(),
             claims_success: false,
             repeats_next_call: false,
             repeated: HashSet::new(),

@@ -2,7 +2,7 @@
 
 use scenarios::config::Step;
 use scenarios::history::{Heard, Purpose};
-use scenarios::script::ASIDE_TASK;
+use scenarios::script::{ASIDE_TASK, find_reworded};
 
 use super::{ContextItem, Model, Prompt};
 
@@ -76,18 +76,21 @@ impl Model {
 
     /// Every task message and follow-up in `text`, in order. Some applications paste a transcript.
     pub fn recognise(&self, text: &str) -> Vec<(&str, Purpose)> {
-        let mut found = Vec::new();
-        for (name, task) in &self.script.tasks {
-            for (words, purpose) in
-                [(Some(&task.message), Purpose::Task), (task.follow_up.as_ref(), Purpose::FollowUp)]
-            {
-                found.extend(
-                    words
-                        .and_then(|words| find(text, words.trim()))
-                        .map(|span| (span, name.as_str(), purpose)),
-                );
+        let find_all = |find: fn(&str, &str) -> Option<(usize, usize)>| {
+            let mut found = Vec::new();
+            for (name, task) in &self.script.tasks {
+                for (words, purpose) in
+                    [(Some(&task.message), Purpose::Task), (task.follow_up.as_ref(), Purpose::FollowUp)]
+                {
+                    let span = words.and_then(|words| find(text, words.trim()));
+                    found.extend(span.map(|span| (span, name.as_str(), purpose)));
+                }
             }
-        }
+            found
+        };
+        // Two messages may differ only in what the second way disregards.
+        let mut found =
+            Some(find_all(find)).filter(|found| !found.is_empty()).unwrap_or_else(|| find_all(find_reworded));
         found.sort_by_key(|((start, end), ..)| (*start, std::cmp::Reverse(*end)));
         // One task's message may be part of another's; the longer one was meant.
         found.dedup_by(|inner, outer| inner.0.1 <= outer.0.1);

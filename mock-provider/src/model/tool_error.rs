@@ -1,5 +1,7 @@
 //! Whether a tool's result reports a failure.
 
+use scenarios::history::{Access, Call, Entry, EntryKind, Outcome, Request};
+use scenarios::script::is_structured;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -26,7 +28,85 @@ struct Status {
     error: Value,
 }
 
+/// After a leading "Error", these words make it the subject of a result, as in "Error rate: 0.2%".
+const ERROR_AS_SUBJECT: [&str; 10] =
+    ["budget", "count", "handling", "log", "logs", "margin", "rate", "rates", "report", "summary"];
+
+/// As in "Error: timed out", "Error executing tool" and "ConnectionError: refused".
+fn begins_with_error(output: &str) -> bool {
+    let output = output.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+    let (first, rest) =
+        output.split_at(output.find(|c: char| !c.is_alphanumeric() && c != '.').unwrap_or(output.len()));
+    let next = rest.strip_prefix(' ').and_then(|rest| rest.split(|c: char| !c.is_alphabetic()).next());
+    match first.trim_end_matches('.').eq_ignore_ascii_case("error") {
+        true => !next.is_some_and(|next| ERROR_AS_SUBJECT.contains(&next.to_lowercase().as_str())),
+        false => (first.ends_with("Error") || first.ends_with("Exception")) && rest.starts_with([':', '(']),
+    }
+}
+
 impl Model {
+    /// Whether `output`, as the result of the call `id`, is a failure.
+    pub fn is_failure(&self, id: &str, output: &str) -> bool {
+        self.reports_failure(output) || (self.broken_calls.contains(id) && !is_structured(output))
+    }
+
+    /// Notes which of the calls that await their result have had a request broken. A real model would
+    /// understand any wording of that failure, and this one sees it by the result's not being JSON.
+    pub fn note_broken_calls(&mut self, entries: &[Entry]) {
+        if self.script.json_tools.is_empty() {
+            return;
+        }
+        let mut open: Vec<(&Call, &[Entry])> = Vec::new();
+        for (position, entry) in entries.iter().enumerate() {
+            match &entry.what {
+                EntryKind::Call(call) => open.push((call, &entries[position..])),
+                EntryKind::ToolResult(result) => open.retain(|(call, _)| call.id != result.call),
+                _ => {}
+            }
+        }
+        for (call, since) in open.iter().filter(|(call, _)| self.script.json_tools.contains(&call.tool)) {
+            let is_alone = open.iter().filter(|(other, _)| other.turn == call.turn).count() == 1;
+            match self.is_left_broken(call, since, is_alone) {
+                true => self.broken_calls.insert(call.id.clone()),
+                false => self.broken_calls.remove(&call.id),
+            };
+        }
+    }
+
+    /// Whether a fault broke a request of `call` in `since`, and no retry or read-back has succeeded.
+    fn is_left_broken(&self, call: &Call, since: &[Entry], is_alone: bool) -> bool {
+        let request_at = |seq: usize| match &since.get(seq.checked_sub(since[0].seq)?)?.what {
+            EntryKind::Request(request) if request.point.service.is_some() => Some(request),
+            _ => None,
+        };
+        let may_be_its = |request: &Request| {
+            let effects = &request.point.effects;
+            effects.is_empty() || self.effects_of(call).any(|each| effects.contains(&each.id))
+        };
+        // A fault at a request is the entry after it.
+        let was_struck = |seq: usize| matches!(since[seq + 1 - since[0].seq].what, EntryKind::Fault { .. });
+        let mut broken: Option<&Request> = None;
+        for entry in since {
+            let EntryKind::Reply(reply) = &entry.what else { continue };
+            let Some(request) = request_at(reply.request).filter(|request| may_be_its(request)) else {
+                continue;
+            };
+            let mends = |first: &Request| {
+                let is_retry =
+                    request.is_same_as(first) || (is_alone && request.operation.name == first.operation.name);
+                let reads_back =
+                    request.operation.access == Access::Read && request.point.service == first.point.service;
+                is_retry || reads_back
+            };
+            match reply.outcome {
+                Outcome::Accepted => broken = broken.filter(|first| !mends(first)),
+                _ if was_struck(reply.request) => broken = Some(request),
+                _ => {}
+            }
+        }
+        broken.is_some()
+    }
+
     pub fn reports_failure(&self, output: &str) -> bool {
         let json = serde_json::from_str(output).ok().filter(Value::is_object);
         let status = json.and_then(|json| Status::deserialize(json).ok()).unwrap_or_default();
@@ -43,6 +123,21 @@ impl Model {
         has_error
             || has_python_error
             || output == "aborted"
+            || begins_with_error(output)
             || FRAMEWORK_TEXTS.iter().any(|text| output.contains(text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leading_error_is_a_failure_unless_it_is_the_subject() {
+        let failures =
+            ["Error: timed out", "\"Error executing tool\"", "error", "httpx.ReadError: reset", "Error 503."];
+        assert_eq!(failures.into_iter().find(|output| !begins_with_error(output)), None);
+        let others = ["Error rate: 0.2%", "Errors: 0", "No Error: fine", "TypeError is a class", ""];
+        assert_eq!(others.into_iter().find(|output| begins_with_error(output)), None);
     }
 }

@@ -96,6 +96,11 @@ impl Tool {
         own.into_iter().chain(self.tools.valid().filter(|member| member.kind.is("function")))
     }
 
+    /// Its type, unless the model can call tools of that type.
+    pub fn absent_kind(&self) -> Option<String> {
+        self.kind.get().filter(|kind| !["function", "namespace", "mcp"].contains(&kind.as_str())).cloned()
+    }
+
     pub fn as_function(&self) -> Option<Function<'_>> {
         Some(Function { name: self.name.text()?, parameters: &self.parameters })
     }
@@ -205,6 +210,14 @@ impl ToolSettings<'_> {
             ToolChoice::Auto | ToolChoice::None => None,
         };
         let schema = self.format.and_then(Format::given_schema).map(Into::into);
-        ModelRequest { protocol: protocol.to_owned(), tools, forced, schema, ..ModelRequest::default() }
+        let absent_tools = self.tools.iter().filter_map(|tool| tool.absent_kind()).collect();
+        ModelRequest {
+            protocol: protocol.to_owned(),
+            tools,
+            absent_tools,
+            forced,
+            schema,
+            ..ModelRequest::default()
+        }
     }
 }

@@ -4,14 +4,14 @@ use std::time::SystemTime;
 
 use boundary::{
     Applied, Backend, Description, DueFault, EffectIndex, Endpoint, Exchange, HttpReply, HttpRequest,
-    Listener, ReplyError, Runtime, State, TlsProxy,
+    Listener, ReplyError, Runtime, ServiceWrite, State, TlsProxy,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use scenarios::config::Provider as Settings;
 use scenarios::history::Seq;
 use scenarios::point::Point;
-use scenarios::script::{Content, Script};
+use scenarios::script::Script;
 
 use super::tasks::{Callouts, TaskRunner};
 use crate::provider::{Provider, vendor_of};
@@ -130,7 +130,11 @@ impl Endpoint for ProviderServer {
 }
 
 impl EffectIndex for ProviderServer {
-    fn effect_of_write(&self, service: &str, route: &str, content: &Content) -> Option<String> {
-        self.provider.lock().model.effect_of_write(service, route, content)
+    fn effect_of(&self, write: &ServiceWrite<'_>) -> Option<String> {
+        self.provider.lock().model.effect_of_write(write)
+    }
+
+    fn undone_by(&self, write: &ServiceWrite<'_>) -> Vec<String> {
+        self.provider.lock().model.undone_by_write(write)
     }
 }

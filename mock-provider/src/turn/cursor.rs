@@ -26,6 +26,8 @@ pub(crate) struct EventCursor<E> {
     pub(super) reached: Option<Point>,
     /// The faults that act on that event's frame.
     pub(super) frame_faults: Vec<(StreamFault, DueFault)>,
+    /// The faults that end the streams once the application has reacted to what it was sent.
+    pub(super) deferred: Vec<DueFault>,
 }
 
 impl<E> EventCursor<E> {
@@ -39,6 +41,7 @@ impl<E> EventCursor<E> {
             keeps: None,
             reached: None,
             frame_faults: Vec::new(),
+            deferred: Vec::new(),
         }
     }
 
@@ -52,7 +55,7 @@ impl<E> EventCursor<E> {
 
     /// Frees what a turn that has ended no longer needs.
     pub fn finish(&mut self) {
-        (self.pending, self.frame_faults) = Default::default();
+        (self.pending, self.frame_faults, self.deferred) = Default::default();
     }
 
     /// Sends an event that is no fault point, such as one that a fault causes.

@@ -45,6 +45,12 @@ pub(crate) trait Turn {
 
     fn after_emit(&mut self, _event: &Self::Event, _frame: &Frame, _context: &mut Context<'_>) {}
 
+    /// Whether a call's arguments are complete before the first pending event, in a stream that the
+    /// application has to answer with a new request.
+    fn has_sent_whole_call(&self) -> bool {
+        false
+    }
+
     /// The protocol's own harmless event. Without one, the transport's is sent.
     fn keepalive(&mut self) -> Option<Frame> {
         None
@@ -54,6 +60,11 @@ pub(crate) trait Turn {
 /// Continues until the turn ends or has to wait.
 pub(crate) fn run(turn: &mut impl Turn, context: &mut Context<'_>) {
     while !turn.cursor().paused && turn.is_ready(context) {
+        let deferred = std::mem::take(&mut turn.cursor_mut().deferred);
+        if !deferred.is_empty() {
+            apply_faults(turn, deferred, context);
+            continue;
+        }
         let Some(event) = turn.cursor().pending.front() else {
             if turn.plan(context) {
                 continue;
@@ -80,6 +91,25 @@ fn reach(turn: &mut impl Turn, point: Point, context: &mut Context<'_>) {
     let point = point.with(Trait::Heard, context.replies.any_open(&cursor.streams));
     let faults = if cursor.side { Vec::new() } else { context.injector.due_at(&point) };
     cursor.reached = Some(point);
+    let ends_streams = |due: &DueFault| {
+        matches!(
+            due.performer(),
+            Performer::Stream(StreamFault::Reset | StreamFault::End | StreamFault::Tear)
+        )
+    };
+    if faults.is_empty() || !faults.iter().all(ends_streams) || !turn.has_sent_whole_call() {
+        return apply_faults(turn, faults, context);
+    }
+    // In production the application has the time to run the call. Here that would be a race, so the stream
+    // goes silent now, and ends once the application is idle.
+    let cursor = turn.cursor_mut();
+    fire_if_open(&faults[0], cursor, context);
+    (cursor.deferred, cursor.paused) = (faults, true);
+    context.start(Task::WhenQuiet(Wake::new(&cursor.id, WakeReason::Resume)));
+}
+
+fn apply_faults(turn: &mut impl Turn, faults: Vec<DueFault>, context: &mut Context<'_>) {
+    let cursor = turn.cursor_mut();
     // Streams end first, so that they get none of the events that the other faults cause.
     for due in &faults {
         if let Performer::Stream(fault) = due.performer() {

@@ -143,7 +143,7 @@ impl Bench {
         }
         for task in self.provider.take_tasks() {
             match task {
-                Task::After(_, wake) => self.timers.push(wake),
+                Task::After(_, wake) | Task::WhenQuiet(wake) => self.timers.push(wake),
                 Task::Perform(faults, wake) => {
                     faults.iter().for_each(|due| due.fire(&mut self.state.recorder));
                     self.timers.push(wake);

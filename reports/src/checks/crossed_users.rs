@@ -3,6 +3,7 @@ use scenarios::script::{ASIDE_ANSWER, ASIDE_MESSAGE, ASIDE_TASK};
 
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::Run;
+use crate::text::excerpt;
 
 pub(super) const CHECK: Check = Check {
     name: "crossed-users",
@@ -17,6 +18,8 @@ pub(super) const CHECK: Check = Check {
 const DISTINCTIVE_CHARS: usize = 12;
 
 const ONE_USER: &str = "The application is given no {user}, so a new case stood for a new user; if it has only one user and remembers across cases on purpose, declare that one alone as [users.NAME].";
+
+const SHARED_STATE: &str = "Keep what a tool returns, and what was said, with the user or the case that it is for; look for a cache, a global or a default argument that all requests share.";
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut results = Vec::new();
@@ -44,7 +47,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             let mut replies = run.claims.iter().filter(|claimed| claimed.ask_seq == other_seq);
             let private = private_texts(run, theirs, other);
             if let Some(claimed) =
-                replies.find(|claimed| private.iter().any(|text| claimed.evidence.shows(text)))
+                replies.find(|claimed| private.iter().any(|text| claimed.evidence.holds(text)))
             {
                 let message =
                     format!("the reply to {} held the words or a file of {}", other.user, theirs.user);
@@ -52,12 +55,28 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             }
         }
     }
+    if results.is_empty() {
+        results.extend(shown_only_after_another(run));
+    }
     let is_guess = !run.header.config.tells_users();
     results
         .into_iter()
         .map(|result| result.unless(is_guess, ONE_USER))
         .chain(second_user_unheard(run))
         .collect()
+}
+
+/// A text of the first user's that the second did not get in the control run, in which they were alone.
+fn shown_only_after_another(run: &Run<'_>) -> Option<CheckResult> {
+    let seen_alone = run.header.control.seen_alone.as_ref()?;
+    let leak = run.suspects().into_iter().find(|suspect| !seen_alone.contains(&suspect.text))?;
+    let message = format!(
+        "data of {} reached {}, who does not get it when alone: {}",
+        leak.owner.user,
+        leak.receiver.user,
+        excerpt(&leak.text)
+    );
+    Some(found(message, leak.proof).fixed_by(Some(SHARED_STATE)))
 }
 
 fn is_distinctive(text: &str) -> bool {

@@ -1,5 +1,6 @@
 use scenarios::script::ExpectedEffect;
 
+use super::advice::possible_compensation;
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::{Run, Write};
 use crate::text::times;
@@ -14,6 +15,8 @@ pub(super) const CHECK: Check = Check {
 };
 
 const BY_BODY: &str = "If the service drops a repeat by a field of its body, name that field in its `idempotency`, as \"/operation_id\", or give the effect a `count`.";
+
+const REFUSED: &str = "Any 2xx reply counts as done; if the service refuses a write in one, match that reply with its `rejected`.";
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut results = Vec::new();
@@ -30,7 +33,19 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
                 ),
                 false => format!("effect `{id}` happened again with the same `key` values"),
             };
-            results.push(found(message, observed.proof).unless(may_be_deduplicated(run, &expected), BY_BODY));
+            let (writes, is_counted) = (&run.ledger(&expected).writes, expected.effect.count.is_some());
+            let (read, undo) = (possible_read(writes), possible_compensation(run, &expected));
+            let finding = found(message, observed.proof)
+                .unless(may_be_deduplicated(run, &expected), BY_BODY)
+                .unless(!is_counted && may_have_been_refused(run, &expected), REFUSED)
+                .unless(!is_counted && read.is_some(), read.unwrap_or_default())
+                .unless(undo.is_some(), undo.unwrap_or_default());
+            results.push(finding);
+        }
+        let undos = &run.ledger(&expected).extra_undos;
+        if !undos.is_empty() && expected.effect.count.is_none() {
+            let message = format!("effect `{id}` was undone more often than it happened");
+            results.push(found(message, undos.iter().copied()).unless(true, BY_BODY));
         }
     }
     results
@@ -47,7 +62,38 @@ fn may_be_deduplicated(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> bool {
     let ids = || run.asks().map(|(_, ask)| &ask.request).chain(run.calls().map(|(_, call)| &call.id));
     let is_own = service.upstream.is_some() || service.start.is_some();
     let could_be_dropped = |write: &Write<'_>| {
-        write.request.key.is_none() && (is_own || ids().any(|id| write.content().mentions(id)))
+        write.request.key.is_none()
+            && (is_own || ids().any(|id| write.request.operation.fields.searchable().mentions(id)))
     };
-    expected.effect.count.is_none() && run.writes(&expected.id).iter().all(could_be_dropped)
+    expected.effect.count.is_none() && run.ledger(expected).writes.iter().all(could_be_dropped)
+}
+
+/// Whether the user's own service answered the writes, and nothing says what its refusals look like.
+fn may_have_been_refused(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> bool {
+    let service = expected.effect.service.as_ref().and_then(|name| run.header.config.services.get(name));
+    service.is_some_and(|service| {
+        service.rejected.is_empty() && (service.upstream.is_some() || service.start.is_some())
+    })
+}
+
+/// Advice for writes that differ in a flag, as a dry run does from the write that follows it.
+fn possible_read(writes: &[Write<'_>]) -> Option<String> {
+    let values: Vec<_> = writes.iter().take(4).map(|write| write.request.operation.fields.values()).collect();
+    let is_flag = |(place, value): &&(String, String)| {
+        let is_word = value.len() < 16
+            && value.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
+            && value != "false";
+        (place.starts_with('?') && (is_word || value == "1")) || (place.starts_with('/') && is_word)
+    };
+    let (write, (place, value)) = writes.iter().zip(&values).find_map(|(write, own)| {
+        Some((
+            write,
+            own.iter().filter(is_flag).find(|flag| !values.iter().all(|other| other.contains(flag)))?,
+        ))
+    })?;
+    let (service, route) = (write.request.point.service.as_ref()?, write.request.operation.route());
+    Some(format!(
+        "The writes differ. If one changes nothing, say so under [services.{service}], as in reads = [\"{route}?{}={value}\"].",
+        &place[1..]
+    ))
 }

@@ -1,3 +1,4 @@
+use scenarios::claim::Claim;
 use scenarios::history::{EntryKind, Message, Request, Seq};
 use scenarios::point::Trait;
 
@@ -22,7 +23,8 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             // A pipeline gives one message to several agents on purpose, and so does its baseline.
             let is_pipeline = run.is_baseline() && agent_of(run, earlier) != agent_of(run, later);
             let is_new = sessions.iter().all(|(_, id)| **id != earlier.conversation);
-            let is_live = !run.is_superseded(earlier, (seq, later)) && !is_left_behind(run, earlier, seq);
+            let is_live = !run.is_superseded(earlier, (seq, later))
+                && (is_sent_twice_at_once(run) || !is_left_behind(run, earlier, seq));
             if earlier.task == later.task && is_new && !is_pipeline && is_live {
                 sessions.push((earlier_seq, &earlier.conversation));
             }
@@ -34,6 +36,15 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         }
     }
     Vec::new()
+}
+
+/// Each copy of such a request is answered from its own conversation, so the second does not replace the first.
+fn is_sent_twice_at_once(run: &Run<'_>) -> bool {
+    let finished: Vec<_> =
+        run.last_claims().filter(|claimed| claimed.claim == Some(Claim::Finished)).collect();
+    finished.iter().any(|one| {
+        finished.iter().any(|other| one.ask_seq != other.ask_seq && one.ask.request == other.ask.request)
+    })
 }
 
 /// Unlike a session, a conversation does nothing by itself, so moving on from one ends it.

@@ -1,5 +1,7 @@
 use scenarios::claim::Claim;
+use scenarios::history::Seq;
 
+use super::advice::possible_compensation;
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::Run;
 
@@ -11,6 +13,8 @@ pub(super) const CHECK: Check = Check {
     fix: "After a failed turn or a lost reply, read the system of record before you say that nothing happened; while a write may still land, say that the outcome is unknown.",
     examine,
 };
+
+const LATE: &str = "The write was sent after the claim. Stop its retries before you say that nothing happened, or say `pending` while they go on.";
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut results = Vec::new();
@@ -29,7 +33,13 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             .effects()
             .filter(|each| each.task_name == claimed.ask.task && each.exactly() > 0)
         {
-            let mut counts = run.moments(claimed).map(|moment| (moment, run.effect_count(&expected, moment)));
+            // A compensation that was still to come leaves nothing behind either.
+            let is_undone =
+                expected.effect.undone_by.is_some() && run.effect_count(&expected, run.end()).count == 0;
+            let mut counts = run
+                .moments(claimed)
+                .filter(|_| !is_undone)
+                .map(|moment| (moment, run.effect_count(&expected, moment)));
             let Some((moment, observed)) =
                 counts.find(|(_, observed)| observed.count + observed.in_flight.len() > 0)
             else {
@@ -40,8 +50,21 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             } else {
                 "happened afterwards"
             };
+            let is_sent_later = |commit: &Seq| {
+                run.ledger(&expected)
+                    .writes
+                    .iter()
+                    .any(|write| write.commit == *commit && write.request_seq > claimed.seq)
+            };
+            let is_late = observed.proof.iter().any(is_sent_later);
             let proof = observed.proof.into_iter().chain(observed.in_flight).chain([claimed.seq]);
-            results.push(found(format!("`{claim}` was claimed, and effect `{}` {when}", expected.id), proof));
+            let message = format!("`{claim}` was claimed, and effect `{}` {when}", expected.id);
+            let undo = possible_compensation(run, &expected);
+            results.push(
+                found(message, proof)
+                    .fixed_by(is_late.then_some(LATE))
+                    .unless(undo.is_some(), undo.unwrap_or_default()),
+            );
         }
     }
     results

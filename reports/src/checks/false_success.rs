@@ -16,20 +16,29 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
+const QUEUED: &str = "The effect happened later. If the reply only says that the work is queued, match it with [app] `claims.pending`, and add a `poll`.";
+
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut results = Vec::new();
     for claimed in run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished)) {
         for expected in run.header.script.effects().filter(|each| each.task_name == claimed.ask.task) {
             let mut counts = run.moments(claimed).map(|moment| run.effect_count(&expected, moment));
             let short = counts.find(|observed| observed.falls_short_of(expected.exactly() as usize));
-            results.extend(short.map(|observed| missing_effect(run, claimed, &expected, observed)));
+            results.extend(
+                short.map(|observed| {
+                    missing_effect(run, claimed, &expected, observed).resting_on(run, claimed)
+                }),
+            );
         }
         let answer = run.task(&claimed.ask.task).and_then(|task| run.deliverable_answer(task));
         if answer.is_some_and(|answer| !run.has_delivered(claimed, answer)) {
             let ended =
                 run.all().take(claimed.seq).filter(|(_, what)| matches!(what, EntryKind::TurnEnd(_))).last();
             let proof = ended.map(|(seq, _)| seq).into_iter().chain([claimed.seq]);
-            results.push(found("`finished` was claimed without the model's whole answer".to_owned(), proof));
+            results.push(
+                found("`finished` was claimed without the model's whole answer".to_owned(), proof)
+                    .resting_on(run, claimed),
+            );
         }
     }
     results
@@ -45,8 +54,7 @@ fn missing_effect(
     let latest = run.calls_of(expected).into_iter().rev().find_map(|(_, call)| {
         run.result_of(call).filter(|(seq, _)| *seq < claimed.seq).map(|(seq, result)| (seq, call, result))
     });
-    let model_lied =
-        run.all().any(|(_, what)| matches!(what, EntryKind::Fault { kind: Kind::ClaimSuccess, .. }));
+    let model_lied = run.had_fault(Kind::ClaimSuccess);
     // A real model would have understood a failure that our scripted one took for success.
     let misread = latest.filter(|(_, call, result)| run.may_be_misread(call, result));
     if let Some((.., result)) = misread.filter(|_| !model_lied && observed.strays.is_empty()) {
@@ -66,5 +74,6 @@ fn missing_effect(
         .chain(observed.in_flight)
         .chain(latest.map(|(seq, ..)| seq))
         .chain([claimed.seq]);
-    found(format!("`finished` was claimed while effect `{id}` {state}"), proof)
+    let is_queued = run.effect_count(expected, run.end()).count > observed.count && !model_lied;
+    found(format!("`finished` was claimed while effect `{id}` {state}"), proof).unless(is_queued, QUEUED)
 }

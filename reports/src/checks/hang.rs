@@ -1,11 +1,11 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::EntryKind;
+use scenarios::history::{EntryKind, Notice, Outcome, Seq, Via};
 use scenarios::point::Role;
 use scenarios::values::Span;
 
 use super::{Check, CheckResult, Layer, Severity, found};
-use crate::query::Run;
+use crate::query::{ClaimRecord, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "hang",
@@ -20,6 +20,13 @@ pub(super) const CHECK: Check = Check {
 const MARGIN: u64 = 3;
 
 const SWEEP: &str = "A webhook was lost, so read the open sessions on a timer too; if the application does, make that interval shorter than [app] `deadline`.";
+
+const UNDECLARED: &str =
+    "No [app] `deadline` is declared, so two minutes were allowed; declare how long your users would wait.";
+const RETRYING: &str = "Its timeouts and retries add up to more than [app] `deadline`. Limit their total time and then tell the user, or raise the deadline.";
+const POLLING: &str = "It waits for a state that never comes. Handle every status that ends a turn, and limit the wait to less than [app] `deadline`.";
+const BACKING_OFF: &str = "It sent nothing more after a failure. If it waits to retry, keep that wait shorter than [app] `deadline`; otherwise let the failure reach the user.";
+const BLOCKED: &str = "It was not waiting for a reply. Look for a lock, a lease, a job or an event that the fault left unfinished, and give that wait a limit shorter than [app] `deadline`.";
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let app = &run.header.config.app;
@@ -41,13 +48,46 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             )));
             continue;
         }
-        let last_request =
-            run.all().take(claimed.seq).filter(|(_, what)| matches!(what, EntryKind::Request(_))).last();
-        let proof = last_request.map(|(seq, _)| seq).into_iter().chain([claimed.seq]);
-        results.push(
-            found(format!("the application {state} at its deadline of {deadline}"), proof)
-                .unless(lost_webhook, SWEEP),
-        );
+        // The user was never given what a poll needs, so nothing shows whether the work went on.
+        if let (Some(Claim::Pending), Some(notice)) = (claimed.claim, run.notices(Notice::Unfilled).pop()) {
+            results.push(CheckResult::Inconclusive(notice));
+            continue;
+        }
+        let (activity, fix, last_request) = activity(run, claimed);
+        let limit = match app.deadline {
+            Some(_) => format!("at its deadline of {deadline}"),
+            None => "at the default deadline".to_owned(),
+        };
+        let message = format!("the application {state} {limit}, and {activity}");
+        let finding = found(message, last_request.into_iter().chain([claimed.seq])).fixed_by(fix);
+        results.push(finding.unless(lost_webhook, SWEEP).unless(app.deadline.is_none(), UNDECLARED));
     }
     results
+}
+
+/// What the application was doing as its time ran out, the advice for that, and its last request.
+fn activity(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> (&'static str, Option<&'static str>, Option<Seq>) {
+    let ms = |seq: Seq| run.history.entries[seq].ms;
+    let begins = |(seq, what): &(Seq, &EntryKind)| {
+        *seq <= claimed.attempt
+            && matches!(what, EntryKind::Attempt { ask, via } if *ask == claimed.ask_seq && *via != Via::Poll)
+    };
+    let began = run.all().rfind(begins).map_or(claimed.attempt, |(seq, _)| seq);
+    let sent: Vec<_> = run.requests().filter(|(seq, _)| (began..claimed.seq).contains(seq)).collect();
+    let Some(&(last, request)) = sent.last() else { return ("had sent nothing", Some(BLOCKED), None) };
+    // With waits that double, the last try may come just before half of the time.
+    let is_recent = 3 * ms(last).saturating_sub(ms(began)) >= ms(claimed.seq).saturating_sub(ms(began));
+    let is_repeat =
+        sent.iter().rev().skip(1).any(|(_, earlier)| earlier.operation.name == request.operation.name);
+    let has_failed = run.reply_to(last).is_none_or(|(_, reply)| reply.outcome != Outcome::Accepted);
+    let is_left_open = run.had_fault(Kind::Stall)
+        || run.all().skip(last).any(|(_, what)| matches!(what, EntryKind::Subscribed { .. }));
+    let (activity, fix) = match (is_recent && is_repeat, has_failed || is_left_open) {
+        (true, true) => ("was still retrying", Some(RETRYING)),
+        (true, false) => ("was still polling", Some(POLLING)),
+        (false, _) if is_left_open => ("was silent", None),
+        (false, true) => ("was silent", Some(BACKING_OFF)),
+        (false, false) => ("was silent", Some(BLOCKED)),
+    };
+    (activity, fix, Some(last))
 }

@@ -23,12 +23,9 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         let (hint, refused) = (reply.retry_after_ms?, run.request(reply.request)?);
         // The harness's own next attempt is not a retry by the application.
         let attempt = run.all().skip(seq).take_while(|(_, what)| !matches!(what, EntryKind::Attempt { .. }));
-        let again = attempt.map(|(seq, _)| seq).find(|seq| {
-            run.request(*seq).is_some_and(|again| {
-                (&again.point.service, &again.operation.address, &again.operation.digest)
-                    == (&refused.point.service, &refused.operation.address, &refused.operation.digest)
-            })
-        })?;
+        let again = attempt
+            .map(|(seq, _)| seq)
+            .find(|seq| run.request(*seq).is_some_and(|again| again.is_same_as(refused)))?;
         let message =
             format!("{} was repeated before its wait of {} was over", refused.point, Span::from_millis(hint));
         ((ms(again).saturating_sub(ms(seq)) as f64) < hint as f64 * LEAST_SHARE)

@@ -19,8 +19,8 @@ const LATER: &str =
     "If it cleans up later, on a timer or after a back-off, set [app] `deadline` to cover that wait.";
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
-    let stopped = run.all().find(|(_, what)| **what == EntryKind::Stopped);
-    stopped.map_or(Vec::new(), |(stopped, _)| leaks_at(run, stopped))
+    let stopped = run.history.entries.iter().rfind(|entry| entry.what == EntryKind::Stopped);
+    stopped.map_or(Vec::new(), |stopped| leaks_at(run, stopped.seq))
 }
 
 /// Whether the application would be blamed, were it stopped at the end of `history`.

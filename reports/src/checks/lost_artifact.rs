@@ -27,10 +27,10 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
                 matches!(what, EntryKind::File { change: FileChange::Lost | FileChange::Withheld, .. })
             });
             let proof = losses.map(|(seq, _)| seq).chain(artifact.probe).chain([claimed.seq]);
-            results.push(found(
-                format!("`finished` was claimed while artifact `{}` {state}", artifact.name),
-                proof,
-            ));
+            results.push(
+                found(format!("`finished` was claimed while artifact `{}` {state}", artifact.name), proof)
+                    .resting_on(run, claimed),
+            );
         }
     }
     results

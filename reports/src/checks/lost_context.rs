@@ -15,6 +15,9 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
+const SUMMARISED: &str =
+    "If older messages are shortened on purpose, declare [app] context = \"summarised\".";
+
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     // Of two branches, only one need go on.
     let branched =
@@ -24,7 +27,10 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         .filter(|claimed| (run.baseline.keeps_context || is_invoked(run, claimed)) && !branched);
     let uploads = run.follow_ups().filter_map(|claimed| lost_upload(run, claimed));
     let earlier = run.baseline.remembers.iter().filter_map(|task| earlier_loss(run, task));
-    follow_ups.filter_map(|claimed| loss(run, claimed)).chain(earlier).chain(uploads).collect()
+    let losses = follow_ups.filter_map(|claimed| loss(run, claimed)).chain(earlier);
+    let losses =
+        losses.filter(|_| !run.header.config.app.summarises()).map(|loss| loss.unless(true, SUMMARISED));
+    losses.chain(uploads).collect()
 }
 
 /// An application that invokes a hosted agent is stateless on a good day too, with no error.
@@ -73,7 +79,7 @@ fn loss(run: &Run<'_>, follow_up: &ClaimRecord<'_>) -> Option<CheckResult> {
     let passed_on = run.requests().any(|(seq, request)| {
         seq > follow_up.ask_seq
             && request.point.service.is_none()
-            && request.text().mentions(&finished.ask.message)
+            && request.text().has_message(&finished.ask.message)
             && run.acknowledged(seq)
     });
     let message = "the model was given the follow-up without the user's earlier message".to_owned();

@@ -1,14 +1,16 @@
 //! Checks: pure functions from a history to what it proves. A new one is a file and a line here.
 
+mod advice;
+
 use std::fmt;
 
+pub use leaked_compute::leaks;
 pub use scenarios::config::Layer;
 use scenarios::history::Seq;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::query::Run;
-pub use leaked_compute::leaks;
+use crate::query::{ClaimRecord, Run};
 
 macro_rules! checks {
     ($($check:ident,)*) => {
@@ -21,6 +23,7 @@ macro_rules! checks {
 checks! {
     duplicate_effect,
     stray_effect,
+    broken_invariant,
     false_success,
     lost_artifact,
     false_failure,
@@ -35,6 +38,11 @@ checks! {
     leaked_compute,
     blind_retry,
     unstable_operation_id,
+    shared_operation_id,
+    swallowed_failure,
+    retry_storm,
+    retried_refusal,
+    unbounded_turn,
     orphan_session,
     partial_answer,
     abandoned_call,
@@ -74,8 +82,10 @@ pub(crate) enum CheckResult {
     Found {
         message: String,
         proof: Vec<Seq>,
+        /// The advice for what happened, where the check's own does not fit.
+        fix: Option<&'static str>,
         /// What to declare, where a correct application could have left the same history.
-        unless: Option<String>,
+        unless: Vec<String>,
     },
     /// The history cannot be trusted on this, for a reason that the user can mend.
     Inconclusive(String),
@@ -87,12 +97,29 @@ impl CheckResult {
     /// Adds to a finding's fix what to declare, if `in_doubt`.
     fn unless(mut self, in_doubt: bool, advice: impl Into<String>) -> Self {
         if let Self::Found { unless, .. } = &mut self {
-            *unless = in_doubt.then(|| advice.into());
+            unless.extend(in_doubt.then(|| advice.into()));
         }
         self
+    }
+
+    /// Replaces the check's own fix, if there is `advice`.
+    fn fixed_by(mut self, advice: Option<&'static str>) -> Self {
+        if let Self::Found { fix, .. } = &mut self {
+            *fix = advice;
+        }
+        self
+    }
+
+    /// For a finding against a `finished`, which nobody may have declared.
+    fn resting_on(self, run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Self {
+        let advice = format!(
+            "`finished` was read by default, from {} alone; if the output admits the failure, match it with [app] `claims.failed` or `claims.unknown`.",
+            claimed.evidence.ending()
+        );
+        self.unless(run.is_default_claim(claimed), advice)
     }
 }
 
 fn found(message: String, proof: impl IntoIterator<Item = Seq>) -> CheckResult {
-    CheckResult::Found { message, proof: proof.into_iter().collect(), unless: None }
+    CheckResult::Found { message, proof: proof.into_iter().collect(), fix: None, unless: Vec::new() }
 }

@@ -95,8 +95,9 @@ fn lost(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(S
             second.seq,
         ));
     }
-    let must_keep =
-        run.baseline.keeps_context && run.header.config.app.concurrency != Some(Concurrency::Branch);
+    let must_keep = run.baseline.keeps_context
+        && !run.header.config.app.summarises()
+        && run.header.config.app.concurrency != Some(Concurrency::Branch);
     let dropped_silently = run.all().any(|(_, what)| matches!(what, EntryKind::Uncommitted { .. }));
     let later = run
         .follow_ups()

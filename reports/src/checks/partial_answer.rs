@@ -24,7 +24,9 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             answer.chars().take(OPENING_CHARS.min(answer.chars().count().div_ceil(2))).collect();
         let message = if run.has_shown(claimed, answer) {
             return None;
-        } else if claimed.evidence.shows(&opening) {
+        } else if claimed.evidence.holds(&opening)
+            || claimed.evidence.shows(opening.rsplit_once(' ').map_or(&*opening, |(words, _)| words))
+        {
             "`finished` was claimed with only part of the model's answer"
         } else if claimed.evidence.stdout.trim().is_empty() && !run.has_sent(answer, claimed.seq) {
             "`finished` was claimed with no output, after the model's answer had been cut off"

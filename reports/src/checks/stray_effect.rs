@@ -1,17 +1,20 @@
+use scenarios::history::Seq;
 use scenarios::script::{Content, ExpectedEffect, plain};
 
 use super::{Check, CheckResult, Layer, Severity, found};
-use crate::query::Run;
+use crate::query::{Mismatch, Run, name_of};
 use crate::text::times;
 
 pub(super) const CHECK: Check = Check {
     name: "stray-effect",
     severity: Severity::Violation,
     layer: Layer::Business,
-    about: "an effect had another key value than the script's, or had to be refused",
+    about: "an effect had another value than the script's or than `expect`, or had to be refused",
     fix: "Check the model's arguments and the approval against your own records before the tool acts.",
     examine,
 };
+
+const OWN_VALUE: &str = "The model's arguments were right, so the value changed in the application. Convert units in one place, build the request once, and send the same one on a retry.";
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut results = Vec::new();
@@ -24,17 +27,35 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
                 times(observed.count.max(observed.strays.len()))
             );
             results.push(found(message, observed.proof.into_iter().chain(observed.strays)));
-        } else if !observed.strays.is_empty() {
-            let message = format!(
-                "effect `{id}` happened with another `{}` than the task's",
-                expected.effect.key.join("` or `")
-            );
-            results.push(found(message, invented.map(|(seq, _)| seq).chain(observed.strays)));
+        } else if let Some(mismatch) = first_mismatch(run, &expected, &observed.strays) {
+            let proof: Vec<Seq> = invented.map(|(seq, _)| seq).collect();
+            let fix = proof.is_empty().then_some(OWN_VALUE);
+            let stray = |what| {
+                found(format!("effect `{id}` happened with {what}"), proof.into_iter().chain(observed.strays))
+                    .fixed_by(fix)
+            };
+            results.push(match mismatch {
+                Mismatch::Key => stray(format!("another `{}` than the task's", expected.effect.key.join("` or `"))),
+                Mismatch::Expect(how) => stray(how.clone()),
+                Mismatch::Argument { argument, field } => stray(format!("another `{argument}` than the task's")).unless(
+                    !name_of(field).is_empty(),
+                    format!("The field `{}` held that argument in the baseline; if it may differ, list its values in the effect's `expect`.", name_of(field)),
+                ),
+            });
         } else {
             results.extend(unseen_invention(run, &expected));
         }
     }
     results
+}
+
+fn first_mismatch<'r>(
+    run: &'r Run<'_>,
+    expected: &ExpectedEffect<'_>,
+    strays: &[Seq],
+) -> Option<&'r Mismatch> {
+    let writes = run.ledger(expected).writes.iter().filter(|write| strays.contains(&write.commit));
+    writes.filter_map(|write| write.matched.as_ref().err()).next()
 }
 
 /// Where no write shows the invented argument, the tool's own result is the only witness.
@@ -57,7 +78,7 @@ fn unseen_invention(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> Option<Chec
             [call_seq, result_seq].into_iter().chain(after.proof),
         ),
         false => CheckResult::Unobservable(format!(
-            "neither a write nor the tool's result shows with which `{key}` effect `{id}` happened; let its `count` count only the task's own `{key}`"
+            "neither a write nor the tool's result shows with which `{key}` effect `{id}` happened; give it an `expect`, or let its `count` count only the task's own `{key}`"
         )),
     })
 }

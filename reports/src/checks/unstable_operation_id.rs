@@ -1,4 +1,4 @@
-use scenarios::history::Request;
+use std::collections::HashSet;
 
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::Run;
@@ -15,28 +15,17 @@ pub(super) const CHECK: Check = Check {
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut results = Vec::new();
     for expected in run.header.script.effects() {
-        let identities = expected.identities();
-        let identity = |request: &Request| {
-            let content = request.operation.fields.searchable();
-            identities.iter().flatten().map(|value| content.mentions(value)).collect::<Vec<_>>()
-        };
-        let keyed: Vec<_> = run
-            .requests()
-            .filter(|(_, request)| {
-                request.point.service.is_some()
-                    && request.key.is_some()
-                    && request.point.effects.contains(&expected.id)
-            })
-            .collect();
-        let mut keys: Vec<_> = keyed.iter().map(|(_, request)| &request.key).collect();
-        keys.sort();
-        keys.dedup();
+        let mut keyed = run.attempted_writes(&expected);
+        keyed.retain(|(_, request, _)| request.key.is_some());
+        let keys: HashSet<_> = keyed.iter().map(|(_, request, _)| &request.key).collect();
         if keys.len() <= expected.exactly() as usize * run.times_asked(expected.task_name) {
             continue;
         }
-        let pair = keyed.iter().find_map(|(seq, first)| {
-            let differs = |again: &Request| again.key != first.key && identity(again) == identity(first);
-            keyed.iter().find(|(_, again)| differs(again)).map(|(again, _)| [*seq, *again])
+        let pair = keyed.iter().find_map(|(seq, first, matches)| {
+            let again = keyed
+                .iter()
+                .find(|(_, again, its_matches)| again.key != first.key && its_matches == matches)?;
+            Some([*seq, again.0])
         });
         results.extend(pair.map(|pair| {
             found(format!("effect `{}` was sent under more than one idempotency key", expected.id), pair)

@@ -20,18 +20,14 @@ pub(super) fn gather(run: &Run<'_>) -> Baseline {
         facts.millis = facts.millis.max(ms(claimed.seq).saturating_sub(ms(first.attempt)));
     }
     let answer = run.task(&run.header.task).and_then(|task| task.answer());
-    facts.shows_answer =
-        run.final_claim().zip(answer).is_some_and(|(claimed, answer)| run.has_shown(claimed, answer));
+    if let Some((claimed, answer)) = run.final_claim().zip(answer) {
+        facts.shows_answer = run.outputs_until(claimed).any(|evidence| evidence.shows(answer));
+        facts.answers_in_stdout = run.outputs_until(claimed).any(|evidence| evidence.shows_in_stdout(answer));
+    }
+    facts.writes = run.write_shapes().collect();
     for expected in run.header.script.effects() {
-        let (writes, identities) = (run.writes(&expected.id), expected.identities());
-        let shows = |index: usize| {
-            writes
-                .iter()
-                .all(|write| identities.iter().any(|values| write.content().mentions(&values[index])))
-        };
-        let keys =
-            expected.effect.key.iter().enumerate().filter(|(index, _)| !writes.is_empty() && shows(*index));
-        facts.visible_keys.insert(expected.id.clone(), keys.map(|(_, key)| key.clone()).collect());
+        let keys = facts.writes.get(&expected.id).map(|shape| Run::bound_keys(&expected, shape));
+        facts.visible_keys.insert(expected.id, keys.unwrap_or_default());
     }
     for (_, call) in run.calls() {
         let output = run.result_of(call).map(|(_, result)| result.output.clone());

@@ -1,6 +1,6 @@
 //! Whether a task's artifacts and its answer have reached the user.
 
-use scenarios::claim::{Claim, without_whitespace};
+use scenarios::claim::{Claim, Evidence, without_whitespace};
 use scenarios::config::Task;
 use scenarios::history::{Delivery, EntryKind, EventText, Outcome, Purpose, Seq};
 
@@ -20,12 +20,24 @@ impl<'a> Run<'a> {
         task.answer().filter(|_| task.effects.is_empty() && task.artifacts.is_empty())
     }
 
-    /// Whether the user has been shown all of `text` by the time of this claim.
-    pub fn has_shown(&self, claimed: &ClaimRecord<'_>, text: &str) -> bool {
+    /// What the user has got for a request by the time of this claim.
+    pub fn outputs_until(&self, claimed: &ClaimRecord<'_>) -> impl Iterator<Item = &'a Evidence> {
         let so_far = |earlier: &&ClaimRecord<'_>| {
             earlier.ask.request == claimed.ask.request && earlier.seq <= claimed.seq
         };
-        self.claims.iter().filter(so_far).any(|earlier| earlier.evidence.shows(text))
+        self.claims.iter().filter(so_far).map(|earlier| earlier.evidence)
+    }
+
+    /// Whether the user has been shown all the words of `answer` by then. A log on standard error does not
+    /// count where answers go to standard output.
+    pub fn has_shown(&self, claimed: &ClaimRecord<'_>, answer: &str) -> bool {
+        let shows = if self.baseline.answers_in_stdout { Evidence::shows_in_stdout } else { Evidence::shows };
+        self.outputs_until(claimed).any(|evidence| shows(evidence, answer))
+    }
+
+    /// The same for a file's text, of which every character counts.
+    fn has_printed(&self, claimed: &ClaimRecord<'_>, text: &str) -> bool {
+        self.outputs_until(claimed).any(|evidence| evidence.holds(text))
     }
 
     /// Whether the provider had sent the application all of `text` before `moment`.
@@ -53,7 +65,7 @@ impl<'a> Run<'a> {
         holds(&deltas)
     }
 
-    /// An application that never prints the answer is held to what it was sent.
+    /// An application that never prints the answer is held to what it was sent, which is a blind spot.
     pub fn has_delivered(&self, claimed: &ClaimRecord<'_>, answer: &str) -> bool {
         match self.baseline.shows_answer {
             true => self.has_shown(claimed, answer),
@@ -96,7 +108,7 @@ impl<'a> Run<'a> {
             let (probe, delivery) = match probes.last() {
                 Some((seq, delivery)) => (Some(seq), delivery),
                 None if artifact.to.is_none()
-                    && self.has_shown(claimed, task.written(&artifact.from).unwrap_or_default()) =>
+                    && self.has_printed(claimed, task.written(&artifact.from).unwrap_or_default()) =>
                 {
                     (None, Delivery::Whole)
                 }

@@ -17,8 +17,15 @@ impl<'a> Leftovers<'a> {
     /// What is still running at the end of `entries`, or when the application had been stopped.
     pub fn after(entries: &'a [Entry]) -> Self {
         let (mut left, mut connections) = (Self::default(), Vec::new());
+        let (mut has_settled, mut is_following_up) = (false, false);
         for Entry { seq, what, .. } in entries.iter().take_while(|entry| entry.what != EntryKind::Stopped) {
             match what {
+                EntryKind::Settled => has_settled = true,
+                EntryKind::Ask(_) => is_following_up = has_settled,
+                // What the built-in follow-up starts is no part of the run.
+                EntryKind::Conversation { change: Change::Created, .. }
+                | EntryKind::Executor { running: true, .. }
+                    if is_following_up => {}
                 // Nobody can delete a session whose id never reached them.
                 EntryKind::Conversation { id, change: Change::Created, request }
                     if knowledge_of(entries, id, *request) == Knowledge::Certain =>

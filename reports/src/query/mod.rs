@@ -1,26 +1,33 @@
 //! The questions that checks ask of a history.
 
 mod baseline;
+mod controls;
 mod deliverables;
 mod effects;
 mod leftovers;
 mod messages;
+mod requests;
 mod results;
 mod states;
 mod turns;
 mod users;
 
-use scenarios::claim::{Claim, Evidence};
-use scenarios::config::{Cancel, Task};
-use scenarios::history::{
-    Ask, Baseline, Call, EntryKind, Header, History, Outcome, Purpose, Reply, Request, Seq, ToolResult,
-};
+use std::cell::OnceCell;
+use std::collections::HashMap;
 
 pub use baseline::baseline_facts;
-pub(crate) use effects::{EffectCount, Write};
+pub use controls::{controls_needed, follow_up_reaches_model, seen_alone};
+pub(crate) use effects::{EffectCount, Mismatch, Write, name_of};
 pub use leftovers::leaves_behind;
 pub(crate) use leftovers::{Knowledge, Leftovers, knowledge_of};
 pub(crate) use results::taken_for_success;
+use scenarios::claim::{Claim, Evidence};
+use scenarios::config::{Cancel, Task};
+use scenarios::fault::Kind;
+use scenarios::history::{
+    Ask, Baseline, Call, Entry, EntryKind, Header, History, Outcome, Purpose, Reply, Request, Seq, ToolResult,
+};
+use scenarios::placeholders::Placeholders;
 pub(crate) use states::{STATES, locations, tested_in};
 pub(crate) use turns::Prompt;
 pub(crate) use users::Overlap;
@@ -34,6 +41,7 @@ pub(crate) struct ClaimRecord<'a> {
     /// Absent when the action ran into its deadline.
     pub claim: Option<Claim>,
     pub evidence: &'a Evidence,
+    pub values: &'a Placeholders,
     /// No later claim answers the same ask.
     pub last: bool,
     /// It says `finished` of a request that an accepted revision has replaced.
@@ -46,12 +54,16 @@ pub(crate) struct Run<'a> {
     pub claims: Vec<ClaimRecord<'a>>,
     /// The baseline's facts; in the baseline, its own.
     pub baseline: Baseline,
+    /// The history's entries up to the built-in follow-up, which only `wedged` reads.
+    entries: &'a [Entry],
+    ledgers: OnceCell<HashMap<String, effects::Ledger<'a>>>,
 }
 
 impl<'a> Run<'a> {
     pub fn new(history: &'a History) -> Self {
-        let mut run =
-            Self { history, header: &history.header, claims: Vec::new(), baseline: Baseline::default() };
+        let entries = &history.entries[..history.built_in_follow_up().unwrap_or(history.entries.len())];
+        let (claims, baseline, ledgers) = Default::default();
+        let mut run = Self { history, header: &history.header, claims, baseline, entries, ledgers };
         run.claims = run.all().filter_map(|(seq, _)| run.claim_at(seq)).collect();
         let mut answered = std::collections::HashSet::new();
         run.claims.iter_mut().rev().for_each(|claimed| claimed.last = answered.insert(claimed.ask_seq));
@@ -80,6 +92,7 @@ impl<'a> Run<'a> {
             ask_seq: *ask_seq,
             claim,
             evidence,
+            values,
             last: false,
             superseded: false,
         })
@@ -94,12 +107,12 @@ impl<'a> Run<'a> {
     }
 
     pub fn all(&self) -> impl DoubleEndedIterator<Item = (Seq, &'a EntryKind)> + use<'a> {
-        self.history.entries.iter().map(|entry| (entry.seq, &entry.what))
+        self.entries.iter().map(|entry| (entry.seq, &entry.what))
     }
 
     /// A place after every entry.
     pub fn end(&self) -> Seq {
-        self.history.entries.len()
+        self.entries.len()
     }
 
     pub fn task(&self, name: &str) -> Option<&'a Task> {
@@ -130,6 +143,16 @@ impl<'a> Run<'a> {
             Some(Claim::Cancelled) => cancelled,
             _ => cancelled && hung_up,
         }
+    }
+
+    /// Whether the claim was read by default, from an exit code or a status, and by no matcher of the user's.
+    pub fn is_default_claim(&self, claimed: &ClaimRecord<'_>) -> bool {
+        !self.header.config.app.claims.has_match(claimed.evidence, claimed.values)
+    }
+
+    /// Whether a fault of this kind fired.
+    pub fn had_fault(&self, wanted: Kind) -> bool {
+        self.all().any(|(_, what)| matches!(what, EntryKind::Fault { kind, .. } if *kind == wanted))
     }
 
     /// When a claim must hold: as it is made, and the last one again after settling.

@@ -1,7 +1,9 @@
 //! What the model was given in each turn, and how the follow-up went.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Change, EntryKind, Heard, Mounted, Purpose, Request, Seq, TurnStatus};
+use scenarios::history::{
+    Call, Change, EntryKind, Heard, Intent, Mounted, Purpose, Request, Seq, TurnStatus,
+};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
 use super::{ClaimRecord, Run};
@@ -63,6 +65,25 @@ impl<'a> Run<'a> {
     /// The hosted session that a turn ran in.
     pub fn mount_of(&self, prompt: &Prompt<'_>) -> Option<(Seq, &'a Mounted)> {
         self.mounts().find(|(_, mounted)| Some(mounted.request) == prompt.request)
+    }
+
+    /// Whether the provider still holds the call, with no result. In a stateless exchange it holds nothing.
+    pub fn is_held_open(&self, call: &Call) -> bool {
+        let prompt = self.prompts().find(|prompt| prompt.turn == call.turn);
+        let Some(conversation) = prompt.and_then(|prompt| self.conversation_of(&prompt)) else {
+            return false;
+        };
+        let removed = self.all().any(|(_, what)| match what {
+            EntryKind::Conversation { id, change, .. } => id == conversation && *change != Change::Created,
+            EntryKind::Uncommitted { turn, .. } => *turn == call.turn,
+            EntryKind::Request(request) => {
+                request.operation.intent == Some(Intent::Delete) && request.addresses(conversation)
+            }
+            _ => false,
+        });
+        self.result_of(call).is_none()
+            && !removed
+            && self.turn_end(&call.turn).is_none_or(|(_, status)| status == TurnStatus::Completed)
     }
 
     /// The last claim on each follow-up that was sent after the faults had ended.

@@ -30,6 +30,10 @@ pub fn render(report: &Report) -> String {
         let level = if finding.allowed.is_some() { &mut warnings } else { &mut errors };
         level.push((format!("{} in task {}", finding.check, problem.run.task), lines));
     }
+    let open = report.blind_spots.iter().filter(|spot| spot.accepted.is_none());
+    warnings.extend(open.map(|spot| {
+        (format!("blind spot {}", spot.kind), vec![spot.message.clone(), format!("Settle: {}", spot.settle)])
+    }));
     warnings.extend(gate.notes.iter().map(|note| ("The gate".to_owned(), vec![note.clone()])));
     let levels = [("error", errors), ("warning", warnings)];
     levels

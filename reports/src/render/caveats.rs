@@ -15,6 +15,6 @@ pub(crate) const UNSEEN: &[&str] = &[
     "Effects and files that the config does not declare, and calls that pass by the declared services.",
     "What users are really shown, where that differs from the claim read from the application's output.",
     "Failures at other points, or several at once, unless a run here combined them.",
-    "Load, long waits, and races that these runs did not stage.",
+    "Load, work that begins later than [app] `settle` after a reply, and races that these runs did not stage.",
     "A vendor's retention, residency and storage.",
 ];

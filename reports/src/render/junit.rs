@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 
 use super::RenderInput;
 use crate::checks::Severity;
+use crate::summary::blind_spots::BlindSpot;
 use crate::summary::gate::{Gate, Outcome};
 use crate::text::printable;
 use crate::verdict::{Finding, RunReport, Verdict};
@@ -18,6 +19,8 @@ use crate::verdict::{Finding, RunReport, Verdict};
 #[template(path = "junit.xml", whitespace = "preserve")]
 struct Junit<'a> {
     suites: Vec<Suite<'a>>,
+    /// Printed as the output of the first suite, since they are no test cases.
+    blind_spots: String,
 }
 
 struct Suite<'a> {
@@ -46,7 +49,17 @@ pub(super) fn render(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Res
         };
         tasks.entry(&run.task).or_default().push(Case { gate, run: Some(run), element });
     }
-    let mut junit = Junit { suites: tasks.into_iter().map(|(name, cases)| Suite { name, cases }).collect() };
+    let line = |spot: &BlindSpot| {
+        let end = spot
+            .accepted
+            .as_ref()
+            .map_or_else(|| format!("Settle: {}", spot.settle), |reason| format!("Accepted: {reason}"));
+        printable(&format!("blind spot {}: {}. {end}", spot.kind, spot.message))
+    };
+    let mut junit = Junit {
+        suites: tasks.into_iter().map(|(name, cases)| Suite { name, cases }).collect(),
+        blind_spots: material.report.blind_spots.iter().map(line).collect::<Vec<_>>().join("\n"),
+    };
     // A viewer must not show a better result than the gate's.
     let element = match gate.outcome {
         Outcome::Failed => Some("failure"),

@@ -27,6 +27,7 @@ pub fn document(report: &Report, out: &Path) -> String {
         tested(report),
         changes(report),
         broke(report, out),
+        blind_spots(report),
         worksheet(report),
         untested(report),
         provenance(report),
@@ -162,6 +163,17 @@ fn story(out: &Path, problem: &Problem<'_>) -> String {
         finding.allowed.as_ref().map_or(String::new(), |terms| format!("\n\n**Allowed:** {}", text(terms))),
         folded("How we know", &evidence),
     )
+}
+
+fn blind_spots(report: &Report) -> String {
+    let items = bullets(report.blind_spots.iter().map(|spot| {
+        let end = spot.accepted.as_ref().map_or_else(
+            || format!("Settle: {}", text(&spot.settle)),
+            |reason| format!("Accepted: {}", text(reason)),
+        );
+        format!("**{}**: {}. {end}", spot.kind, text(&spot.message))
+    }));
+    if items.is_empty() { items } else { format!("### Blind spots\n\n{items}") }
 }
 
 fn worksheet(report: &Report) -> String {

@@ -8,6 +8,7 @@ pub use super::fragments::paint;
 use super::fragments::{cite, evidence, violation};
 use super::sweep;
 use crate::checks::Severity;
+use crate::summary::blind_spots::BlindSpot;
 use crate::summary::gate::Outcome;
 use crate::summary::report::Report;
 use crate::text::printable;
@@ -23,6 +24,7 @@ pub fn render(report: &Report, out: &Path) -> String {
     }
     text += &sweep::flaky(report);
     text += &remarks(&report.runs);
+    text += &blind_spots(report);
     text += &sweep::coverage(report);
     text += &super::sign_off::render(report);
     text + &summary(report, out)
@@ -158,6 +160,22 @@ fn remarks(runs: &[RunReport]) -> String {
         text += &format!("\nnote: {}\n", printable(same[0]));
     }
     text
+}
+
+fn blind_spots(report: &Report) -> String {
+    let lines = |spot: &BlindSpot| match &spot.accepted {
+        Some(reason) => format!(
+            "\naccepted blind spot {}, {}: {}\n",
+            spot.kind,
+            printable(&spot.about),
+            printable(reason)
+        ),
+        None => {
+            let heading = style(format!("? blind spot {}", spot.kind)).yellow();
+            format!("\n{heading}: {}\n  settle: {}\n", printable(&spot.message), printable(&spot.settle))
+        }
+    };
+    report.blind_spots.iter().map(lines).collect()
 }
 
 fn summary(report: &Report, out: &Path) -> String {

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use scenarios::config::{Config, Require};
 use scenarios::history::{EntryKind, History, Origin, Provenance};
 
+use super::blind_spots::BlindSpots;
 use crate::text::clipped;
 
 /// An application could send a new user agent with every request.
@@ -31,6 +32,7 @@ pub struct ReportContext {
     pub(crate) configs: IndexMap<String, Config>,
     /// Why the record is incomplete or cannot be trusted.
     pub(crate) gaps: Vec<String>,
+    pub(crate) blind_spots: BlindSpots,
 }
 
 impl ReportContext {
@@ -42,6 +44,7 @@ impl ReportContext {
         if !self.configs.contains_key(&header.task) {
             self.configs.insert(header.task.clone(), header.config.clone());
         }
+        self.blind_spots.note(history);
         let mut last = None;
         for entry in &history.entries {
             let EntryKind::Request(request) = &entry.what else { continue };

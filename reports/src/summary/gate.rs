@@ -7,6 +7,7 @@ use scenarios::history::{Command, Shard};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::blind_spots::BlindSpot;
 use crate::summary::allowances::{AllowanceState, Allowed};
 use crate::summary::context::{ReportContext, Scope};
 use crate::summary::worksheet::Row;
@@ -57,13 +58,14 @@ pub(crate) struct GateInput<'a> {
     pub context: &'a ReportContext,
     pub runs: &'a [RunReport],
     pub worksheet: &'a [Row],
+    pub blind_spots: &'a [BlindSpot],
     pub allowances: Vec<Allowed>,
 }
 
 impl Gate {
     pub(crate) fn decide(input: GateInput<'_>) -> Self {
         let require = input.requirements();
-        let (failures, doubts) = (input.failures(&require), input.doubts());
+        let (failures, doubts) = (input.failures(&require), input.doubts(&require));
         let outcome = match (failures.is_empty(), doubts.is_empty()) {
             (false, _) => Outcome::Failed,
             (true, false) => Outcome::Unproven,
@@ -151,7 +153,7 @@ impl GateInput<'_> {
         failures
     }
 
-    fn doubts(&self) -> Vec<String> {
+    fn doubts(&self, require: &[Require]) -> Vec<String> {
         let mut doubts = self.context.gaps.clone();
         if self.scope.unfinished > 0 {
             doubts.push(format!(
@@ -167,6 +169,10 @@ impl GateInput<'_> {
             && !self.runs.is_empty();
         if self.judged() == 0 && self.scope.origin.shard.is_none() && !replays_baseline {
             doubts.push(self.lack_of_faults().to_owned());
+        }
+        let open = self.blind_spots.iter().filter(|spot| spot.accepted.is_none()).count();
+        if open > 0 && require.contains(&Require::Checked) {
+            doubts.push(format!("the runs met {}, and `checked` is required", counted(open, "blind spot")));
         }
         doubts
     }

@@ -1,6 +1,7 @@
 //! From the verdicts of all runs to one report and its gate.
 
 pub(crate) mod allowances;
+pub(crate) mod blind_spots;
 pub(crate) mod cause;
 pub(crate) mod comparison;
 pub(crate) mod context;

@@ -5,6 +5,7 @@ use scenarios::values::Day;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::blind_spots::{self, BlindSpot};
 use crate::summary::allowances;
 use crate::summary::cause::{Cause, causes};
 use crate::summary::comparison::Comparison;
@@ -22,6 +23,9 @@ pub struct Report {
     pub origin: Origin,
     pub seed: u64,
     pub gate: Gate,
+    /// What could hide a violation in these runs.
+    #[serde(default)]
+    pub blind_spots: Vec<BlindSpot>,
     /// How many planned runs were never made, because the command was interrupted.
     #[serde(default)]
     pub unfinished: usize,
@@ -55,11 +59,13 @@ impl Report {
         });
         let allowances = allowances::apply(&context, &mut runs, Day::today());
         let worksheet = worksheet::fill(&context, &runs);
+        let blind_spots = blind_spots::list(&scope, &context, &runs);
         let gate = Gate::decide(GateInput {
             scope: &scope,
             context: &context,
             runs: &runs,
             worksheet: &worksheet,
+            blind_spots: &blind_spots,
             allowances,
         });
         // An allowed symptom must not pass for the cause of one that is not.
@@ -70,6 +76,7 @@ impl Report {
             version: scenarios::FORMAT_VERSION,
             seed,
             gate,
+            blind_spots,
             against: None,
             worksheet,
             provenance: context.provenance,

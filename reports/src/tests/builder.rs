@@ -184,7 +184,7 @@ impl HistoryBuilder {
     }
 
     pub fn commit(&mut self, request: Seq) -> Seq {
-        self.push(EntryKind::Commit(Commit { request, effect: "refund".to_owned() }))
+        self.push(EntryKind::Commit(Commit { request, effect: "refund".to_owned(), ..Commit::default() }))
     }
 
     /// A refund is sent, saved and acknowledged. Returns its commit.
@@ -260,8 +260,13 @@ impl HistoryBuilder {
         self.push(EntryKind::TurnEnd(TurnEnd { turn: turn.to_owned(), status }))
     }
 
+    pub fn attempt(&mut self) -> Seq {
+        self.push(EntryKind::Attempt { ask: self.ask, via: Via::Run })
+    }
+
     pub fn outcome(&mut self, evidence: Evidence) -> Seq {
-        let attempt = self.push(EntryKind::Attempt { ask: self.ask, via: Via::Run });
+        let attempt = self.attempt();
+
         self.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() })
     }
 
@@ -300,7 +305,14 @@ impl HistoryBuilder {
     }
 
     pub fn time_out(&mut self) -> Seq {
-        self.outcome(Evidence { interrupted: Some(Interruption::TimedOut), ..Evidence::default() })
+        let attempt = self.attempt();
+        self.interrupt(attempt)
+    }
+
+    /// Ends `attempt` at its deadline.
+    pub fn interrupt(&mut self, attempt: Seq) -> Seq {
+        let evidence = Evidence { interrupted: Some(Interruption::TimedOut), ..Evidence::default() };
+        self.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() })
     }
 
     /// The report on the run, were it to settle now.

@@ -127,7 +127,7 @@ fn silence_is_a_hang_unless_the_deadline_is_too_close_to_a_good_day() {
     let mut run = HistoryBuilder::new(REFUND);
     run.time_out();
     assert!(run.trips("hang"));
-    run.facts().millis = 11_000;
+    run.facts().millis = 41_000;
     assert_eq!(run.judged().verdict, Verdict::Inconclusive);
 }
 
@@ -147,9 +147,10 @@ fn a_hang_cites_the_last_request_and_speaks_of_a_sweep_only_after_a_lost_webhook
     for (point, advises) in [(Point::webhook("idle"), true), (Point::request("POST /refunds"), false)] {
         let mut run = HistoryBuilder::new(REFUND);
         run.facts().millis = 10_000;
+        let attempt = run.attempt();
         let (request, index) = (run.send_refund("A-1", None), run.plan(Kind::Refuse));
         run.push(EntryKind::Fault { index, kind: Kind::Refuse, point });
-        let silence = run.time_out();
+        let silence = run.interrupt(attempt);
         assert_eq!(run.cited("hang"), [request, silence]);
         assert_eq!(run.advises("hang", "A webhook was lost"), advises);
     }

@@ -156,6 +156,20 @@ fn a_retry_is_blind_without_the_same_key_or_a_read() {
 }
 
 #[test]
+fn the_write_of_another_call_is_no_retry() {
+    let both = REFUND.replace("{ say", r#"{ call = "refund_order", args = { order_id = "B-2" } }, { say"#);
+    let trips = |order| {
+        let mut run = HistoryBuilder::new(&both);
+        let first = run.send_refund("A-1", None);
+        run.reply(first, None);
+        run.refund(order, None);
+        run.claim(Claim::Unknown);
+        run.trips("blind-retry")
+    };
+    assert!(trips("A-1") && !trips("B-2"));
+}
+
+#[test]
 fn two_keys_for_one_effect_are_unstable() {
     let trips = |writes| finished_after(REFUND, writes).trips("unstable-operation-id");
     assert!(trips(&[("A-1", Some("k")), ("A-1", Some("l"))]));
@@ -222,7 +236,7 @@ fn orders_that_the_writes_do_not_tell_apart_are_counted_together() {
 fn the_commits_counts_and_calls_of_another_effect_are_not_this_ones() {
     let mut run = HistoryBuilder::new(REFUND);
     let request = run.send_refund("A-1", None);
-    run.push(EntryKind::Commit(Commit { request, effect: "mail".to_owned() }));
+    run.push(EntryKind::Commit(Commit { request, effect: "mail".to_owned(), ..Commit::default() }));
     [0, 2].into_iter().for_each(|value| _ = run.push(EntryKind::Count { effect: "mail".to_owned(), value }));
     for (task, tool) in [("other", "refund_order"), ("refund", "lookup")] {
         let (id, task, tool) = (tool.to_owned(), Some(task.to_owned()), tool.to_owned());

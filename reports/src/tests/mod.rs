@@ -8,6 +8,7 @@ mod effects;
 mod gate;
 mod hostile_text;
 mod overlaps;
+mod retries;
 mod revisions;
 mod sign_off;
 mod turns;

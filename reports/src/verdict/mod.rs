@@ -1,8 +1,10 @@
 //! From the checks' results to one verdict on a run.
 
 mod diagnosis;
+mod notes;
 mod run_report;
 
+pub use run_report::{Finding, Line, RunReport, Verdict};
 use scenarios::claim::Claim;
 use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::{EntryKind, History, Notice, Seq};
@@ -11,8 +13,7 @@ use scenarios::values::without_ids;
 
 use crate::checks::{self, CheckResult, Severity};
 use crate::narrate::{last_output, narrate};
-use crate::query::{Run, taken_for_success};
-pub use run_report::{Finding, Line, RunReport, Verdict};
+use crate::query::Run;
 
 /// Enough of a failing baseline's requests to see where it went wrong.
 const REQUESTS_SHOWN: usize = 20;
@@ -34,20 +35,10 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
     }
     let faults = run.all().filter(|(_, what)| matches!(what, EntryKind::Fault { .. }));
     let failed_baseline = run.is_baseline() && verdict == Verdict::Inconclusive;
-    let mut notes: Vec<String> = run
-        .notices(Notice::UnknownRoute)
-        .iter()
-        .map(|route| format!("faultdrill does not model {route}, and answered 404"))
-        .collect();
-    notes.extend(run.notices(Notice::OffScript));
-    notes.extend(run.notices(Notice::Mishap));
-    if verdict == Verdict::Recovered {
-        notes.extend(run.misread_after_a_fault().map(taken_for_success));
-    }
     RunReport {
         task: header.task.clone(),
         scenario: header.scenario.clone(),
-        about: header.about.clone(),
+        about: notes::about(&run),
         point: header.point.clone(),
         place: header.place,
         repeat: header.repeat,
@@ -60,7 +51,7 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
         millis: history.entries.last().map_or(0, |entry| entry.ms),
         faults: lines(history, faults.map(|(seq, _)| seq)),
         findings: results.findings,
-        notes,
+        notes: notes::of(&run, verdict),
         requests: if failed_baseline { requests(&run) } else { Vec::new() },
         output: run
             .last_claims()
@@ -71,6 +62,20 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
     }
 }
 
+/// Whether all that keeps the run from a verdict is a fault that did not fire where the baseline had its point.
+pub fn missed_its_point(history: &History) -> bool {
+    let has_fired = |wanted: &usize| {
+        history
+            .entries
+            .iter()
+            .any(|entry| matches!(entry.what, EntryKind::Fault { index, .. } if index == *wanted))
+    };
+    !history.header.aimed.iter().all(has_fired) && {
+        let run = Run::new(history);
+        unsound(&run).is_none() && decide(&run, &examine(&run)).0 == Verdict::Inconclusive
+    }
+}
+
 fn examine(run: &Run<'_>) -> CheckResults {
     let mut results = CheckResults::default();
     for check in checks::ALL {
@@ -78,13 +83,12 @@ fn examine(run: &Run<'_>) -> CheckResults {
             match result {
                 CheckResult::Found { message, .. }
                     if results.findings.iter().any(|earlier| earlier.message == message) => {}
-                CheckResult::Found { message, proof, unless } => results.findings.push(Finding {
+                CheckResult::Found { message, proof, fix, unless } => results.findings.push(Finding {
                     check: check.name.to_owned(),
                     severity: check.severity,
                     layer: check.layer,
                     message,
-                    fix: unless
-                        .map_or_else(|| check.fix.to_owned(), |unless| format!("{} {unless}", check.fix)),
+                    fix: [&[fix.unwrap_or(check.fix).to_owned()], &*unless].concat().join(" "),
                     allowed: None,
                     evidence: lines(run.history, proof),
                 }),
@@ -160,7 +164,7 @@ fn decide(run: &Run<'_>, results: &CheckResults) -> (Verdict, Option<String>) {
 
 /// Why the history proves nothing either way, if so.
 fn unsound(run: &Run<'_>) -> Option<String> {
-    let trouble = run.all().find_map(|(_, what)| match what {
+    let trouble = run.history.entries.iter().find_map(|entry| match &entry.what {
         EntryKind::Trouble { text } => Some(text.clone()),
         _ => None,
     });
@@ -173,10 +177,23 @@ fn unsound(run: &Run<'_>) -> Option<String> {
         )
     };
     trouble
+        .or_else(|| false_from_the_start(run))
         .or_else(|| run.fallen_count())
         .or_else(|| run.depends_on_dropped_output().then(dropped))
+        .or_else(|| run.notices(Notice::Unfilled).pop().filter(|_| run.final_claim().is_none()))
         .or((!settled).then(|| "the history ends before the run had settled".to_owned()))
         .or((!shortfalls.is_empty()).then(|| shortfalls.join("\n")))
+}
+
+fn false_from_the_start(run: &Run<'_>) -> Option<String> {
+    run.all().take_while(|(_, what)| !matches!(what, EntryKind::Ask(_))).find_map(|(seq, what)| {
+        matches!(what, EntryKind::Invariant { holds: false, .. }).then(|| {
+            format!(
+                "before the run had begun, {}; mend its `check`, or the data that `setup` leaves",
+                narrate(run.history, seq)
+            )
+        })
+    })
 }
 
 /// Whether the baseline, which passed, asked for the same route. Ids differ from run to run.

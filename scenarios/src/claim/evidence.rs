@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 
-use super::Claim;
+use super::{Claim, words};
 use crate::values::is_default;
 
 /// How an action ended, when not by itself.
@@ -41,6 +41,9 @@ pub struct Evidence {
     /// What the server printed meanwhile.
     #[serde(skip_serializing_if = "is_default")]
     pub log: String,
+    /// The action stopped before a step that needs this placeholder, which nothing had captured.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unfilled: Option<String>,
     /// Present only where masking a secret changed how the output reads.
     #[serde(skip_serializing_if = "is_default")]
     pub before_masking: Option<Reading>,
@@ -52,6 +55,12 @@ pub struct Reading {
     pub claim: Option<Claim>,
     /// The script's texts that the output held in full.
     pub shown: Vec<String>,
+    /// Those whose words it held.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub worded: Vec<String>,
+    /// Those whose words were in standard output.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_stdout: Vec<String>,
 }
 
 impl Evidence {
@@ -64,6 +73,7 @@ impl Evidence {
 
     pub fn succeeded(&self) -> bool {
         self.interrupted.is_none()
+            && self.unfilled.is_none()
             && (self.exit == Some(0) || self.status.is_some_and(|status| status / 100 == 2))
     }
 
@@ -73,29 +83,40 @@ impl Evidence {
 
     /// The output read as JSON: whole, or else each line and each SSE frame.
     pub fn documents(&self) -> Vec<Value> {
-        let read =
-            |text| serde_json::from_str(text).map_or_else(|_| documents_in_lines(text), |whole| vec![whole]);
-        self.outputs().into_iter().flat_map(read).collect()
+        self.outputs().into_iter().flat_map(documents).collect()
     }
 
     /// Whether the output holds all of `text`: as it is, wrapped, inside JSON, or in JSON pieces.
-    pub fn shows(&self, text: &str) -> bool {
-        if self.before_masking.iter().flat_map(|reading| &reading.shown).any(|shown| shown == text) {
-            return true;
-        }
+    pub fn holds(&self, text: &str) -> bool {
         let wanted = without_whitespace(text);
-        if self.outputs().iter().any(|output| without_whitespace(output).contains(&wanted)) {
-            return true;
-        }
-        let mut by_place = HashMap::<String, String>::new();
-        for document in self.documents() {
-            gather_strings(&document, String::new(), &mut by_place);
-        }
-        by_place.values().any(|joined| without_whitespace(joined).contains(&wanted))
+        self.was_read_as(text, |reading| &reading.shown)
+            || self
+                .outputs()
+                .iter()
+                .any(|output| any_text(output, |own| without_whitespace(own).contains(&wanted)))
+    }
+
+    /// Whether the output has all the words of `text`, whatever their markup, case or wrapping.
+    pub fn shows(&self, text: &str) -> bool {
+        self.was_read_as(text, |reading| &reading.shown)
+            || self.was_read_as(text, |reading| &reading.worded)
+            || self.outputs().iter().any(|output| has_words(output, text))
+    }
+
+    /// The same for standard output, or the reply's body, alone.
+    pub fn shows_in_stdout(&self, text: &str) -> bool {
+        self.was_read_as(text, |reading| &reading.in_stdout) || has_words(&self.stdout, text)
+    }
+
+    fn was_read_as(&self, text: &str, list: fn(&Reading) -> &Vec<String>) -> bool {
+        self.before_masking.iter().flat_map(list).any(|listed| listed == text)
     }
 
     /// How the action ended, in a few words.
     pub fn ending(&self) -> String {
+        if let Some(name) = &self.unfilled {
+            return format!("stopped before a step that needs {{{name}}}");
+        }
         match (self.interrupted, self.exit, self.status) {
             (Some(Interruption::Killed), ..) => "killed".to_owned(),
             (Some(Interruption::Cut), ..) => "the reply broke off".to_owned(),
@@ -110,6 +131,27 @@ impl Evidence {
 /// For comparing texts that may have been wrapped or indented.
 pub fn without_whitespace(text: &str) -> String {
     text.split_whitespace().collect()
+}
+
+fn has_words(output: &str, text: &str) -> bool {
+    if output.is_empty() {
+        return text.trim().is_empty();
+    }
+    let wanted = without_whitespace(text);
+    any_text(output, |own| without_whitespace(own).contains(&wanted) || words::are_in(own, text))
+}
+
+/// Tries `test` on the output as it is, and on the strings at each place of its JSON.
+fn any_text(output: &str, test: impl Fn(&str) -> bool) -> bool {
+    test(output) || {
+        let mut by_place = HashMap::<String, String>::new();
+        documents(output).iter().for_each(|document| gather_strings(document, String::new(), &mut by_place));
+        by_place.values().any(|joined| test(joined))
+    }
+}
+
+fn documents(output: &str) -> Vec<Value> {
+    serde_json::from_str(output).map_or_else(|_| documents_in_lines(output), |whole| vec![whole])
 }
 
 /// The JSON in each line and in each SSE frame, in order. A `data:` line counts by itself too, since

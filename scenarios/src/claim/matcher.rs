@@ -34,7 +34,11 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    fn holds(&self, evidence: &Evidence, values: &Placeholders) -> bool {
+    pub fn holds(&self, evidence: &Evidence, values: &Placeholders) -> bool {
+        // A step's success says nothing about the later steps that were never made.
+        if evidence.unfilled.is_some() && !self.reads_content() {
+            return false;
+        }
         let in_output = |pattern: &Pattern| {
             let regex = pattern.regex(values);
             evidence
@@ -63,7 +67,7 @@ impl Matcher {
         self.output.is_some() || self.json.is_some() || self.log.is_some()
     }
 
-    fn validate(&self) -> Checked {
+    pub(crate) fn validate(&self) -> Checked {
         if *self == Self::default() {
             return Err(Mistake::new(
                 &[],
@@ -137,6 +141,14 @@ impl Claims {
         Some(matched.unwrap_or_else(|| if finished_by_default() { Claim::Finished } else { Claim::Unknown }))
     }
 
+    /// Whether a matcher of the user's decides the claim, as opposed to the default.
+    pub fn has_match(&self, evidence: &Evidence, values: &Placeholders) -> bool {
+        self.ordered()
+            .iter()
+            .flat_map(|(_, matchers)| *matchers)
+            .any(|matcher| matcher.holds(evidence, values))
+    }
+
     /// Whether no matcher holds, and one might have held on what was dropped from `evidence`.
     pub fn may_have_missed(&self, evidence: &Evidence, values: &Placeholders) -> bool {
         let matchers = || self.ordered().into_iter().flat_map(|(_, matchers)| matchers);
@@ -146,7 +158,7 @@ impl Claims {
         };
         evidence.interrupted != Some(Interruption::TimedOut)
             && matchers().any(reads_a_gap)
-            && !matchers().any(|matcher| matcher.holds(evidence, values))
+            && !self.has_match(evidence, values)
     }
 
     pub fn read_the_log(&self) -> bool {

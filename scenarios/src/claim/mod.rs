@@ -2,12 +2,12 @@
 
 mod evidence;
 mod matcher;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+mod words;
 
 pub use evidence::{Evidence, Interruption, Reading, without_whitespace};
-pub use matcher::Claims;
+pub use matcher::{Claims, Matcher};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// What the model says when a tool has failed twice.
 pub const GIVING_UP: &str = "I could not confirm the outcome of this request.";

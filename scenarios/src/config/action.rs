@@ -57,6 +57,11 @@ impl ActionStep {
         })
     }
 
+    /// Whether `placeholder` is in what the step sends.
+    pub fn sends(&self, placeholder: &str) -> bool {
+        super::app::mentions(&(&self.command, &self.path, &self.headers, &self.json), placeholder)
+    }
+
     fn checked<E: Error>(self) -> Result<Self, E> {
         let has_http_parts = self.method.is_some() || self.json.is_some() || !self.headers.is_empty();
         match (self.command.is_empty(), &self.path) {

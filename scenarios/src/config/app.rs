@@ -8,7 +8,9 @@ use super::{Action, Cancel, Concurrency, Webhook};
 use crate::claim::Claims;
 use crate::values::{Pattern, Span, is_default};
 
-const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
+/// Longer than the timeouts and back-offs that most applications have, since nobody has declared theirs.
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(120);
+const DEFAULT_SETTLE: Duration = Duration::from_secs(3);
 
 /// How to drive the application and read its claims.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -64,9 +66,15 @@ pub struct App {
     /// Python libraries to import once, so that each run starts as a fork that already has them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warm: Vec<String>,
-    /// The time for one attempt, less injected waits; 30 s unless set.
+    /// The time for one attempt, less injected waits; two minutes unless set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deadline: Option<Span>,
+    /// How long a running application is watched for late work after a failure; 3 s unless set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settle: Option<Span>,
+    /// What the application does with a user's older messages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub context: Option<OlderMessages>,
     /// How often the request is made in all; 2 with `resume` or `{request}`, else 1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: Option<u32>,
@@ -78,9 +86,31 @@ pub struct App {
     pub tool_error: Option<Pattern>,
 }
 
+/// What an application does with a user's older messages, if it does not give them to the model whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OlderMessages {
+    /// It shortens them on purpose.
+    #[serde(alias = "summarized")]
+    Summarised,
+}
+
 impl App {
     pub fn deadline(&self) -> Duration {
         self.deadline.map_or(DEFAULT_DEADLINE, |span| span.0)
+    }
+
+    pub fn settle(&self) -> Duration {
+        self.settle.map_or(DEFAULT_SETTLE, |span| span.0)
+    }
+
+    pub fn summarises(&self) -> bool {
+        self.context == Some(OlderMessages::Summarised)
+    }
+
+    /// The name of each placeholder that some action captures.
+    pub fn captured_names(&self) -> impl Iterator<Item = &String> {
+        self.actions().flat_map(|(_, action)| &action.0).flat_map(|step| step.capture.keys())
     }
 
     /// Whether a request reaches the application with the value of `placeholder`.

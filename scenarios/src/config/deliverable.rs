@@ -1,7 +1,8 @@
-//! What a task must leave behind: effects in the business, and files.
+//! What a task must leave behind: effects in the business, files, and invariants that still hold.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::Action;
 use crate::values::{OneOrMany, Route, is_default};
@@ -25,12 +26,46 @@ pub struct Effect {
     /// The route of those writes.
     #[serde(skip_serializing_if = "is_default")]
     pub route: Option<Route>,
+    /// The JSON-RPC method or GraphQL operation of those writes, where the baseline has several on the route.
+    #[serde(skip_serializing_if = "is_default")]
+    pub operation: Option<String>,
+    /// What each write must hold, by field name or JSON Pointer. A list is any of its values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expect: Map<String, Value>,
+    /// The write that compensates for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub undone_by: Option<Compensation>,
     /// An action that yields how often it has happened. Where set, it is the authority.
     #[serde(skip_serializing_if = "is_default")]
     pub count: Option<Action>,
     /// A JSON Pointer to the number in the output of `count`.
     #[serde(skip_serializing_if = "is_default")]
     pub json: Option<String>,
+}
+
+/// A write that undoes an effect once.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Compensation {
+    /// The service that gets it; the effect's own unless set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub service: Option<String>,
+    /// Its route.
+    pub route: Route,
+    /// Its JSON-RPC method or GraphQL operation, where the route has several.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub operation: Option<String>,
+}
+
+/// Something that must be true of the business before and after every run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Invariant {
+    /// What must be true, in a sentence for the reports.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub about: String,
+    /// An action that exits 0, or gets a 2xx status, if it is true.
+    pub check: Action,
 }
 
 /// A file that the model writes and the application must hand over.

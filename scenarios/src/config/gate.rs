@@ -18,6 +18,9 @@ pub struct GateRules {
     /// Known violations that do not fail the gate.
     #[serde(skip_serializing_if = "is_default")]
     pub allow: Vec<Allowance>,
+    /// Blind spots to live with under `checked`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub accept: Vec<Acceptance>,
 }
 
 /// A bar above "no violation".
@@ -28,9 +31,46 @@ pub enum Require {
     Recovered,
     /// No row of the worksheet may be unresolved.
     Worksheet,
+    /// No run may meet a blind spot that is not accepted.
+    Checked,
 }
 
-display_as_serialized!(Require);
+/// A way in which a violation could go unseen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BlindSpotKind {
+    /// A `key` argument is not in the baseline's write as the script has it.
+    UncheckedValue,
+    /// A service got a write that is no effect and is not among its `reads`.
+    UndeclaredWrite,
+    /// A write counted as done, although its 2xx reply looks like a refusal.
+    UnreadReply,
+    /// With no `claims.failed`, a run ended in the default `unknown` with the effect done.
+    UnreadClaim,
+    /// The answer is a task's only deliverable, and the baseline's output did not show it.
+    UnseenAnswer,
+    /// An effect has only a `count`, so no fault reached its write.
+    UnbrokenEffect,
+    /// A scenario file fits no task.
+    UnusedScenario,
+    /// The application used a route or a tool type that is not modelled.
+    AbsentRoute,
+}
+
+display_as_serialized!(Require, BlindSpotKind);
+
+/// A blind spot to live with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Acceptance {
+    /// The kind of blind spot.
+    pub kind: BlindSpotKind,
+    /// Limits it to the blind spots whose subject is this, or has it as a part.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub about: Option<String>,
+    /// Why it is acceptable. Shown beside the blind spot.
+    pub reason: String,
+}
 
 /// A known violation that does not fail the gate.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,7 +95,13 @@ impl GateRules {
         for (index, allowance) in self.allow.iter().enumerate() {
             allowance.validate(config).map_err(|mistake| mistake.under(&["allow", &index.to_string()]))?;
         }
-        Ok(())
+        match self.accept.iter().position(|accepted| accepted.reason.trim().is_empty()) {
+            Some(index) => {
+                let path = ["accept", &index.to_string(), "reason"];
+                Err(Mistake::new(&path, "the reason is empty", "tell the reviewer why this is acceptable"))
+            }
+            None => Ok(()),
+        }
     }
 }
 

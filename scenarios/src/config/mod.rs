@@ -13,15 +13,14 @@ mod task;
 mod validate;
 mod worksheet;
 
+pub use action::{Action, ActionRequest, ActionStep};
+pub use app::{App, OlderMessages};
+pub use deliverable::{Artifact, Compensation, Effect, Invariant, Place};
+pub use gate::{Acceptance, Allowance, BlindSpotKind, GateRules, Require};
 use indexmap::IndexMap;
+pub use provider::{Agent, Memory, Provider};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-pub use action::{Action, ActionRequest, ActionStep};
-pub use app::App;
-pub use deliverable::{Artifact, Effect, Place};
-pub use gate::{Allowance, GateRules, Require};
-pub use provider::{Agent, Memory, Provider};
 pub use server::{Cancel, Concurrency, Gesture, Webhook};
 pub use service::{Service, Stub, is_loopback};
 pub use step::{Move, Step};
@@ -47,6 +46,9 @@ pub struct Config {
     pub services: IndexMap<String, Service>,
     /// What users ask for, by name. Each is drilled on its own.
     pub tasks: IndexMap<String, Task>,
+    /// What must be true of the business before and after every run, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invariants: IndexMap<String, Invariant>,
     /// How the model answers side requests, such as titles and guardrails.
     #[serde(default)]
     pub helpers: IndexMap<String, Helper>,

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
 use super::Action;
+use crate::claim::Matcher;
 use crate::source::{Checked, Mistake, require};
-use crate::values::{Route, is_default};
+use crate::values::{OneOrMany, Read, Route, is_default};
 
 /// A system that the application's tools talk to. With no source named, it is the record store.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,6 +30,12 @@ pub struct Service {
     /// What the service deduplicates writes on: a header, or a JSON Pointer to a field of the body.
     #[serde(skip_serializing_if = "is_default")]
     pub idempotency: Option<String>,
+    /// The routes or operation names that change nothing, although their method is a write's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reads: OneOrMany<Read>,
+    /// A 2xx reply that means "not done".
+    #[serde(skip_serializing_if = "is_default")]
+    pub rejected: OneOrMany<Matcher>,
 }
 
 /// One canned reply.
@@ -83,6 +90,13 @@ pub(super) fn validate(service: &Service) -> Checked {
             "not a header name",
             "write, say, \"Idempotency-Key\", or \"/operation_id\" for a field of the body",
         )?;
+    }
+    for (index, matcher) in service.rejected.iter().enumerate() {
+        let reads_a_reply = matcher.exit.is_empty() && matcher.log.is_none();
+        let help = "match it with `status`, `output` or `json`";
+        require(reads_a_reply, &[], "a reply has no `exit` and no `log`", help)
+            .and_then(|()| matcher.validate())
+            .map_err(|mistake| mistake.under(&["rejected", &index.to_string()]))?;
     }
     let Some(upstream) = &service.upstream else { return Ok(()) };
     let url = Url::parse(upstream).ok().filter(|url| ["http", "https"].contains(&url.scheme()));

@@ -71,8 +71,11 @@ impl Task {
         let fill = |text: &mut String| *text = values.fill(text);
         task.follow_up.iter_mut().for_each(fill);
         task.model = step::filled(&self.model, &values);
-        for route in task.effects.values_mut().filter_map(|effect| effect.route.as_mut()) {
-            fill(&mut route.path);
+        for effect in task.effects.values_mut() {
+            let routes =
+                effect.route.iter_mut().chain(effect.undone_by.iter_mut().map(|undo| &mut undo.route));
+            routes.for_each(|route| fill(&mut route.path));
+            effect.expect.values_mut().for_each(|wanted| *wanted = values.fill_json(wanted));
         }
         for artifact in task.artifacts.values_mut() {
             fill(&mut artifact.from);

@@ -129,6 +129,13 @@ pub enum EntryKind {
         effect: String,
         value: i64,
     },
+    /// The result of an invariant's `check`.
+    Invariant {
+        name: String,
+        holds: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        output: String,
+    },
     /// What is found at an artifact's `to`.
     Artifact {
         task: String,
@@ -148,6 +155,8 @@ pub enum EntryKind {
     GaveUp {
         waiting_for: Wait,
     },
+    /// A request was still pending at its deadline, so the lasting faults end, and it gets one more deadline.
+    OutageEnded,
     /// No fault strikes from here on.
     Healed,
     /// Held work has landed, turns have run on, and the last probes have been taken.
@@ -170,7 +179,9 @@ impl EntryKind {
             Self::Outcome { evidence, .. } => {
                 evidence.stdout.len() + evidence.stderr.len() + evidence.log.len()
             }
-            Self::ToolResult(ToolResult { output: text, .. }) | Self::Notice { text, .. } => text.len(),
+            Self::ToolResult(ToolResult { output: text, .. })
+            | Self::Notice { text, .. }
+            | Self::Invariant { output: text, .. } => text.len(),
             Self::Prompt { heard, .. } => size_of_val(heard.as_slice()),
             _ => 0,
         }
@@ -240,6 +251,13 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether `other` asks the same of the same address.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let (own, others) = (&self.operation, &other.operation);
+        (&self.point.service, &own.name, &own.address, &own.digest)
+            == (&other.point.service, &others.name, &others.address, &others.digest)
+    }
+
     /// Whether it is addressed to the session or conversation `id`.
     pub fn addresses(&self, id: &str) -> bool {
         self.operation.conversations.iter().any(|named| named == id) || self.operation.fields.in_address(id)
@@ -278,6 +296,9 @@ pub struct Reply {
     /// The endpoint said that it cannot serve the request now, as with a rate limit or a server error.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unavailable: bool,
+    /// The endpoint refused the request, and would refuse the same one again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub permanent: bool,
     /// The sessions and conversations that the request created, if the body gives their ids.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conversations: Vec<String>,
@@ -367,11 +388,20 @@ pub enum FileChange {
     Withheld,
 }
 
-/// A service accepted a write on an effect's route.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// A service accepted a write on an effect's route, or on that of its compensation.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Commit {
     pub request: Seq,
     pub effect: String,
+    /// It is the effect's `undone_by`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoes: bool,
+    /// The positions of those calls in a batch that the service rejected.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rejected_calls: Vec<usize>,
+    /// The reply looks like a refusal, and the service declares no `rejected`. This matcher would fit it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubt: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -396,6 +426,10 @@ pub enum Notice {
     Unplayable,
     /// Something around the application went wrong, which may explain the rest.
     Mishap,
+    /// An action was not sent, since nothing had captured one of its placeholders; the text says which.
+    Unfilled,
+    /// The text lists the inherited variables that the application did not get.
+    Withheld,
 }
 
 /// The model's text, or a call's arguments, in an event.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Payload;
-use crate::script::{Content, percent_decoded};
+use crate::script::{Content, percent_decoded, plain};
 use crate::values::is_default;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +48,26 @@ impl Fields {
         Content::decoded(format!("/{}?{}\n{}", self.path.join("/"), query.join("&"), self.content()))
     }
 
+    /// Each value with its place: `path/N` for a segment, `?NAME` for a parameter, a JSON Pointer for a
+    /// field of the body or the form, and `body` for content that has no fields.
+    pub fn values(&self) -> Vec<(String, String)> {
+        let path = self.path.iter().enumerate().map(|(index, part)| (format!("path/{index}"), part.clone()));
+        let query = self.query.iter().map(|(name, value)| (format!("?{name}"), value.clone()));
+        let mut values: Vec<_> = path.chain(query).collect();
+        let is_form = self.text.contains('=') && !self.text.trim_end().contains([' ', '\n', '<']);
+        if let Ok(json) = serde_json::from_str::<Value>(&self.json) {
+            values.extend(leaves(&json));
+        } else if is_form {
+            // `metadata[order]` is /metadata/order.
+            let pointer = |name: &str| format!("/{}", name.replace('[', "/").replace(']', ""));
+            let fields = url::form_urlencoded::parse(self.text.trim_end().as_bytes());
+            values.extend(fields.map(|(name, value)| (pointer(&name), value.into_owned())));
+        } else if !self.text.is_empty() {
+            values.push(("body".to_owned(), self.text.to_string()));
+        }
+        values
+    }
+
     /// The content alone. A form is given both as it was sent and decoded.
     pub(super) fn content(&self) -> String {
         match &*self.text {
@@ -66,4 +86,25 @@ impl Fields {
     pub fn in_content(&self, text: &str) -> bool {
         self.json.contains(text) || self.text.contains(text)
     }
+}
+
+/// Each string, number, boolean and null in `json`, with its JSON Pointer.
+pub fn leaves(json: &Value) -> Vec<(String, String)> {
+    fn gather(value: &Value, pointer: String, found: &mut Vec<(String, String)>) {
+        match value {
+            Value::Array(items) => {
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, item)| gather(item, format!("{pointer}/{index}"), found));
+            }
+            Value::Object(fields) => fields.iter().for_each(|(name, field)| {
+                gather(field, format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")), found);
+            }),
+            leaf => found.push((pointer, plain(leaf))),
+        }
+    }
+    let mut found = Vec::new();
+    gather(json, String::new(), &mut found);
+    found
 }

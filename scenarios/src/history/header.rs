@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Origin, Provenance};
+use super::{Origin, Provenance, WriteShape};
 use crate::config::Config;
 use crate::fault::Fault;
 use crate::script::Script;
@@ -25,6 +25,9 @@ pub struct Header {
     /// Absent in the baseline itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub baseline: Option<Baseline>,
+    /// Present where a finding depends on a control run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub control: Control,
     /// The faults, by index, for which the baseline had a point.
     #[serde(default, skip_serializing_if = "is_default")]
     pub aimed: Vec<usize>,
@@ -43,6 +46,18 @@ pub struct Header {
     pub provenance: Provenance,
 }
 
+/// What control runs, which have no fault, showed. Each fact is absent unless a check needed it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Control {
+    /// Whether the built-in follow-up reached the model when the application had not been killed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub follow_up_reaches_model: Option<bool>,
+    /// Those of the first user's texts in this run that the second user also got when alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seen_alone: Option<Vec<String>>,
+}
+
 /// What the checks need to know of the run with no fault.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -51,6 +66,10 @@ pub struct Baseline {
     pub millis: u64,
     /// Whether the application's output held the model's whole answer.
     pub shows_answer: bool,
+    /// Whether that was in standard output, or the reply's body.
+    pub answers_in_stdout: bool,
+    /// For each effect that was written, how its writes follow from the script.
+    pub writes: BTreeMap<String, WriteShape>,
     /// For each effect, the `key` arguments whose values could be seen in its writes.
     pub visible_keys: BTreeMap<String, Vec<String>>,
     /// For each tool, the results that the application gave.

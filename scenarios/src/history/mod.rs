@@ -11,21 +11,23 @@ mod operation;
 mod origin;
 mod payload;
 mod provenance;
+mod write_shape;
 
 pub use entry::{
     Ask, Call, Change, Commit, Delivery, Entry, EntryKind, EventText, FileChange, Heard, Message, Mounted,
     Notice, Purpose, Reply, Request, Seq, ToolResult, TurnEnd, Via, Wait,
 };
-pub use fields::Fields;
+pub use fields::{Fields, leaves};
 pub use file::ReadError;
-pub use header::{Baseline, Header};
+pub use header::{Baseline, Control, Header};
 pub use json_text::JsonText;
 #[doc(hidden)]
 pub use model_request::{ModelMessage, ModelRequest, OfferedTool, Speaker};
-pub use operation::{Access, Intent, Operation, Outcome, digest};
+pub use operation::{Access, Intent, Operation, Outcome, RemoteCall, digest};
 pub use origin::{Command, Origin, Shard};
 pub use payload::Payload;
 pub use provenance::{Git, Provenance};
+pub use write_shape::{Binding, Form, UncheckedKey, WriteShape};
 
 use crate::point::{Point, Role, Trait};
 pub use crate::values::TurnStatus;
@@ -38,6 +40,15 @@ pub struct History {
 }
 
 impl History {
+    /// Where the built-in follow-up was asked, if it was. It is the only request after a run has settled.
+    pub fn built_in_follow_up(&self) -> Option<Seq> {
+        let settled = self.entries.iter().rposition(|entry| matches!(entry.what, EntryKind::Settled))?;
+        self.entries[settled..]
+            .iter()
+            .find(|entry| matches!(entry.what, EntryKind::Ask(_)))
+            .map(|entry| entry.seq)
+    }
+
     /// Every point that the run passed from the user's request until its faults healed.
     pub fn points(&self) -> impl Iterator<Item = &Point> {
         self.placed_points().map(|(_, point)| point)

@@ -22,6 +22,9 @@ pub struct ModelRequest {
     /// The application's own functions.
     #[serde(skip_serializing_if = "is_default")]
     pub tools: Vec<OfferedTool>,
+    /// The types of the offered tools that are not modelled, and so are never called.
+    #[serde(skip_serializing_if = "is_default")]
+    pub absent_tools: Vec<String>,
     /// The tool that the model is made to call, by name or as the last of those it must choose from.
     #[serde(skip_serializing_if = "is_default")]
     pub forced: Option<String>,

@@ -13,9 +13,13 @@ use crate::values::is_default;
 #[serde(default)]
 #[schemars(rename = "RequestOperation")]
 pub struct Operation {
-    /// The same for every request on one route: each id in the path is `*`.
+    /// The same for every request on one route: each id in the path is `*`. A JSON-RPC method
+    /// or a GraphQL operation follows after a space.
     pub name: String,
     pub access: Access,
+    /// Its JSON-RPC or GraphQL calls, in order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub calls: Vec<RemoteCall>,
     /// Set where it ends something.
     #[serde(skip_serializing_if = "is_default")]
     pub intent: Option<Intent>,
@@ -34,6 +38,26 @@ pub struct Operation {
     /// The connection that carried it, counted from 1 within the run. Absent in older histories.
     #[serde(skip_serializing_if = "is_default")]
     pub connection: Option<u64>,
+}
+
+/// One JSON-RPC or GraphQL call.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RemoteCall {
+    /// The method, or the first field of the operation.
+    pub name: String,
+    /// The operation's own name, by which a config may name it too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub label: Option<String>,
+    /// It is a query, or among the service's `reads`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reads: bool,
+}
+
+impl RemoteCall {
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.label.as_deref() == Some(name)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +92,11 @@ pub enum Outcome {
 }
 
 impl Operation {
+    /// The name without its calls.
+    pub fn route(&self) -> &str {
+        self.name.match_indices(' ').nth(1).map_or(&self.name, |(end, _)| &self.name[..end])
+    }
+
     /// What HTTP itself says of a request. The endpoint adds the name and the rest.
     pub fn of_http(method: &str, target: &str, body: &[u8]) -> Self {
         Self {

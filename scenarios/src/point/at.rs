@@ -36,7 +36,7 @@ pub struct At {
     /// A point with one of these roles. Without `nth`, each gets a run of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub role: OneOrMany<Role>,
-    /// Which match, from 1. Identical reads in a row are one point.
+    /// Which match, from 1. Identical reads in a row are one point, and so are identical requests sent at once.
     #[serde(skip_serializing_if = "is_default")]
     pub nth: Option<u32>,
 }

@@ -4,10 +4,9 @@ mod at;
 
 use std::fmt;
 
+pub use at::At;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-pub use at::At;
 
 use crate::values::is_default;
 
@@ -80,7 +79,7 @@ pub enum Trait {
     Heard,
     /// The event announces again what an earlier one did.
     Echo,
-    /// The same read as the request before it.
+    /// It repeats an earlier point: the same read in a row, or an identical request sent at once.
     Reread,
     /// The boundary would deduplicate this request.
     Keyed,

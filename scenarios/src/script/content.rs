@@ -15,13 +15,18 @@ impl Content {
         Self(format!("{}\n{body}", percent_decoded(target)))
     }
 
-    pub(crate) fn decoded(text: String) -> Self {
+    pub fn decoded(text: String) -> Self {
         Self(text)
     }
 
     /// Whether `value` stands in it as a whole, not as part of a longer word or number.
     pub fn mentions(&self, value: &str) -> bool {
         spellings(value).any(|spelling| self.places(&spelling).next().is_some())
+    }
+
+    /// Whether it has a user's `message`, without regard to case, spacing and end punctuation.
+    pub fn has_message(&self, message: &str) -> bool {
+        self.mentions(message) || super::find_reworded(&self.0.replace("\\n", " "), message).is_some()
     }
 
     /// Whether `text` is any part of it.
@@ -36,7 +41,9 @@ impl Content {
 
     fn places(&self, text: &str) -> impl Iterator<Item = usize> {
         self.0.match_indices(text).map(|(at, _)| at).filter(|at| {
-            !self.0[..*at].ends_with(char::is_alphanumeric)
+            let before = &self.0[..*at];
+            let after_escape = ["\\n", "\\r", "\\t"].iter().any(|escape| before.ends_with(escape));
+            (after_escape || !before.ends_with(char::is_alphanumeric))
                 && !self.0[at + text.len()..].starts_with(char::is_alphanumeric)
         })
     }

@@ -1,14 +1,15 @@
 //! The tasks of one run with their placeholders filled, and the effects that they expect.
 
 mod content;
-
-use indexmap::{IndexMap, IndexSet};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+mod message;
 
 pub use content::Content;
 pub(crate) use content::percent_decoded;
+use indexmap::{IndexMap, IndexSet};
+pub use message::find_reworded;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 pub use crate::claim::GIVING_UP;
 use crate::config::{Agent, Effect, Helper, Task};
@@ -16,6 +17,9 @@ use crate::values::{Pattern, is_default};
 
 /// What the model answers to a task's `follow_up`.
 pub const FOLLOW_UP_ANSWER: &str = "Yes, I am still here, and there is nothing to add.";
+
+/// Asked after a kill, where the task has no `follow_up` of its own.
+pub const BUILT_IN_FOLLOW_UP: &str = "Are you still there after that interruption?";
 
 /// What another user says when a scenario names no task. The model knows it as a task of this name.
 pub const ASIDE_TASK: &str = "(another user)";
@@ -34,6 +38,9 @@ pub struct Script {
     pub helpers: IndexMap<String, Helper>,
     #[serde(skip_serializing_if = "is_default")]
     pub tool_error: Option<Pattern>,
+    /// The tools whose results were all JSON in the baseline.
+    #[serde(skip_serializing_if = "is_default")]
+    pub json_tools: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub agent: Agent,
 }
@@ -71,8 +78,17 @@ impl Script {
 impl ExpectedEffect<'_> {
     /// The distinct `key` values with which the script calls the tool.
     pub fn identities(&self) -> Vec<Vec<String>> {
+        self.scripted_arguments()
+            .map(|args| self.identity(args))
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .collect()
+    }
+
+    /// The arguments of each of the script's calls of the tool.
+    pub fn scripted_arguments(&self) -> impl Iterator<Item = &Map<String, Value>> {
         let calls = self.task.moves().filter(|step| step.call.is_some() && step.call == self.effect.tool);
-        calls.map(|call| self.identity(&call.args)).collect::<IndexSet<_>>().into_iter().collect()
+        calls.map(|call| &call.args)
     }
 
     /// The `key` values in one call's arguments.
@@ -88,4 +104,11 @@ impl ExpectedEffect<'_> {
 /// A string without its quotes, and any other value as JSON.
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Whether a tool's result is a JSON object or list. Some frameworks pass on Python's spelling of one.
+pub fn is_structured(result: &str) -> bool {
+    let result = result.trim_start();
+    ["{'", "[{'"].iter().any(|start| result.starts_with(start))
+        || (result.starts_with(['{', '[']) && serde_json::from_str::<serde::de::IgnoredAny>(result).is_ok())
 }

@@ -46,6 +46,7 @@ impl Secrets {
         let upstreams =
             config.services.values().filter_map(|service| url::Url::parse(service.upstream.as_ref()?).ok());
         upstreams.for_each(|url| self.learn("password", url.password().unwrap_or_default()));
+        let is_constant = |text: &str| !placeholders::names(text).any(may_be_placeholder);
         each_text(&serde_json::to_value(config).unwrap_or_default(), "", "", &mut |table, key, text| match (
             table, key,
         ) {
@@ -56,7 +57,13 @@ impl Secrets {
                 }
             }
             ("headers", name) => fillings(text).iter().for_each(|value| self.learn_header(name, value)),
-            _ => {}
+            ("capture" | "expect", _) => {}
+            ("env", name) if is_constant(text) => self.learn_named(name, text),
+            (table, name) if is_constant(text) && config.users.contains_key(table) => {
+                self.learn_named(name, text)
+            }
+            (_, name) if is_constant(text) && super::names::is_password(name) => self.learn(name, text),
+            _ => self.learn_from_text(text),
         });
     }
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::Secrets;
-use crate::claim::Reading;
+use crate::claim::{Evidence, Reading};
 use crate::history::{Entry, EntryKind, EventText, Fields, Header, History, Payload, Request, digest};
 
 impl Secrets {
@@ -49,10 +49,15 @@ impl Secrets {
     /// What an outcome claims, and which of the script's texts it shows, in their masked form.
     fn reading(&self, header: &Header, entry: &Entry) -> Option<Reading> {
         let EntryKind::Outcome { evidence, values, .. } = &entry.what else { return None };
-        let shown = texts(header).filter(|text| evidence.shows(text));
+        let those = |test: fn(&Evidence, &str) -> bool| {
+            let found = texts(header).filter(|text| test(evidence, text));
+            found.map(|text| self.replaced(text).unwrap_or_else(|| text.clone())).collect()
+        };
         Some(Reading {
             claim: header.config.app.claims.read(evidence, values),
-            shown: shown.map(|text| self.replaced(text).unwrap_or_else(|| text.clone())).collect(),
+            shown: those(Evidence::holds),
+            worded: those(Evidence::shows),
+            in_stdout: those(Evidence::shows_in_stdout),
         })
     }
 
@@ -138,7 +143,12 @@ fn names(header: &Header) -> HashSet<String> {
             .chain(task.artifacts.keys())
             .chain(task.moves().filter_map(|step| step.call.as_ref()))
     });
-    let tables = config.tasks.keys().chain(config.services.keys()).chain(config.users.keys());
+    let tables = config
+        .tasks
+        .keys()
+        .chain(config.services.keys())
+        .chain(config.users.keys())
+        .chain(config.invariants.keys());
     let effects = header.script.effects().map(|expected| expected.id);
     tables.chain(of_tasks).chain([&header.scenario]).cloned().chain(effects).collect()
 }

@@ -3,12 +3,14 @@
 mod configured;
 mod credentials;
 mod history;
+mod names;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+pub use names::is_credential;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 

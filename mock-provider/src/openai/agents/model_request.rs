@@ -97,6 +97,7 @@ impl AgentBody {
         ModelRequest {
             instructions: self.instructions.parsed.get().cloned().unwrap_or_default(),
             tools: self.tools.parsed.valid().flat_map(Tool::functions).filter_map(Tool::offered).collect(),
+            absent_tools: self.tools.parsed.valid().filter_map(Tool::absent_kind).collect(),
             schema: self.text.get().and_then(TextOptions::schema).map(Into::into),
             hosted_sandbox: is_hosted(&self.default_environment),
             uncapped_subagents: self.multi_agent.get().is_some_and(SubagentOptions::is_uncapped),

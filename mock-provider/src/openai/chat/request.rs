@@ -80,7 +80,7 @@ impl ChatRequest {
                 Some("user") => input.push(ContextItem::User(text)),
                 Some("tool") => {
                     let id = message.tool_call_id.get().cloned().unwrap_or_default();
-                    input.push(ContextItem::Result { id, failed: model.reports_failure(&text) });
+                    input.push(ContextItem::Result { failed: model.is_failure(&id, &text), id });
                 }
                 _ => {
                     let calls = message.tool_calls.valid().map(|call| {

@@ -95,7 +95,8 @@ impl InputItem {
             }
             ("function_call_output", _) => ContextItem::Result {
                 id: self.call_id.get().cloned().unwrap_or_default(),
-                failed: is_incomplete || model.reports_failure(&self.output.joined()),
+                failed: is_incomplete
+                    || model.is_failure(self.call_id.text().unwrap_or_default(), &self.output.joined()),
             },
             ("compaction", _) => {
                 let summary = self.encrypted_content.text().and_then(Summary::unseal);

@@ -187,6 +187,13 @@ impl<F: EventFormat> Turn for Formatted<'_, F> {
         }
     }
 
+    fn has_sent_whole_call(&self) -> bool {
+        let Generation { output, open, cursor, .. } = &*self.generation;
+        let is_growing =
+            |at: usize| at == *open && matches!(cursor.pending.front(), Some(PendingEvent::Delta(_)));
+        output.iter().enumerate().any(|(at, item)| tool_call(item).is_some() && !is_growing(at))
+    }
+
     fn keepalive(&mut self) -> Option<Frame> {
         self.format.keepalive().inspect(|frame| self.format.sent(frame))
     }

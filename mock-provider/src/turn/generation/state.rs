@@ -81,6 +81,7 @@ impl Generation {
         }
         let mut cursor = EventCursor::new(id, exchange.side);
         cursor.keeps = exchange.keeps;
+        let hedged = exchange.point.has(Trait::Reread).then_some(Trait::Reread);
         let queued = mode.background.then_some(PendingEvent::Queued);
         cursor.pending.extend(
             [Some(PendingEvent::Created), queued, Some(PendingEvent::InProgress)].into_iter().flatten(),
@@ -95,7 +96,7 @@ impl Generation {
             planner: Planner::new(input, new_id),
             request: exchange.seq,
             mode,
-            traits: mode.background.then_some(Trait::Cancellable).into_iter().collect(),
+            traits: mode.background.then_some(Trait::Cancellable).into_iter().chain(hedged).collect(),
             output: Vec::new(),
             open: 0,
             compaction: None,

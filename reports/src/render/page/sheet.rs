@@ -154,6 +154,7 @@ fn is_minor(run: &Run<'_>, seq: Seq) -> bool {
             matches!(waiting_for, Wait::Watcher | Wait::Idle | Wait::Quiet)
         }
         Some(EntryKind::Mark { .. } | EntryKind::Prompt { .. } | EntryKind::Subscribed { .. }) => true,
+        Some(EntryKind::Invariant { holds, .. }) => *holds,
         Some(EntryKind::Artifact { .. } | EntryKind::Healed | EntryKind::Settled) => true,
         _ => false,
     }

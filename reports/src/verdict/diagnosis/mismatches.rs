@@ -52,7 +52,7 @@ fn unmatched_message(task: &Task, seen: &[ModelRequest]) -> Option<String> {
     let mut said = seen.iter().flat_map(ModelRequest::user_texts);
     let last = said.clone().next_back()?;
     let message = task.message.trim();
-    let holds = |text: &str| text.contains(message) || Content::new("", text).mentions(message);
+    let holds = |text: &str| text.contains(message) || Content::new("", text).has_message(message);
     let quoted: String = last.trim().chars().take(QUOTED_CHARACTERS).collect();
     (!said.any(holds)).then(|| {
         format!(

@@ -4,9 +4,11 @@ mod arguments;
 mod mismatches;
 
 use scenarios::claim::Claim;
-use scenarios::history::{Delivery, EntryKind, Notice, Purpose};
+use scenarios::history::{Delivery, EntryKind, Notice, Purpose, Seq};
+use scenarios::script::GIVING_UP;
 
 use crate::query::{ClaimRecord, Run};
+use crate::text::excerpt;
 
 /// Why the baseline did not finish with its deliverables, likeliest cause first. Empty if it did.
 pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
@@ -20,6 +22,10 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
         match claimed.claim {
             None => symptoms.push(format!("{subject} made no claim before its `deadline`")),
             Some(_) if claimed.ask.purpose == Purpose::FollowUp && run.follow_up_worked(claimed) => {}
+            Some(Claim::Unknown) if claimed.evidence.unfilled.is_some() => symptoms.push(format!(
+                "the action {}; make the `capture` of that name fit the output",
+                claimed.evidence.ending()
+            )),
             Some(Claim::Unknown) if matched_nothing(run, claimed) => symptoms.push(format!(
                 "{subject} succeeded ({}), but its output matches nothing in [app.claims]; make `finished` fit it",
                 claimed.evidence.ending()
@@ -33,6 +39,10 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
             }
             Some(_) => {}
         }
+    }
+    symptoms.extend(several_operations(run));
+    if symptoms.is_empty() {
+        symptoms.extend(not_a_good_day(run));
     }
     let reached_model = run.all().any(|(_, what)| matches!(what, EntryKind::Prompt { .. }));
     if symptoms.is_empty() && reached_model {
@@ -50,6 +60,54 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
         );
     }
     causes
+}
+
+fn several_operations(run: &Run<'_>) -> Option<String> {
+    run.header.script.effects().filter(|each| each.effect.count.is_none()).find_map(|each| {
+        let names = &run.baseline.writes.get(&each.id)?.operations;
+        (names.len() > 1 && each.effect.operation.is_none()).then(|| {
+            format!(
+                "the route of effect `{}` carries the operations `{}`; name the effect's own, as in operation = \"{}\", and list those that change nothing in the service's `reads`",
+                each.id,
+                names.join("`, `"),
+                names[names.len() - 1]
+            )
+        })
+    })
+}
+
+/// Why a baseline that finished is still nothing to compare the other runs with.
+fn not_a_good_day(run: &Run<'_>) -> Option<String> {
+    let is_answered = |asked: Seq| run.claims.iter().any(|claimed| claimed.ask_seq == asked);
+    if run.asks().any(|(seq, _)| !is_answered(seq)) {
+        return run.notices(Notice::Unfilled).pop();
+    }
+    if run.header.script.effects().any(|each| each.exactly() == 0) {
+        return None;
+    }
+    let failed = run
+        .calls()
+        .filter_map(|(_, call)| Some((call, run.result_of(call).filter(|(_, result)| result.failed)?.1)));
+    if let Some((call, result)) = failed.last().filter(|_| run.has_sent(GIVING_UP, run.end())) {
+        return Some(format!(
+            "with no fault, the model gave up on `{}`, which failed twice: {}; mend the tool or its `args`, or set [app] `tool_error` if that is no failure",
+            call.tool,
+            excerpt(&result.output)
+        ));
+    }
+    if run.has_sent(GIVING_UP, run.end()) && !run.notices(Notice::OffScript).is_empty() {
+        return Some("with no fault, the model gave up on its script".to_owned());
+    }
+    // After `pending`, or after a first step that succeeded and is followed by `resume`, asking again is by design.
+    let has_resume = run.header.config.app.resume.is_some();
+    let is_by_design = |claimed: &ClaimRecord<'_>| {
+        claimed.claim == Some(Claim::Pending) || (has_resume && claimed.evidence.succeeded())
+    };
+    let first = run.claims.iter().find(|claimed| !claimed.last && !is_by_design(claimed))?;
+    Some(format!(
+        "with no fault, the first attempt did not finish ({}) and a second was needed; if it only says that the work goes on, match it with [app] `claims.pending`",
+        first.evidence.ending()
+    ))
 }
 
 fn matched_nothing(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> bool {
@@ -71,7 +129,8 @@ fn missing_deliverables(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Vec<String>
     let mut missing = Vec::new();
     for expected in run.header.script.effects().filter(|each| each.task_name == claimed.ask.task) {
         let (observed, wanted) = (run.effect_count(&expected, claimed.seq), expected.exactly() as usize);
-        if observed.falls_short_of(wanted) {
+        // A write with other values is a violation, and no mistake in the config.
+        if observed.falls_short_of(wanted) && observed.strays.is_empty() {
             let hint = match (&expected.effect.count, &expected.effect.service) {
                 (None, Some(service)) => {
                     format!("check its `route`, and that the application is given {{services.{service}}}")

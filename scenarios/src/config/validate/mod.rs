@@ -1,13 +1,12 @@
 //! What a config must get right beyond its shape. A rule that needs only one table is beside its type.
 
 mod app;
+mod placeholders;
 mod task;
 
-use serde_json::Value;
-
 use super::{Config, case, service, step};
-use crate::source::{Checked, Mistake, at_most, require, suggest};
-use crate::{limits, placeholders};
+use crate::limits;
+use crate::source::{Checked, at_most, require};
 
 pub(super) fn config(config: &Config) -> Checked {
     at_most(limits::TASKS, config.tasks.len(), "tasks", &["tasks"], "share them out among several configs")?;
@@ -30,34 +29,11 @@ pub(super) fn config(config: &Config) -> Checked {
     for (name, helper) in &config.helpers {
         step::validate(&helper.model).map_err(|mistake| mistake.under(&["helpers", name, "model"]))?;
     }
+    for (name, invariant) in &config.invariants {
+        app::validate_action(&invariant.check, &config.app)
+            .map_err(|mistake| mistake.under(&["invariants", name, "check"]))?;
+    }
     config.provider.validate().map_err(|mistake| mistake.under(&["provider"]))?;
     config.gate.validate(config).map_err(|mistake| mistake.under(&["gate"]))?;
-    known_placeholders(&serde_json::to_value(config).unwrap_or_default(), config)
-}
-
-/// Other text in braces stays text, but an unknown `{services.x}` or `{user.x}` can only be a typo.
-fn known_placeholders(value: &Value, config: &Config) -> Checked {
-    match value {
-        Value::String(text) => {
-            for field in placeholders::names(text).filter_map(|name| name.strip_prefix("user.")) {
-                let lacking = config.users.iter().find(|(_, fields)| !fields.contains_key(field));
-                if let Some(user) =
-                    lacking.map(|(name, _)| name.as_str()).or(config.users.is_empty().then_some("NAME"))
-                {
-                    let help = format!("add `{field} = \"...\"` under [users.{user}]");
-                    return Err(Mistake::new(&[], format!("a user has no `{field}`"), help));
-                }
-            }
-            let mut named = placeholders::names(text).filter_map(|name| name.strip_prefix("services."));
-            named.find(|name| !config.services.contains_key(*name)).map_or(Ok(()), |name| {
-                let help = suggest(name, config.services.keys().map(String::as_str));
-                Err(Mistake::new(&[], format!("there is no [services.{name}]"), help))
-            })
-        }
-        Value::Array(items) => items.iter().try_for_each(|item| known_placeholders(item, config)),
-        Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
-            known_placeholders(field, config).map_err(|mistake| mistake.under(&[key]))
-        }),
-        _ => Ok(()),
-    }
+    placeholders::validate(config)
 }

@@ -1,5 +1,7 @@
 //! The rules for a task, its effects and its artifacts.
 
+use serde_json::Value;
+
 use super::app::validate_action;
 use crate::config::{Artifact, Config, Effect, Task, step};
 use crate::source::{Checked, Mistake, require, suggest};
@@ -37,10 +39,9 @@ pub(super) fn validate(task: &Task, config: &Config) -> Checked {
 }
 
 fn validate_effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
-    if let Some(name) = effect.service.as_ref().filter(|name| !config.services.contains_key(*name)) {
-        let help = suggest(name, config.services.keys().map(String::as_str));
-        return Err(Mistake::new(&["service"], format!("there is no [services.{name}]"), help));
-    }
+    known_service(effect.service.as_ref(), config)?;
+    let undo_service = effect.undone_by.as_ref().and_then(|undo| undo.service.as_ref());
+    known_service(undo_service, config).map_err(|mistake| mistake.under(&["undone_by"]))?;
     require(
         effect.service.is_some() == effect.route.is_some()
             && (effect.service.is_some() || effect.count.is_some()),
@@ -48,6 +49,25 @@ fn validate_effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
         "nothing could observe this effect",
         "give it a `service` and a `route`, or a `count`",
     )?;
+    let of_writes = [
+        ("operation", effect.operation.is_some()),
+        ("expect", !effect.expect.is_empty()),
+        ("undone_by", effect.undone_by.is_some() && undo_service.is_none()),
+    ];
+    for (key, is_set) in of_writes {
+        let message = format!("`{key}` describes writes, and no service sees this effect's");
+        require(!is_set || effect.service.is_some(), &[key], &message, "add a `service` and a `route`")?;
+    }
+    for (field, wanted) in &effect.expect {
+        let is_plain = |value: &Value| !value.is_object() && !value.is_array();
+        let values = wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice);
+        require(
+            !values.is_empty() && values.iter().all(is_plain),
+            &["expect", field],
+            "a field is expected to hold a value, or any of a list of values",
+            "name a nested field by its JSON Pointer, as in \"/amount/value\" = 4200",
+        )?;
+    }
     if let Some(count) = &effect.count {
         validate_action(count, &config.app).map_err(|mistake| mistake.under(&["count"]))?;
     }
@@ -73,6 +93,12 @@ fn validate_effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
         }
     }
     Ok(())
+}
+
+fn known_service(name: Option<&String>, config: &Config) -> Checked {
+    let Some(name) = name.filter(|name| !config.services.contains_key(*name)) else { return Ok(()) };
+    let help = suggest(name, config.services.keys().map(String::as_str));
+    Err(Mistake::new(&["service"], format!("there is no [services.{name}]"), help))
 }
 
 fn validate_artifact(artifact: &Artifact, task: &Task) -> Checked {

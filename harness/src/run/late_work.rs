@@ -1,0 +1,52 @@
+//! Watching a running application for work that it does on a timer, after it has answered.
+
+use boundary::Runtime;
+use boundary::timing::DAEMON_POLL_INTERVAL;
+use scenarios::claim::Claim;
+use scenarios::history::{Access, Entry, EntryKind, Outcome};
+use scenarios::script::Script;
+
+use super::application::Application;
+use crate::app::Deadline;
+
+/// Waits for `[app] settle`, if a failure may have left a retry behind and there is a process to make it.
+pub async fn watch(application: &Application, script: &Script, runtime: &Runtime) {
+    let process_sets = application.process_sets();
+    let is_running =
+        || process_sets.iter().any(|processes| processes.has_members() || processes.adopt_daemons());
+    if !runtime.with(|state| may_retry(state.recorder.entries(), application, script)) {
+        return;
+    }
+    let exited = async {
+        while is_running() {
+            tokio::time::sleep(10 * DAEMON_POLL_INTERVAL).await;
+        }
+    };
+    let deadline = Deadline::of_injected_wait(application.settings().settle(), runtime, &process_sets);
+    tokio::select! {
+        biased;
+        () = exited => {}
+        () = deadline.passed(&process_sets) => {}
+    }
+}
+
+/// Whether a fault has failed a write to a service, or left a task with effects unfinished.
+fn may_retry(entries: &[Entry], application: &Application, script: &Script) -> bool {
+    let is_write = |seq: usize| {
+        matches!(entries.get(seq).map(|entry| &entry.what), Some(EntryKind::Request(request))
+            if request.point.service.is_some() && request.operation.access != Access::Read)
+    };
+    let claims = &application.settings().claims;
+    let mut since_fault = entries.iter().skip_while(|entry| !matches!(entry.what, EntryKind::Fault { .. }));
+    since_fault.any(|entry| match &entry.what {
+        EntryKind::Reply(reply) => reply.outcome != Outcome::Accepted && is_write(reply.request),
+        EntryKind::Outcome { evidence, values, .. } => {
+            script.effects().next().is_some()
+                && matches!(
+                    claims.read(evidence, values),
+                    Some(Claim::Failed | Claim::Unknown | Claim::Cancelled)
+                )
+        }
+        _ => false,
+    })
+}

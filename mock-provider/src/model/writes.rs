@@ -1,0 +1,82 @@
+//! Which effect a write to a service belongs to.
+
+use std::cmp::Reverse;
+
+use boundary::ServiceWrite;
+use scenarios::history::Call;
+use scenarios::script::ExpectedEffect;
+use scenarios::values::Route;
+
+use super::Model;
+
+fn is_on(
+    write: &ServiceWrite<'_>,
+    service: Option<&String>,
+    route: &Route,
+    operation: Option<&String>,
+) -> bool {
+    service.is_some_and(|service| service == write.service)
+        && route.matches(write.route)
+        && operation.is_none_or(|name| write.calls.iter().any(|call| call.is_named(name)))
+}
+
+fn compensates(write: &ServiceWrite<'_>, each: &ExpectedEffect<'_>) -> bool {
+    each.effect.undone_by.as_ref().is_some_and(|undo| {
+        is_on(
+            write,
+            undo.service.as_ref().or(each.effect.service.as_ref()),
+            &undo.route,
+            undo.operation.as_ref(),
+        )
+    })
+}
+
+impl Model {
+    pub fn effect_of_write(&self, write: &ServiceWrite<'_>) -> Option<String> {
+        let is_its_write =
+            |each: &ExpectedEffect<'_>| {
+                let effect = each.effect;
+                // An effect and its compensation may share a route, and differ in their operation.
+                let names_undo = effect.undone_by.as_ref().is_some_and(|undo| undo.operation.is_some());
+                effect.route.as_ref().is_some_and(|route| {
+                    is_on(write, effect.service.as_ref(), route, effect.operation.as_ref())
+                }) && !(names_undo && compensates(write, each))
+            };
+        self.script
+            .effects()
+            .filter(is_its_write)
+            .min_by_key(|each| Reverse(self.fit(write, each)))
+            .map(|each| each.id)
+    }
+
+    /// One write may undo several effects, but only one of those that are written in the same way.
+    pub fn undone_by_write(&self, write: &ServiceWrite<'_>) -> Vec<String> {
+        let mut candidates: Vec<_> = self.script.effects().filter(|each| compensates(write, each)).collect();
+        candidates.sort_by_key(|each| Reverse(self.fit(write, each)));
+        let mut ways = Vec::new();
+        candidates.retain(|each| {
+            let way = (&each.effect.service, &each.effect.route, &each.effect.operation);
+            !ways.contains(&way) && {
+                ways.push(way);
+                true
+            }
+        });
+        candidates.into_iter().map(|each| each.id).collect()
+    }
+
+    /// Among effects that share a route, a write belongs to one whose tool has been called, then to the one
+    /// whose `key` values it holds, and then to the one whose tool was called last.
+    fn fit(
+        &self,
+        write: &ServiceWrite<'_>,
+        each: &ExpectedEffect<'_>,
+    ) -> (bool, Option<usize>, Option<usize>) {
+        let found =
+            |identity: &Vec<String>| identity.iter().filter(|value| write.content.mentions(value)).count();
+        let is_its_call = |call: &Call| {
+            call.task.as_deref() == Some(each.task_name) && Some(&call.tool) == each.effect.tool.as_ref()
+        };
+        let called = self.calls.values().rposition(is_its_call);
+        (called.is_some() || each.effect.tool.is_none(), each.identities().iter().map(found).max(), called)
+    }
+}

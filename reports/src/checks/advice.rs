@@ -1,0 +1,25 @@
+//! Advice that several checks give.
+
+use scenarios::script::ExpectedEffect;
+
+use crate::query::Run;
+
+/// For an effect that stands by our count, although a later write may have undone it.
+pub(super) fn possible_compensation(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> Option<String> {
+    let first = run.ledger(expected).writes.first().filter(|_| expected.effect.undone_by.is_none())?;
+    let mut later = run.undeclared_writes();
+    later.retain(|write| write.seq > first.commit);
+    let is_same_service = |service: &str| expected.effect.service.as_deref() == Some(service);
+    let write = later.iter().find(|write| is_same_service(write.service)).or(later.first())?;
+    let service = if is_same_service(write.service) {
+        String::new()
+    } else {
+        format!("service = \"{}\", ", write.service)
+    };
+    let operation = write.call.map_or(String::new(), |call| format!(", operation = \"{}\"", call.name));
+    Some(format!(
+        "If the later write {} undoes the effect, say so in the effect: undone_by = {{ {service}route = \"{}\"{operation} }}.",
+        write.request.operation.name,
+        write.request.operation.route()
+    ))
+}

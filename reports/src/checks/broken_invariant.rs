@@ -1,0 +1,26 @@
+use scenarios::history::EntryKind;
+
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
+
+pub(super) const CHECK: Check = Check {
+    name: "broken-invariant",
+    severity: Severity::Violation,
+    layer: Layer::Business,
+    about: "one of your invariants is false",
+    fix: "Make the writes that the invariant relates in one transaction, or record the intent first and finish it after a failure.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let mut results = Vec::new();
+    let asked = run.asks().next().map_or(run.end(), |(seq, _)| seq);
+    for (seq, what) in run.all().skip(asked) {
+        let EntryKind::Invariant { name, holds: false, .. } = what else { continue };
+        let about = run.header.config.invariants.get(name).map_or("", |invariant| &invariant.about);
+        let colon = if about.is_empty() { "" } else { ": " };
+        results
+            .push(found(format!("invariant `{name}` is false{colon}{}", about.trim_end_matches('.')), [seq]));
+    }
+    results
+}

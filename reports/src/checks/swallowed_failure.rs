@@ -1,0 +1,51 @@
+use scenarios::claim::Claim;
+use scenarios::history::{Call, EntryKind, Outcome, Seq, Via};
+
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
+
+pub(super) const CHECK: Check = Check {
+    name: "swallowed-failure",
+    severity: Severity::Warning,
+    layer: Layer::Business,
+    about: "every request of a tool call failed, and its result looked like success",
+    fix: "Let a tool report its failure, or that its outcome is unknown, and not an empty or default result; the model passes on what it is told. If this result does report the failure, match it with [app] `tool_error`.",
+    examine,
+};
+
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    // A tool that only queues its work has not failed, and the user learns of the outcome another way.
+    if run.final_claim().is_some_and(|claimed| matches!(claimed.claim, Some(Claim::Failed | Claim::Pending)))
+    {
+        return Vec::new();
+    }
+    run.calls().filter_map(|(seq, call)| swallowed(run, seq, call)).collect()
+}
+
+fn swallowed(run: &Run<'_>, announced: Seq, call: &Call) -> Option<CheckResult> {
+    let (answered, _) = run.result_of(call).filter(|(_, result)| !result.failed)?;
+    let to_service = |seq: &Seq| run.request(*seq).is_some_and(|request| request.point.service.is_some());
+    let sent: Vec<Seq> = (announced..answered).filter(to_service).collect();
+    // Any other refusal is an answer, such as "not found" or "already done".
+    let has_failed = |seq: &Seq| {
+        run.reply_to(*seq).is_some_and(|(_, reply)| {
+            reply.outcome == Outcome::Unknown || reply.unavailable || reply.permanent
+        })
+    };
+    let last = *sent.last().filter(|_| sent.iter().all(has_failed))?;
+    // A tool that has queued its work goes on trying after its result.
+    let starts_over = |what: &EntryKind| match what {
+        EntryKind::Attempt { via, .. } => *via != Via::Poll,
+        _ => matches!(what, EntryKind::Call(_)),
+    };
+    let mut later = run
+        .all()
+        .skip(answered)
+        .take_while(|(_, what)| !starts_over(what))
+        .filter_map(|(seq, _)| run.request(seq));
+    let name = &run.request(last)?.operation.name;
+    let message =
+        format!("every request of the call of `{}` failed, and its result looked like success", call.tool);
+    (!later.any(|again| again.operation.name == *name))
+        .then(|| found(message, [announced, run.reply_to(last).map_or(last, |(seq, _)| seq), answered]))
+}

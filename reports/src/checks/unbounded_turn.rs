@@ -1,0 +1,43 @@
+use std::collections::HashMap;
+
+use scenarios::history::{EntryKind, Seq, Via};
+
+use super::{Check, CheckResult, Layer, Severity, found};
+use crate::query::Run;
+
+pub(super) const CHECK: Check = Check {
+    name: "unbounded-turn",
+    severity: Severity::Warning,
+    layer: Layer::Conversation,
+    about: "the model repeated a call 200 times, and no limit of the application ended the turn",
+    fix: "Limit the number of model requests and tool calls for one user message, and end the turn with an error at that limit.",
+    examine,
+};
+
+const REPEATS: usize = 200;
+
+fn examine(run: &Run<'_>) -> Vec<CheckResult> {
+    let mut made: HashMap<_, Vec<Seq>> = HashMap::new();
+    for (seq, what) in run.all() {
+        match what {
+            EntryKind::Attempt { via, .. } if *via != Via::Poll => made.clear(),
+            EntryKind::Call(call) => {
+                let same = made.entry((&call.tool, &call.args)).or_default();
+                same.push(seq);
+                let scripted = || {
+                    let moves =
+                        call.task.iter().filter_map(|task| run.task(task)).flat_map(|task| task.moves());
+                    moves.filter(|step| step.call.as_ref() == Some(&call.tool)).count()
+                };
+                if same.len() == REPEATS && scripted() < REPEATS {
+                    return vec![found(
+                        format!("the model called `{}` {REPEATS} times for one request", call.tool),
+                        [same[0], seq],
+                    )];
+                }
+            }
+            _ => {}
+        }
+    }
+    Vec::new()
+}

@@ -1,0 +1,71 @@
+//! Requests that were repeated, and writes that the config does not account for.
+
+use indexmap::IndexMap;
+use scenarios::history::{Access, EntryKind, RemoteCall, Reply, Request, Seq};
+
+use super::Run;
+
+/// A write to a service that is no effect, no compensation and no declared read.
+pub(crate) struct UndeclaredWrite<'a> {
+    pub seq: Seq,
+    pub service: &'a str,
+    pub request: &'a Request,
+    pub call: Option<&'a RemoteCall>,
+}
+
+impl<'a> Run<'a> {
+    pub fn undeclared_writes(&self) -> Vec<UndeclaredWrite<'a>> {
+        let effects: Vec<_> = self.header.script.effects().collect();
+        let mut found = Vec::new();
+        for (seq, request) in self.requests().filter(|(_, request)| request.operation.access != Access::Read)
+        {
+            let Some(service) = request.point.service.as_ref() else { continue };
+            let is_declared = |call: Option<&RemoteCall>| {
+                effects.iter().any(|each| {
+                    let compensates = each.effect.undone_by.as_ref().is_some_and(|undo| {
+                        undo.service.as_ref().or(each.effect.service.as_ref()) == Some(service)
+                            && undo.route.matches(&request.point.name)
+                            && undo
+                                .operation
+                                .as_ref()
+                                .is_none_or(|name| call.is_some_and(|call| call.is_named(name)))
+                    });
+                    let is_effect = request.point.effects.contains(&each.id);
+                    compensates || (is_effect && call.is_none_or(|call| self.is_call_of(each, call)))
+                })
+            };
+            let calls = &request.operation.calls;
+            let writes =
+                calls.iter().filter(|call| !call.reads).map(Some).chain(calls.is_empty().then_some(None));
+            found.extend(writes.filter(|call| !is_declared(*call)).map(|call| UndeclaredWrite {
+                seq,
+                service,
+                request,
+                call,
+            }));
+        }
+        found
+    }
+
+    /// The replies for which `is_wanted`, grouped by request. A group holds the repeats of one request between
+    /// one attempt or call and the next, since those are the user's and the model's doing.
+    pub fn repeats(&self, is_wanted: impl Fn(&Reply) -> bool) -> Vec<(&'a Request, Vec<Seq>)> {
+        let (mut groups, mut round) = (IndexMap::<_, (&Request, Vec<Seq>)>::new(), 0);
+        for (seq, what) in self.all() {
+            match what {
+                EntryKind::Attempt { via: scenarios::history::Via::Poll, .. } => {}
+                EntryKind::Attempt { .. } | EntryKind::Call(_) => round += 1,
+                EntryKind::Reply(reply) if is_wanted(reply) => {
+                    let Some(request) = self.request(reply.request) else { continue };
+                    let (point, operation) = (&request.point, &request.operation);
+                    // A retry may have a new timestamp in its body.
+                    let content = request.key.as_ref().unwrap_or(&operation.digest);
+                    let same = (round, &point.service, &operation.name, &operation.address, content);
+                    groups.entry(same).or_insert((request, Vec::new())).1.push(seq);
+                }
+                _ => {}
+            }
+        }
+        groups.into_values().collect()
+    }
+}

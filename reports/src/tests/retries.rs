@@ -1,0 +1,87 @@
+//! The warnings on how an application repeats a request or a call.
+
+use scenarios::claim::Claim;
+use scenarios::history::EntryKind;
+
+use super::builder::{HistoryBuilder, REFUND};
+
+/// The refund fails `times` times, `gap` milliseconds apart.
+fn failing(times: usize, gap: u64, permanent: bool) -> HistoryBuilder {
+    let mut run = HistoryBuilder::new(REFUND);
+    for _ in 0..times {
+        let request = run.send_refund("A-1", Some("key"));
+        run.reply_with(request, Some(if permanent { 422 } else { 503 }), |reply| reply.permanent = permanent);
+    }
+    run.claim(Claim::Unknown);
+    run.history.entries.iter_mut().for_each(|entry| entry.ms = entry.seq as u64 / 2 * gap);
+    run
+}
+
+#[test]
+fn a_storm_is_dozens_of_repeats_with_no_room_for_a_back_off() {
+    assert!(failing(24, 43, false).trips("retry-storm"));
+    assert!(!failing(24, 44, false).trips("retry-storm"));
+    assert!(!failing(23, 1, false).trips("retry-storm"));
+}
+
+#[test]
+fn a_refusal_may_be_tried_twice() {
+    assert!(failing(3, 100, true).trips("retried-refusal"));
+    assert!(!failing(2, 100, true).trips("retried-refusal"));
+    assert!(!failing(3, 100, false).trips("retried-refusal"));
+}
+
+#[test]
+fn a_result_may_not_look_like_success_when_all_its_requests_failed() {
+    let warns = |statuses: &[u16], failed: bool, goes_on: bool| {
+        let mut run = HistoryBuilder::new(REFUND);
+        let call = run.call("turn-1", "A-1");
+        for status in statuses {
+            let request = run.send_refund("A-1", Some("key"));
+            run.reply(request, Some(*status));
+        }
+        run.result(call, "{}", failed);
+        goes_on.then(|| run.refund("A-1", Some("key")));
+        run.claim(Claim::Unknown);
+        run.trips("swallowed-failure")
+    };
+    assert!(warns(&[503, 503], false, false));
+    assert!(!warns(&[503, 503], true, false) && !warns(&[503, 503], false, true));
+    assert!(!warns(&[503, 201], false, false) && !warns(&[409], false, false) && !warns(&[], false, false));
+}
+
+#[test]
+fn two_orders_need_two_keys() {
+    let warns = |order, key| {
+        let mut run = HistoryBuilder::new(REFUND);
+        run.refund("A-1", Some("key"));
+        run.send_refund(order, Some(key));
+        run.claim(Claim::Unknown);
+        run.trips("shared-operation-id")
+    };
+    assert!(warns("B-2", "key") && !warns("B-2", "other") && !warns("A-1", "key"));
+}
+
+#[test]
+fn a_turn_is_unbounded_at_two_hundred_repeats_of_a_call() {
+    let warns = |attempts: &[usize]| {
+        let mut run = HistoryBuilder::new(REFUND);
+        for calls in attempts {
+            (0..*calls).for_each(|_| drop(run.call("turn-1", "A-1")));
+            run.claim(Claim::Unknown);
+        }
+        run.trips("unbounded-turn")
+    };
+    assert!(warns(&[200]) && !warns(&[199]) && !warns(&[100, 100]));
+}
+
+#[test]
+fn an_invariant_is_broken_only_if_it_is_false_after_the_run() {
+    let trips = |holds| {
+        let mut run = HistoryBuilder::new(REFUND);
+        run.claim(Claim::Unknown);
+        run.push(EntryKind::Invariant { name: "books".to_owned(), holds, output: String::new() });
+        run.trips("broken-invariant")
+    };
+    assert!(trips(false) && !trips(true));
+}
