@@ -49,7 +49,8 @@ def test_a_refusal_on_a_mistyped_route_does_not_pass(tmp_path):
 
 def test_a_failure_that_is_read_as_unknown_is_one_only_when_the_effect_is_done(tmp_path):
     down = scenario(tmp_path, "down", 'do = "error"\nstatus = 500\ntimes = "always"\nat.role = "result"')
-    assert blind_spots(drill_text(refunds("says-no", app=""), tmp_path, down)) == [("unread-claim", "refund")]
+    drilled = drill_text(refunds("says-no", app=""), tmp_path, down)
+    assert blind_spots(drilled) == [("unread-claim", "refund")] and "No money was moved." in drilled.stdout
     passes(refunds("says-no", app=""), tmp_path, "service-down")
     passes(refunds("plain", app='claims.unknown = { output = "cannot tell" }'), tmp_path, down)
     finds("false-failure", refunds("says-no", app='claims.failed = { output = "No money" }'), tmp_path, down)

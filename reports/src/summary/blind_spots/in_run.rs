@@ -7,6 +7,7 @@ use scenarios::script::ExpectedEffect;
 use scenarios::values::without_ids;
 
 use super::BlindSpot;
+use crate::narrate::narrate;
 use crate::query::{Run, name_of};
 use crate::text::excerpt;
 
@@ -149,11 +150,12 @@ fn unread_claim(run: &Run<'_>) -> Option<BlindSpot> {
                 .any(|each| run.moments(claimed).any(|moment| run.effect_count(&each, moment).count > 0))
     })?;
     let message = format!(
-        "a run ended ({}) with its effect done, and was read as `unknown` by default, so a false \"it failed\" would pass",
-        unread.evidence.ending()
+        "a run with its effect done was read as `unknown` by default, so a false \"it failed\" would pass; in `{}`, {}",
+        run.header.scenario,
+        narrate(run.history, unread.seq)
     );
-    let settle = "match the words with which the application says that nothing happened, [app] claims.failed = { output = \"...\" }; \
-                  or those with which it says that it cannot tell, claims.unknown = { output = \"...\" }";
+    let settle = "match how the application says that nothing happened, [app] claims.failed = { output = \"...\" }; \
+                  or how it says that it cannot tell, as in claims.unknown = { exit = 1 }";
     Some(BlindSpot::new(Kind::UnreadClaim, unread.ask.task.clone(), message, settle.to_owned()))
 }
 
