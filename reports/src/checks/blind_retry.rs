@@ -56,7 +56,13 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             .take_while(|(_, request)| !may_read(request))
             .find(|(later, again)| same(again) && !are_for_different_calls(seq, *later));
         if let Some((again, _)) = repeat.filter(|(_, again)| again.key.is_none() || again.key != write.key) {
-            let message = format!("{} was sent again while the first one's outcome was unknown", write.point);
+            let what = match &write.point.service {
+                Some(service) if !write.operation.calls.is_empty() => {
+                    format!("{service}: {}", write.operation.name)
+                }
+                _ => write.point.to_string(),
+            };
+            let message = format!("{what} was sent again while the first one's outcome was unknown");
             // An effect's route may carry other operations too.
             let is_effect = !write.point.effects.is_empty() && write.operation.calls.is_empty();
             let may_be_read = write.point.service.is_some() && !is_effect;
