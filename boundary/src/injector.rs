@@ -131,7 +131,7 @@ impl Injector {
         if self.paused || self.is_empty() {
             return Vec::new();
         }
-        let fits = |waiting: &mut Reservation| waiting.planned.fault.kind.obstacle(point).is_none();
+        let fits = |waiting: &mut Reservation| waiting.planned.fault.stops_waiting_at(point);
         let mut reserved: Vec<Reservation> = self.waiting.extract_if(.., fits).collect();
         for (planned, points_seen) in self.faults.iter_mut().filter(|(each, _)| each.fault.matches(point)) {
             *points_seen += u32::from(is_new(point));
@@ -163,7 +163,8 @@ pub fn points_of<'a>(fault: &Fault, passed: impl Iterator<Item = &'a Point>) -> 
 
 #[cfg(test)]
 mod tests {
-    use scenarios::point::At;
+    use scenarios::point::{At, Role};
+    use scenarios::values::OneOrMany;
 
     use super::*;
 
@@ -180,6 +181,15 @@ mod tests {
     fn strikes_from_the_nth_point_as_often_as_told() {
         assert_eq!(strikes(2, Times::Count(2), &[false; 4]), [false, true, true, false]);
         assert_eq!(strikes(3, Times::Always, &[false; 5]), [false, false, true, true, true]);
+    }
+
+    #[test]
+    fn a_second_request_at_the_start_is_not_sent_at_a_background_request() {
+        let start = At { role: OneOrMany(vec![Role::Start]), ..At::default() };
+        let mut injector = Injector::new(vec![Fault::new(Kind::Send, start)]);
+        let poll = Point { service: Some("orders".to_owned()), ..Point::request("GET /orders") };
+        assert!(injector.due_at(&Point::user(Role::Start)).is_empty() && injector.due_at(&poll).is_empty());
+        assert_eq!(injector.due_at(&Point::request("POST /v1/responses")).len(), 1);
     }
 
     #[test]

@@ -188,6 +188,13 @@ impl Fault {
         overtakes || (self.kind.has(Property::NeedsEvent) && elsewhere && !self.by_call_alone())
     }
 
+    /// Whether the fault, having been carried over, is due at `point`.
+    pub fn stops_waiting_at(&self, point: &Point) -> bool {
+        // Such a request may be background work, and holding that would not hold the user's request.
+        let is_aside = point.service.is_some() && point.effects.is_empty();
+        self.kind.obstacle(point).is_none() && !(self.kind == Kind::Send && is_aside)
+    }
+
     fn by_call_alone(&self) -> bool {
         let at = &self.at;
         at.call.is_some() && at.route.is_none() && at.input.is_none() && !at.role.contains(&Role::Result)
