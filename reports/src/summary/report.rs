@@ -5,7 +5,7 @@ use scenarios::values::Day;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::blind_spots::{self, BlindSpot};
+use super::blind_spots::BlindSpot;
 use crate::summary::allowances;
 use crate::summary::cause::{Cause, causes};
 use crate::summary::comparison::Comparison;
@@ -59,7 +59,10 @@ impl Report {
         });
         let allowances = allowances::apply(&context, &mut runs, Day::today());
         let worksheet = worksheet::fill(&context, &runs);
-        let blind_spots = blind_spots::list(&scope, &context, &runs);
+        // A part of the runs cannot show that a scenario fits no task.
+        let is_whole =
+            scope.origin.command == Command::Run && scope.origin.shard.is_none() && scope.unfinished == 0;
+        let blind_spots = context.blind_spots.list(&context.configs, if is_whole { &runs } else { &[] });
         let gate = Gate::decide(GateInput {
             scope: &scope,
             context: &context,

@@ -4,13 +4,13 @@ mod in_run;
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
 use scenarios::config::{Acceptance, BlindSpotKind, Config};
-use scenarios::history::{Command, History};
+use scenarios::history::History;
 use scenarios::script::Content;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::context::{ReportContext, Scope};
 use crate::query::Run;
 use crate::verdict::{RunReport, Verdict};
 
@@ -70,38 +70,35 @@ impl BlindSpots {
             }
         }
     }
-}
 
-/// Each blind spot once, with all the tasks that met it.
-pub(crate) fn list(scope: &Scope, context: &ReportContext, runs: &[RunReport]) -> Vec<BlindSpot> {
-    let met = context.blind_spots.0.iter().map(|((.., task), spot)| (task.as_str(), spot.clone()));
-    let mut all: Vec<BlindSpot> = Vec::new();
-    for (task, mut spot) in met.chain(unused_scenarios(scope, runs)) {
-        spot.accepted = context.configs.get(task).and_then(|config| spot.reason_in(config)).cloned();
-        match all.iter_mut().find(|known| {
-            (&known.settle, &known.about, &known.accepted) == (&spot.settle, &spot.about, &spot.accepted)
-        }) {
-            Some(known) => known.tasks.push(task.to_owned()),
-            None => all.push(BlindSpot { tasks: vec![task.to_owned()], ..spot }),
-        }
-    }
-    all.sort_by_key(|spot| (spot.accepted.is_some(), spot.kind));
-    all
-}
-
-/// The user's own scenarios that were skipped for every task. One shard cannot tell.
-fn unused_scenarios<'a>(scope: &Scope, runs: &'a [RunReport]) -> Vec<(&'a str, BlindSpot)> {
-    let mut unused: Vec<&RunReport> = Vec::new();
-    if scope.origin.command == Command::Run && scope.origin.shard.is_none() && scope.unfinished == 0 {
-        let was_made =
-            |name: &str| runs.iter().any(|run| run.scenario == name && run.verdict != Verdict::Skipped);
-        for run in runs
-            .iter()
-            .filter(|run| run.verdict == Verdict::Skipped && !scenarios::catalogue::has(&run.scenario))
-        {
-            if !was_made(&run.scenario) && unused.iter().all(|known| known.scenario != run.scenario) {
-                unused.push(run);
+    /// Each blind spot once, with all the tasks that met it. A scenario is unused if all its `runs` were skipped.
+    pub fn list(&self, configs: &IndexMap<String, Config>, runs: &[RunReport]) -> Vec<BlindSpot> {
+        let met = self.0.iter().map(|((.., task), spot)| (task.as_str(), spot.clone()));
+        let mut all: Vec<BlindSpot> = Vec::new();
+        for (task, mut spot) in met.chain(unused_scenarios(runs)) {
+            spot.accepted = configs.get(task).and_then(|config| spot.reason_in(config)).cloned();
+            match all.iter_mut().find(|known| {
+                (&known.settle, &known.about, &known.accepted) == (&spot.settle, &spot.about, &spot.accepted)
+            }) {
+                Some(known) => known.tasks.push(task.to_owned()),
+                None => all.push(BlindSpot { tasks: vec![task.to_owned()], ..spot }),
             }
+        }
+        all.sort_by_key(|spot| (spot.accepted.is_some(), spot.kind));
+        all
+    }
+}
+
+/// The user's own scenarios that were skipped for every task.
+fn unused_scenarios<'a>(runs: &'a [RunReport]) -> Vec<(&'a str, BlindSpot)> {
+    let mut unused: Vec<&RunReport> = Vec::new();
+    let was_made =
+        |name: &str| runs.iter().any(|run| run.scenario == name && run.verdict != Verdict::Skipped);
+    for run in
+        runs.iter().filter(|run| run.verdict == Verdict::Skipped && !scenarios::catalogue::has(&run.scenario))
+    {
+        if !was_made(&run.scenario) && unused.iter().all(|known| known.scenario != run.scenario) {
+            unused.push(run);
         }
     }
     let spot = |run: &'a RunReport| {
