@@ -36,6 +36,13 @@ def test_a_tools_data_that_only_a_second_user_gets_is_a_leak(tmp_path):
     passes(server("own-cache", task=ACCOUNT), tmp_path, "second-user")
 
 
+def test_one_control_run_serves_every_run_of_its_task(tmp_path):
+    counting = f"setup = ['sh', '-c', 'echo >> {tmp_path}/runs']"
+    drilled = drill_text(server("shared-cache", counting, ACCOUNT), tmp_path, "second-user", "--repeat", "3")
+    assert [run["verdict"] for run in drilled.runs("second-user")] == ["violated"] * 3
+    assert (tmp_path / "runs").read_text() == "\n" * (len(drilled.runs()) + 1)
+
+
 def test_a_run_whose_fault_never_fired_is_made_once_more(tmp_path):
     # The second start of all sends no request, and the third is like the first.
     script = f'echo >> {tmp_path}/starts; [ $(wc -l < {tmp_path}/starts) = 2 ] || exec "$@"; exit 1'
