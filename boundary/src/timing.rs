@@ -56,7 +56,7 @@ pub const QUIET_BEFORE_KILL_DIVISOR: u32 = 3;
 pub const COUNT_BEFORE_KILL_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a turn is held for a user's second message or cancel, unless the fault sets `hold`.
 pub const DEFAULT_USER_HOLD: Duration = Duration::from_secs(2);
-/// How long the application gets to go quiet before a hold, and again after it. One that polls never does.
+/// How long the application gets to go quiet before a hold, and again after the action. One that polls never does.
 pub const QUIET_AROUND_HOLD_TIMEOUT: Duration = Duration::from_millis(400);
 /// How long clean-up may lag behind the claim, as after a back-off. A declared `deadline` can extend it.
 pub const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(3);

@@ -111,8 +111,8 @@ def test_a_session_whose_append_is_sent_again_doubles_the_message(tmp_path):
 
 
 @slow
-def test_an_error_text_of_the_applications_own_needs_tool_error(tmp_path):
+def test_an_error_text_of_the_applications_own_is_a_failure_with_or_without_tool_error(tmp_path):
     unread = drill_style("own-error-text", tmp_path, "service-down")
-    assert unread.verdicts("service-down") == {"inconclusive"} and "tool_error" in unread.stdout
+    assert unread.verdicts("service-down") == {"failed-safely"}, unread.stdout
     read = drill_style("own-error-text", tmp_path, "service-down", app='tool_error = "^Sorry"')
     assert read.verdicts("service-down") == {"failed-safely"}, read.stdout

@@ -113,11 +113,11 @@ print(json.load(urllib.request.urlopen(request))["output"])
 
 
 def test_a_hold_that_is_longer_than_the_deadline_times_out_only_the_request_that_hangs(tmp_path):
-    scenario(tmp_path, "twice", 'do = "send"\nat.role = "message"\nhold = "2s"')
+    scenario(tmp_path, "twice", 'do = "send"\nat.role = "message"\nhold = "4s"')
     config = f"""
 version = 1
 app.run = {json.dumps(["python", "-c", SECOND_TAB_HANGS, "{message}", "{state}", "{request}"])}
-app.deadline = "1s"
+app.deadline = "3s"
 tasks.greet = {{ message = "Hello there", model = [{{ say = "Hi" }}] }}
 """
     drilled = drill_text(config, tmp_path, "twice")

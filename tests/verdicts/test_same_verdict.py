@@ -59,7 +59,5 @@ def test_a_hold_ends_on_time_although_the_application_never_goes_quiet(tmp_path)
     history = drilled.history(run)
     start = next(entry["seq"] for entry in history if entry["type"] == "fault")
     end = next(entry["seq"] for entry in history if entry["type"] == "prompt")
-    assert [entry["waiting_for"] for entry in history[start:end] if entry["type"] == "gave-up"] == [
-        "user-action",
-        "quiet",
-    ]
+    waits = [entry["waiting_for"] for entry in history[start:end] if entry["type"] == "gave-up"]
+    assert waits == ["user-action"]

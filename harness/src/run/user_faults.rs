@@ -168,7 +168,8 @@ impl UserFaults {
         tokio::select! {
             () = self.runtime.wait_until(|entries| entries[since..].iter().any(is_the_action)) => {}
             () = answered => {}
-            () = deadline.passed(&process_sets) => self.runtime.gave_up(Wait::UserAction),
+            // Nothing has arrived that the application could still be reacting to.
+            () = deadline.passed(&process_sets) => return self.runtime.gave_up(Wait::UserAction),
         }
         drop(wait);
         self.wait_until_quiet().await;
