@@ -28,6 +28,12 @@ impl Placeholders {
         self
     }
 
+    /// These values, and an empty one for each of `names` that has none.
+    #[must_use]
+    pub fn or_empty<'a>(&self, names: impl Iterator<Item = &'a String>) -> Self {
+        names.fold(Self::default(), |empty, name| empty.with(name, "")).and(self)
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }

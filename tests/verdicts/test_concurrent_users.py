@@ -5,6 +5,7 @@ import json
 from binary import drill, drill_text
 from flaws.servers import SUPPORT_EDITS
 from server_configs import example_without, steering_config
+from styled_configs import scenario
 
 EDITS = SUPPORT_EDITS | {
     "wait": [
@@ -12,11 +13,6 @@ EDITS = SUPPORT_EDITS | {
         ("faultdrill.toml", '"reject"', '"serialize"'),
     ]
 }
-
-
-def scenario(folder, name, fault):
-    (folder / "scenarios").mkdir(exist_ok=True)
-    (folder / "scenarios" / f"{name}.toml").write_text(f"version = 1\n[[faults]]\n{fault}")
 
 
 def support(folder, *changes):

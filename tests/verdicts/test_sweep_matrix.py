@@ -18,7 +18,7 @@ slow = pytest.mark.slow
 COPIES = ("hosted", "invocations", "support", "approvals", "worker")
 # These guard against their rows' faults alone, so a sweep rightly finds more in them.
 SKETCHES = ("hooks", "steering", "team")
-# Its flaws show only under a fault that lasts, which a sweep does not make.
+# Most flaws of `styled` show only under a fault that lasts, which a sweep does not make.
 SWEPT = [flaw for flaw in FLAWS if flaw.app.name != "styled"]
 APPS = {flaw.app.name: flaw.app for flaw in SWEPT if flaw.app.name not in COPIES + SKETCHES}
 CONFIGS = sorted(

@@ -2,17 +2,13 @@
 
 use graphql_parser::query::{Definition, OperationDefinition, Selection, parse_query};
 use scenarios::history::RemoteCall;
+use scenarios::script::items;
 use serde_json::Value;
-
-/// A batch's members, or the one message.
-fn messages(body: &Value) -> &[Value] {
-    body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice)
-}
 
 /// The calls in a request's body. Empty unless every message in it is one.
 pub(super) fn calls(body: &Value) -> Vec<RemoteCall> {
     let call = |message| json_rpc_call(message).or_else(|| graphql_call(message));
-    messages(body).iter().map(call).collect::<Option<_>>().unwrap_or_default()
+    items(body).iter().map(call).collect::<Option<_>>().unwrap_or_default()
 }
 
 fn json_rpc_call(message: &Value) -> Option<RemoteCall> {
@@ -50,13 +46,13 @@ fn graphql_call(message: &Value) -> Option<RemoteCall> {
 
 /// The positions of the calls in `request` whose answer in `reply` holds only errors.
 pub(super) fn rejected_calls(request: &Value, reply: &Value) -> Vec<usize> {
-    let answers = messages(reply);
+    let answers = items(reply);
     let answer_to = |position: usize, call: &Value| match call.get("jsonrpc") {
         // The answers to a batch come in any order, and one error may stand for them all.
         Some(_) if reply.is_array() => answers.iter().find(|answer| answer["id"] == call["id"]),
         _ => answers.get(if reply.is_array() { position } else { 0 }),
     };
-    let calls = messages(request).iter().enumerate();
+    let calls = items(request).iter().enumerate();
     calls
         .filter(|(position, call)| answer_to(*position, call).is_some_and(holds_only_errors))
         .map(|(at, _)| at)

@@ -58,11 +58,7 @@ impl Driver<'_> {
                 return Ok(Evidence { unfilled: Some(name.clone()), ..evidence });
             }
             // A step that sends what it captures itself, such as a session's id, begins with none.
-            let known = operation
-                .capture
-                .keys()
-                .fold(Placeholders::default(), |empty, name| empty.with(name, ""))
-                .and(values);
+            let known = values.or_empty(operation.capture.keys());
             evidence = match operation.http() {
                 Some(http) => {
                     let on_body = |so_far: &str| {

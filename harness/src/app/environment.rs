@@ -54,8 +54,7 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
     environment.extend(of_vendors(app, values));
     environment.extend(trust::variables(values).into_iter().map(|(name, value)| (name.into(), value.into())));
     // What has not been captured yet is empty, and never its own spelling.
-    let values =
-        app.captured_names().fold(Placeholders::default(), |empty, name| empty.with(name, "")).and(values);
+    let values = values.or_empty(app.captured_names());
     environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
     if let Some(stand_ins) = super::executor::install() {
         let mut path = stand_ins.as_os_str().to_owned();

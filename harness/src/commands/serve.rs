@@ -65,7 +65,7 @@ async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) ->
     let services = services?;
     let values = services.for_app(values);
     let tasks = tasks.into_iter().map(|name| (name.clone(), config.tasks[&name].filled(&values))).collect();
-    let script = script::for_tasks(tasks, config, &values);
+    let script = script::for_tasks(tasks, config, &values, None);
     provider.set_script(script);
     let mut addresses = values.fill("OPENAI_BASE_URL={provider}\n");
     for name in config.services.keys().map(|name| format!("services.{name}")) {

@@ -66,8 +66,12 @@ impl ControlledDrill {
         let values = services.for_app(values);
         let task = project.config.tasks[&header.task].filled(&values);
         let (values, message) = (values.with("message", &task.message), task.message.clone());
-        header.script = script::for_tasks([(header.task.clone(), task)].into(), &project.config, &values);
-        header.script.json_tools = header.baseline.as_ref().map(script::json_tools).unwrap_or_default();
+        header.script = script::for_tasks(
+            [(header.task.clone(), task)].into(),
+            &project.config,
+            &values,
+            header.baseline.as_ref(),
+        );
         provider.set_script(header.script.clone());
         runtime.mark(Role::Start).await;
         let (request, case, user, task) = (id.clone(), id.clone(), "user".to_owned(), header.task.clone());

@@ -137,19 +137,19 @@ impl RunContext {
         if self.script.model.tasks[name].follow_up.is_none() || !has_built_in_follow_up(config, name) {
             return Ok(());
         }
-        let was_heard = || {
-            let is_heard = |what: &EntryKind| matches!(what, EntryKind::Prompt { heard, .. } if heard.iter().any(|said| said.purpose == Purpose::FollowUp));
-            self.runtime.with(|state| state.recorder.entries().iter().any(|entry| is_heard(&entry.what)))
-        };
         let answered = self.users.ask(name, Purpose::FollowUp, true).await?;
         self.runtime.settle().await;
         // The killed process may have held a lock that has yet to expire.
-        if answered && !was_heard() {
+        if answered && !self.has_recorded(EntryKind::is_prompt_with_follow_up) {
             tokio::time::sleep(config.app.settle()).await;
             self.users.ask(name, Purpose::FollowUp, true).await?;
             self.runtime.settle().await;
         }
         Ok(())
+    }
+
+    pub fn has_recorded(&self, is_wanted: impl Fn(&EntryKind) -> bool) -> bool {
+        self.runtime.with(|state| state.recorder.entries().iter().any(|entry| is_wanted(&entry.what)))
     }
 
     /// Sends only the message of the `send` fault `fault`, in a case of its sender's own.

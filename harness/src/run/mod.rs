@@ -44,10 +44,10 @@ pub async fn run(planned: &PlannedRun, seed: u64) -> History {
         clean_up::wait(&context.application, header, runtime).await;
         let is_kill = |what: &EntryKind| matches!(what, EntryKind::Fault { kind: Kind::KillApp, .. });
         let has_hung = |what: &EntryKind| matches!(what, EntryKind::Outcome { evidence, .. } if evidence.interrupted == Some(Interruption::TimedOut));
-        let any = |test: &dyn Fn(&EntryKind) -> bool| {
-            runtime.with(|state| state.recorder.entries().iter().any(|entry| test(&entry.what)))
-        };
-        if any(&is_kill) && !any(&has_hung) { context.follow_up_after_kill().await } else { Ok(()) }
+        if context.has_recorded(is_kill) && !context.has_recorded(has_hung) {
+            context.follow_up_after_kill().await?;
+        }
+        Ok(())
     };
     run_with(planned, seed, planned.scenario.faults.clone(), play).await
 }

@@ -73,8 +73,12 @@ impl RunScript {
         if faults.iter().any(|fault| fault.kind == Kind::KillApp) && has_built_in_follow_up(config, own) {
             tasks[0].follow_up = Some(BUILT_IN_FOLLOW_UP.to_owned());
         }
-        let json_tools = planned.baseline.as_deref().map(json_tools).unwrap_or_default();
-        Self { model: Script { json_tools, ..for_tasks(tasks, config, &values) }, users, shared, requests }
+        Self {
+            model: for_tasks(tasks, config, &values, planned.baseline.as_deref()),
+            users,
+            shared,
+            requests,
+        }
     }
 
     /// The placeholders of the first user's request for the run's own task.
@@ -84,18 +88,23 @@ impl RunScript {
 }
 
 /// The model's script for `tasks`, whose placeholders are already filled.
-pub fn for_tasks(tasks: IndexMap<String, Task>, config: &Config, values: &Placeholders) -> Script {
+pub fn for_tasks(
+    tasks: IndexMap<String, Task>,
+    config: &Config,
+    values: &Placeholders,
+    baseline: Option<&Baseline>,
+) -> Script {
     Script {
         tasks,
         helpers: config.helpers.iter().map(|(name, helper)| (name.clone(), helper.filled(values))).collect(),
         tool_error: config.app.tool_error.clone(),
-        json_tools: Vec::new(),
+        json_tools: baseline.map(json_tools).unwrap_or_default(),
         agent: config.provider.agent.filled(values),
     }
 }
 
 /// The tools whose results in the baseline were all JSON.
-pub fn json_tools(baseline: &Baseline) -> Vec<String> {
+fn json_tools(baseline: &Baseline) -> Vec<String> {
     let are_json =
         |results: &Vec<String>| !results.is_empty() && results.iter().all(|result| is_structured(result));
     baseline.results.iter().filter(|(_, results)| are_json(results)).map(|(tool, _)| tool.clone()).collect()

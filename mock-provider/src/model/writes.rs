@@ -5,43 +5,21 @@ use std::cmp::Reverse;
 use boundary::ServiceWrite;
 use scenarios::history::Call;
 use scenarios::script::ExpectedEffect;
-use scenarios::values::Route;
 
 use super::Model;
 
-fn is_on(
-    write: &ServiceWrite<'_>,
-    service: Option<&String>,
-    route: &Route,
-    operation: Option<&String>,
-) -> bool {
-    service.is_some_and(|service| service == write.service)
-        && route.matches(write.route)
-        && operation.is_none_or(|name| write.calls.iter().any(|call| call.is_named(name)))
-}
-
 fn compensates(write: &ServiceWrite<'_>, each: &ExpectedEffect<'_>) -> bool {
-    each.effect.undone_by.as_ref().is_some_and(|undo| {
-        is_on(
-            write,
-            undo.service.as_ref().or(each.effect.service.as_ref()),
-            &undo.route,
-            undo.operation.as_ref(),
-        )
-    })
+    each.is_undone_by(write.service, write.route, write.calls)
 }
 
 impl Model {
     pub fn effect_of_write(&self, write: &ServiceWrite<'_>) -> Option<String> {
-        let is_its_write =
-            |each: &ExpectedEffect<'_>| {
-                let effect = each.effect;
-                // An effect and its compensation may share a route, and differ in their operation.
-                let names_undo = effect.undone_by.as_ref().is_some_and(|undo| undo.operation.is_some());
-                effect.route.as_ref().is_some_and(|route| {
-                    is_on(write, effect.service.as_ref(), route, effect.operation.as_ref())
-                }) && !(names_undo && compensates(write, each))
-            };
+        let is_its_write = |each: &ExpectedEffect<'_>| {
+            // An effect and its compensation may share a route, and differ in their operation.
+            let names_undo = each.effect.undone_by.as_ref().is_some_and(|undo| undo.operation.is_some());
+            each.is_written_by(write.service, write.route, write.calls)
+                && !(names_undo && compensates(write, each))
+        };
         self.script
             .effects()
             .filter(is_its_write)

@@ -1,3 +1,4 @@
+use scenarios::config::Service;
 use scenarios::script::ExpectedEffect;
 
 use super::advice::possible_compensation;
@@ -33,13 +34,15 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
                 ),
                 false => format!("effect `{id}` happened again with the same `key` values"),
             };
-            let (writes, is_counted) = (&run.ledger(&expected).writes, expected.effect.count.is_some());
-            let (read, undo) = (possible_read(writes), possible_compensation(run, &expected));
+            let service = service_in_doubt(run, &expected);
             let finding = found(message, observed.proof)
-                .unless(may_be_deduplicated(run, &expected), BY_BODY)
-                .unless(!is_counted && may_have_been_refused(run, &expected), REFUSED)
-                .unless(!is_counted && read.is_some(), read.unwrap_or_default())
-                .unless(undo.is_some(), undo.unwrap_or_default());
+                .unless(service.is_some_and(|service| may_be_deduplicated(run, &expected, service)), BY_BODY)
+                .unless(
+                    service.is_some_and(|service| is_users_own(service) && service.rejected.is_empty()),
+                    REFUSED,
+                )
+                .with_advice(service.and_then(|_| possible_read(&run.ledger(&expected).writes)))
+                .with_advice(possible_compensation(run, &expected));
             results.push(finding);
         }
         let undos = &run.ledger(&expected).extra_undos;
@@ -51,29 +54,26 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     results
 }
 
-/// A commit is only a write that was answered well. The user's own service may have dropped it, and
-/// so may the one that the record store stands for, if the application gave it an id to go by.
-fn may_be_deduplicated(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> bool {
-    let Some(service) =
-        expected.effect.service.as_ref().and_then(|name| run.header.config.services.get(name))
-    else {
-        return false;
-    };
-    let ids = || run.asks().map(|(_, ask)| &ask.request).chain(run.calls().map(|(_, call)| &call.id));
-    let is_own = service.upstream.is_some() || service.start.is_some();
-    let could_be_dropped = |write: &Write<'_>| {
-        write.request.key.is_none()
-            && (is_own || ids().any(|id| write.request.operation.fields.searchable().mentions(id)))
-    };
-    expected.effect.count.is_none() && run.ledger(expected).writes.iter().all(could_be_dropped)
+/// The effect's service, unless a `count` has settled what that did with the writes.
+fn service_in_doubt<'a>(run: &Run<'a>, expected: &ExpectedEffect<'_>) -> Option<&'a Service> {
+    let name = expected.effect.service.as_ref().filter(|_| expected.effect.count.is_none())?;
+    run.header.config.services.get(name)
 }
 
-/// Whether the user's own service answered the writes, and nothing says what its refusals look like.
-fn may_have_been_refused(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> bool {
-    let service = expected.effect.service.as_ref().and_then(|name| run.header.config.services.get(name));
-    service.is_some_and(|service| {
-        service.rejected.is_empty() && (service.upstream.is_some() || service.start.is_some())
-    })
+fn is_users_own(service: &Service) -> bool {
+    service.upstream.is_some() || service.start.is_some()
+}
+
+/// A commit is only a write that was answered well. The user's own service may have dropped it, and
+/// so may the one that the record store stands for, if the application gave it an id to go by.
+fn may_be_deduplicated(run: &Run<'_>, expected: &ExpectedEffect<'_>, service: &Service) -> bool {
+    let ids = || run.asks().map(|(_, ask)| &ask.request).chain(run.calls().map(|(_, call)| &call.id));
+    let could_be_dropped = |write: &Write<'_>| {
+        write.request.key.is_none()
+            && (is_users_own(service)
+                || ids().any(|id| write.request.operation.fields.searchable().mentions(id)))
+    };
+    run.ledger(expected).writes.iter().all(could_be_dropped)
 }
 
 /// Advice for writes that differ in a flag, as a dry run does from the write that follows it.

@@ -59,11 +59,10 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             let is_late = observed.proof.iter().any(is_sent_later);
             let proof = observed.proof.into_iter().chain(observed.in_flight).chain([claimed.seq]);
             let message = format!("`{claim}` was claimed, and effect `{}` {when}", expected.id);
-            let undo = possible_compensation(run, &expected);
             results.push(
                 found(message, proof)
                     .fixed_by(is_late.then_some(LATE))
-                    .unless(undo.is_some(), undo.unwrap_or_default()),
+                    .with_advice(possible_compensation(run, &expected)),
             );
         }
     }

@@ -24,11 +24,9 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         for expected in run.header.script.effects().filter(|each| each.task_name == claimed.ask.task) {
             let mut counts = run.moments(claimed).map(|moment| run.effect_count(&expected, moment));
             let short = counts.find(|observed| observed.falls_short_of(expected.exactly() as usize));
-            results.extend(
-                short.map(|observed| {
-                    missing_effect(run, claimed, &expected, observed).resting_on(run, claimed)
-                }),
-            );
+            results.extend(short.map(|observed| {
+                missing_effect(run, claimed, &expected, observed).noting_default_claim(run, claimed)
+            }));
         }
         let answer = run.task(&claimed.ask.task).and_then(|task| run.deliverable_answer(task));
         if answer.is_some_and(|answer| !run.has_delivered(claimed, answer)) {
@@ -37,7 +35,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             let proof = ended.map(|(seq, _)| seq).into_iter().chain([claimed.seq]);
             results.push(
                 found("`finished` was claimed without the model's whole answer".to_owned(), proof)
-                    .resting_on(run, claimed),
+                    .noting_default_claim(run, claimed),
             );
         }
     }

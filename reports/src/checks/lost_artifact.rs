@@ -29,7 +29,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             let proof = losses.map(|(seq, _)| seq).chain(artifact.probe).chain([claimed.seq]);
             results.push(
                 found(format!("`finished` was claimed while artifact `{}` {state}", artifact.name), proof)
-                    .resting_on(run, claimed),
+                    .noting_default_claim(run, claimed),
             );
         }
     }

@@ -95,9 +95,14 @@ pub(crate) enum CheckResult {
 
 impl CheckResult {
     /// Adds to a finding's fix what to declare, if `in_doubt`.
-    fn unless(mut self, in_doubt: bool, advice: impl Into<String>) -> Self {
+    fn unless(self, in_doubt: bool, advice: impl Into<String>) -> Self {
+        self.with_advice(in_doubt.then(|| advice.into()))
+    }
+
+    /// Adds `advice` to a finding's fix, if there is any.
+    fn with_advice(mut self, advice: Option<String>) -> Self {
         if let Self::Found { unless, .. } = &mut self {
-            unless.extend(in_doubt.then(|| advice.into()));
+            unless.extend(advice);
         }
         self
     }
@@ -110,8 +115,8 @@ impl CheckResult {
         self
     }
 
-    /// For a finding against a `finished`, which nobody may have declared.
-    fn resting_on(self, run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Self {
+    /// Says so in the fix if the `finished` that a finding blames was read by default.
+    fn noting_default_claim(self, run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Self {
         let advice = format!(
             "`finished` was read by default, from {} alone; if the output admits the failure, match it with [app] `claims.failed` or `claims.unknown`.",
             claimed.evidence.ending()

@@ -1,4 +1,4 @@
-use scenarios::history::{Outcome, Seq};
+use scenarios::history::{Reply, Seq};
 
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::Run;
@@ -18,8 +18,7 @@ const WINDOW_MILLIS: u64 = 1000;
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let ms = |seq: Seq| run.history.entries[seq].ms;
-    let failures =
-        run.repeats(|reply| reply.outcome == Outcome::Unknown || reply.unavailable || reply.permanent);
+    let failures = run.repeats(Reply::is_failure);
     let storms = failures.into_iter().filter_map(|(request, replies)| {
         let burst = replies
             .windows(FAILURES)

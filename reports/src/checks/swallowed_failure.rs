@@ -1,8 +1,8 @@
 use scenarios::claim::Claim;
-use scenarios::history::{Call, EntryKind, Outcome, Seq, Via};
+use scenarios::history::{Call, Seq};
 
 use super::{Check, CheckResult, Layer, Severity, found};
-use crate::query::Run;
+use crate::query::{Run, starts_over};
 
 pub(super) const CHECK: Check = Check {
     name: "swallowed-failure",
@@ -26,18 +26,9 @@ fn swallowed(run: &Run<'_>, announced: Seq, call: &Call) -> Option<CheckResult> 
     let (answered, _) = run.result_of(call).filter(|(_, result)| !result.failed)?;
     let to_service = |seq: &Seq| run.request(*seq).is_some_and(|request| request.point.service.is_some());
     let sent: Vec<Seq> = (announced..answered).filter(to_service).collect();
-    // Any other refusal is an answer, such as "not found" or "already done".
-    let has_failed = |seq: &Seq| {
-        run.reply_to(*seq).is_some_and(|(_, reply)| {
-            reply.outcome == Outcome::Unknown || reply.unavailable || reply.permanent
-        })
-    };
+    let has_failed = |seq: &Seq| run.reply_to(*seq).is_some_and(|(_, reply)| reply.is_failure());
     let last = *sent.last().filter(|_| sent.iter().all(has_failed))?;
     // A tool that has queued its work goes on trying after its result.
-    let starts_over = |what: &EntryKind| match what {
-        EntryKind::Attempt { via, .. } => *via != Via::Poll,
-        _ => matches!(what, EntryKind::Call(_)),
-    };
     let mut later = run
         .all()
         .skip(answered)

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use scenarios::history::{EntryKind, Seq, Via};
+use scenarios::history::{EntryKind, Seq};
 
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::Run;
@@ -20,7 +20,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut made: HashMap<_, Vec<Seq>> = HashMap::new();
     for (seq, what) in run.all() {
         match what {
-            EntryKind::Attempt { via, .. } if *via != Via::Poll => made.clear(),
+            _ if what.is_new_attempt() => made.clear(),
             EntryKind::Call(call) => {
                 let same = made.entry((&call.tool, &call.args)).or_default();
                 same.push(seq);

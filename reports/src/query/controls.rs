@@ -1,7 +1,7 @@
 //! What only a control run can settle: whether a follow-up ever reaches the model, and what a user gets when alone.
 
 use scenarios::claim::Claim;
-use scenarios::history::{Ask, EntryKind, History, Purpose, Seq, leaves};
+use scenarios::history::{Ask, EntryKind, History, Seq, leaves};
 use scenarios::script::{Content, plain};
 use serde_json::Value;
 
@@ -37,9 +37,8 @@ pub fn controls_needed(history: &History) -> ControlsNeeded {
 /// None if the built-in follow-up was not sent.
 pub fn follow_up_reaches_model(history: &History) -> Option<bool> {
     let since = &history.entries[history.built_in_follow_up()?..];
-    let is_heard = |what: &EntryKind| matches!(what, EntryKind::Prompt { heard, .. } if heard.iter().any(|said| said.purpose == Purpose::FollowUp));
     let was_sent = since.iter().any(|entry| matches!(entry.what, EntryKind::Outcome { .. }));
-    was_sent.then(|| since.iter().any(|entry| is_heard(&entry.what)))
+    was_sent.then(|| since.iter().any(|entry| entry.what.is_prompt_with_follow_up()))
 }
 
 /// Those of the suspects in `history` that the second user also got in `control`. None if that run proves nothing.

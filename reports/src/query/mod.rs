@@ -20,6 +20,7 @@ pub use controls::{controls_needed, follow_up_reaches_model, seen_alone};
 pub(crate) use effects::{EffectCount, Mismatch, Write, name_of};
 pub use leftovers::leaves_behind;
 pub(crate) use leftovers::{Knowledge, Leftovers, knowledge_of};
+pub(crate) use requests::starts_over;
 pub(crate) use results::taken_for_success;
 use scenarios::claim::{Claim, Evidence};
 use scenarios::config::{Cancel, Task};

@@ -13,6 +13,11 @@ pub(crate) struct UndeclaredWrite<'a> {
     pub call: Option<&'a RemoteCall>,
 }
 
+/// A request that comes again after such an entry is the user's or the model's doing, and no retry.
+pub(crate) fn starts_over(what: &EntryKind) -> bool {
+    what.is_new_attempt() || matches!(what, EntryKind::Call(_))
+}
+
 impl<'a> Run<'a> {
     pub fn undeclared_writes(&self) -> Vec<UndeclaredWrite<'a>> {
         let effects: Vec<_> = self.header.script.effects().collect();
@@ -22,14 +27,8 @@ impl<'a> Run<'a> {
             let Some(service) = request.point.service.as_ref() else { continue };
             let is_declared = |call: Option<&RemoteCall>| {
                 effects.iter().any(|each| {
-                    let compensates = each.effect.undone_by.as_ref().is_some_and(|undo| {
-                        undo.service.as_ref().or(each.effect.service.as_ref()) == Some(service)
-                            && undo.route.matches(&request.point.name)
-                            && undo
-                                .operation
-                                .as_ref()
-                                .is_none_or(|name| call.is_some_and(|call| call.is_named(name)))
-                    });
+                    let calls = call.map_or(&[][..], std::slice::from_ref);
+                    let compensates = each.is_undone_by(service, &request.point.name, calls);
                     let is_effect = request.point.effects.contains(&each.id);
                     compensates || (is_effect && call.is_none_or(|call| self.is_call_of(each, call)))
                 })
@@ -47,14 +46,12 @@ impl<'a> Run<'a> {
         found
     }
 
-    /// The replies for which `is_wanted`, grouped by request. A group holds the repeats of one request between
-    /// one attempt or call and the next, since those are the user's and the model's doing.
+    /// The replies for which `is_wanted`, grouped by request. A group ends where the work [`starts_over`].
     pub fn repeats(&self, is_wanted: impl Fn(&Reply) -> bool) -> Vec<(&'a Request, Vec<Seq>)> {
         let (mut groups, mut round) = (IndexMap::<_, (&Request, Vec<Seq>)>::new(), 0);
         for (seq, what) in self.all() {
             match what {
-                EntryKind::Attempt { via: scenarios::history::Via::Poll, .. } => {}
-                EntryKind::Attempt { .. } | EntryKind::Call(_) => round += 1,
+                _ if starts_over(what) => round += 1,
                 EntryKind::Reply(reply) if is_wanted(reply) => {
                     let Some(request) = self.request(reply.request) else { continue };
                     let (point, operation) = (&request.point, &request.operation);

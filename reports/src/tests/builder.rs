@@ -266,7 +266,6 @@ impl HistoryBuilder {
 
     pub fn outcome(&mut self, evidence: Evidence) -> Seq {
         let attempt = self.attempt();
-
         self.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() })
     }
 

@@ -166,6 +166,16 @@ pub enum EntryKind {
 }
 
 impl EntryKind {
+    /// Whether the model was given a follow-up here.
+    pub fn is_prompt_with_follow_up(&self) -> bool {
+        matches!(self, Self::Prompt { heard, .. } if heard.iter().any(|said| said.purpose == Purpose::FollowUp))
+    }
+
+    /// Whether the user sent a request here, for the first time or again. A poll only asks about one.
+    pub fn is_new_attempt(&self) -> bool {
+        matches!(self, Self::Attempt { via, .. } if *via != Via::Poll)
+    }
+
     /// The bytes of those parts that have no bound of their own.
     pub fn text_bytes(&self) -> usize {
         match self {
@@ -307,6 +317,13 @@ pub struct Reply {
     pub texts: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub body: Payload,
+}
+
+impl Reply {
+    /// Any other refusal is an answer, such as "not found" or "already done".
+    pub fn is_failure(&self) -> bool {
+        self.outcome == Outcome::Unknown || self.unavailable || self.permanent
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 pub use crate::claim::GIVING_UP;
 use crate::config::{Agent, Effect, Helper, Task};
+use crate::history::RemoteCall;
 use crate::values::{Pattern, is_default};
 
 /// What the model answers to a task's `follow_up`.
@@ -85,6 +86,22 @@ impl ExpectedEffect<'_> {
             .collect()
     }
 
+    /// Whether a write to `service`, with this method and path and these calls, fits the effect's `undone_by`.
+    pub fn is_undone_by(&self, service: &str, route: &str, calls: &[RemoteCall]) -> bool {
+        self.effect.undone_by.as_ref().is_some_and(|undo| {
+            undo.service.as_ref().or(self.effect.service.as_ref()).is_some_and(|own| own == service)
+                && undo.route.matches(route)
+                && has_operation(calls, undo.operation.as_deref())
+        })
+    }
+
+    /// The same for its own `service`, `route` and `operation`.
+    pub fn is_written_by(&self, service: &str, route: &str, calls: &[RemoteCall]) -> bool {
+        self.effect.service.as_deref() == Some(service)
+            && self.effect.route.as_ref().is_some_and(|own| own.matches(route))
+            && has_operation(calls, self.effect.operation.as_deref())
+    }
+
     /// The arguments of each of the script's calls of the tool.
     pub fn scripted_arguments(&self) -> impl Iterator<Item = &Map<String, Value>> {
         let calls = self.task.moves().filter(|step| step.call.is_some() && step.call == self.effect.tool);
@@ -104,6 +121,15 @@ impl ExpectedEffect<'_> {
 /// A string without its quotes, and any other value as JSON.
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The items of a JSON list, or else the value itself.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+fn has_operation(calls: &[RemoteCall], operation: Option<&str>) -> bool {
+    operation.is_none_or(|name| calls.iter().any(|call| call.is_named(name)))
 }
 
 /// Whether a tool's result is a JSON object or list. Some frameworks pass on Python's spelling of one.

@@ -1,11 +1,11 @@
 //! Compares a write, field by field, with what the script and `expect` say that it must hold.
 
 use scenarios::history::{Baseline, Binding, Call, Form, Request, WriteShape};
-use scenarios::script::{ExpectedEffect, plain};
+use scenarios::script::{ExpectedEffect, items, plain};
 use serde_json::Value;
 
 use super::record::{Record, name_of};
-use super::shape::key_of;
+use super::shape::{bindings_of, key_of};
 use super::values::{holds, is_common, is_same};
 use crate::text::excerpt;
 
@@ -38,8 +38,7 @@ impl<'a> Matcher<'a> {
     pub fn new(expected: &ExpectedEffect<'a>, baseline: &Baseline, made: &[&Call]) -> Self {
         let shape =
             baseline.writes.get(&expected.id).cloned().unwrap_or_else(|| by_visible_keys(expected, baseline));
-        let is_bound =
-            |key: &String| shape.bindings.iter().any(|each| key_of(expected, &each.argument) == Some(key));
+        let is_bound = |key: &String| bindings_of(key, expected, &shape).next().is_some();
         let all = expected.identities();
         let shown = |identity: &Vec<String>| -> Vec<String> {
             let bound = identity.iter().zip(expected.effect.key.iter()).filter(|(_, key)| is_bound(key));
@@ -55,12 +54,8 @@ impl<'a> Matcher<'a> {
             )
         });
         let invented = made.iter().filter_map(|call| {
-            let has_own_field = |key: &String| {
-                shape
-                    .bindings
-                    .iter()
-                    .any(|each| each.form != Form::Within && key_of(expected, &each.argument) == Some(key))
-            };
+            let has_own_field =
+                |key: &String| bindings_of(key, expected, &shape).any(|each| each.form != Form::Within);
             let key = call.invented.as_ref().filter(|key| !has_own_field(key))?;
             let value = plain(call.args.get(key)?);
             (!is_common(&value) && !all.iter().flatten().any(|real| *real == value)).then_some(value)
@@ -72,12 +67,7 @@ impl<'a> Matcher<'a> {
 
     /// Whether a write would show another value for the argument `key`.
     pub fn sees(&self, key: &str) -> bool {
-        let is_bound = self
-            .shape
-            .bindings
-            .iter()
-            .any(|each| key_of(&self.expected, &each.argument).is_some_and(|own| own == key));
-        is_bound
+        bindings_of(key, &self.expected, &self.shape).next().is_some()
             || (!self.expected.effect.expect.is_empty()
                 && self.shape.unchecked.iter().all(|each| each.key != key))
     }
@@ -171,7 +161,7 @@ impl<'a> Matcher<'a> {
 
     fn meets_expect(&self, record: &Record) -> Result<(), Mismatch> {
         for (key, wanted) in &self.expected.effect.expect {
-            let allowed = wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice);
+            let allowed = items(wanted);
             let found = record.named(key);
             let wrong =
                 found.iter().find(|(_, value)| !allowed.iter().any(|each| is_same(value, &plain(each))));

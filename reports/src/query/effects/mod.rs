@@ -70,9 +70,7 @@ impl<'a> Run<'a> {
 
     /// The `key` arguments of an effect that some field of its writes is bound to.
     pub(super) fn bound_keys(expected: &ExpectedEffect<'_>, shape: &WriteShape) -> Vec<String> {
-        let is_bound = |key: &&String| {
-            shape.bindings.iter().any(|each| shape::key_of(expected, &each.argument) == Some(key))
-        };
+        let is_bound = |key: &&String| shape::bindings_of(key, expected, shape).next().is_some();
         expected.effect.key.iter().filter(is_bound).cloned().collect()
     }
 

@@ -57,6 +57,15 @@ pub(super) fn key_of<'a>(expected: &ExpectedEffect<'a>, argument: &str) -> Optio
     expected.effect.key.iter().find(|key| **key == name)
 }
 
+/// The bindings of the argument `key`, or of its parts.
+pub(super) fn bindings_of<'a>(
+    key: &str,
+    expected: &ExpectedEffect<'_>,
+    shape: &'a WriteShape,
+) -> impl Iterator<Item = &'a Binding> {
+    shape.bindings.iter().filter(move |each| key_of(expected, &each.argument).is_some_and(|own| own == key))
+}
+
 struct Batch {
     pointer: String,
     /// Those that belong to a call.

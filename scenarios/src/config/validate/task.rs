@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::app::validate_action;
 use crate::config::{Artifact, Config, Effect, Task, step};
+use crate::script::items;
 use crate::source::{Checked, Mistake, require, suggest};
 use crate::values::is_pointer;
 
@@ -60,7 +61,7 @@ fn validate_effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
     }
     for (field, wanted) in &effect.expect {
         let is_plain = |value: &Value| !value.is_object() && !value.is_array();
-        let values = wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice);
+        let values = items(wanted);
         require(
             !values.is_empty() && values.iter().all(is_plain),
             &["expect", field],
