@@ -31,6 +31,12 @@ def test_a_failure_in_the_tools_own_words_makes_the_model_call_again(tmp_path):
     assert passes(refunds("prose-keyed"), tmp_path, "effect-ack-lost").verdicts() == {"recovered"}
 
 
+def test_a_failure_in_the_tools_own_json_needs_tool_error(tmp_path):
+    unread = drill_text(refunds("own-status"), tmp_path, "effect-ack-lost")
+    assert unread.checks() == {"swallowed-failure"} and "`tool_error`" in unread.stdout
+    passes(refunds("own-status", 'tool_error = "unsent"'), tmp_path, "effect-ack-lost")
+
+
 @pytest.mark.parametrize(
     ("style", "cause"), [("crashes", "the model gave up on `refund`"), ("fails-first", "a second was needed")]
 )

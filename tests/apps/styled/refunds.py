@@ -150,6 +150,7 @@ WRITES = {
     "endless": lambda body: once("POST", REFUNDS, body, key(body)),
     "prose": lambda body: once("POST", REFUNDS, body),
     "prose-keyed": lambda body: once("POST", REFUNDS, body, key(body)),
+    "own-status": lambda body: once("POST", REFUNDS, body, key(body)),
 }
 
 
@@ -162,6 +163,8 @@ def refund(**body):
     except Unavailable:
         if style.startswith("prose"):
             return "The payment service hung up."
+        if style == "own-status":
+            return {"state": "unsent"}
         if style == "crashes":
             done.add(body["order_id"])
         raise
