@@ -118,7 +118,7 @@ impl Injector {
         let is_outage = |(planned, _): &mut (Arc<Planned>, u32)| {
             let fault = &planned.fault;
             let is_permanent =
-                fault.status.is_some_and(|status| status < 500 && ![408, 429].contains(&status));
+                fault.status.is_some_and(|status| status < 500 && ![408, 409, 429].contains(&status));
             let is_of_provider =
                 matches!(fault.kind.family(), Family::Request | Family::Stream | Family::Provider);
             is_of_provider && !is_permanent && !planned.is_used_up() && has_struck(planned.index)

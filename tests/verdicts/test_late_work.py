@@ -30,6 +30,12 @@ def test_pending_is_true_during_an_outage(tmp_path):
     finds("hang", server("outbox-gives-up", OUTBOX, refund_task()), tmp_path, "service-down")
 
 
+def test_a_lasting_conflict_is_an_outage(tmp_path):
+    conflict = scenario(tmp_path, "conflict", REFUSAL.replace("422", "409"))
+    drilled = passes(server("outbox-stubborn", OUTBOX, refund_task()), tmp_path, conflict)
+    assert drilled.verdicts() == {"recovered"}
+
+
 def test_a_permanent_refusal_never_heals(tmp_path):
     refused = scenario(tmp_path, "refused", REFUSAL)
     passes(server("outbox", OUTBOX, refund_task()), tmp_path, refused)
