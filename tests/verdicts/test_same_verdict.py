@@ -1,5 +1,6 @@
 """Races in the application do not decide a verdict, and like applications get like verdicts."""
 
+import pytest
 from binary import drill_text
 from styled_configs import finds, passes, refund_task, refunds, scenario, server
 
@@ -41,6 +42,16 @@ def test_one_control_run_serves_every_run_of_its_task(tmp_path):
     drilled = drill_text(server("shared-cache", counting, ACCOUNT), tmp_path, "second-user", "--repeat", "3")
     assert [run["verdict"] for run in drilled.runs("second-user")] == ["violated"] * 3
     assert (tmp_path / "runs").read_text() == "\n" * (len(drilled.runs()) + 1)
+
+
+@pytest.mark.parametrize("name", ["second-user", "tool-handler-down"])
+def test_a_run_is_inconclusive_if_the_control_run_that_it_needs_fails(name, tmp_path):
+    # The third run, after the baseline and the scenario's, is the control run.
+    runs = tmp_path / "runs"
+    app = f"settle = '0s'\nsetup = ['sh', '-c', 'echo >> {runs}; [ $(wc -l < {runs}) != 3 ]']"
+    config = server("shared-cache", app, ACCOUNT) if name == "second-user" else refunds("counter", app)
+    drilled = drill_text(config, tmp_path, name)
+    assert drilled.verdicts(name) == {"inconclusive"} and "control run" in drilled.stdout, drilled.stdout
 
 
 def test_a_run_whose_fault_never_fired_is_made_once_more(tmp_path):

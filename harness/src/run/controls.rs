@@ -46,6 +46,7 @@ impl ControlRuns {
             let made = cell(Question::FollowUp);
             let control = made.get_or_init(|| Box::pin(run_with(planned, seed, Vec::new(), play))).await;
             history.header.control.follow_up_reaches_model = reports::follow_up_reaches_model(control);
+            history.header.control.failed |= history.header.control.follow_up_reaches_model.is_none();
         }
         let users = User::all(&planned.subject.project.config);
         let is_by_another = |fault: &&Fault| fault.kind == Kind::Send && User::sender(&users, fault) > 0;
@@ -54,6 +55,7 @@ impl ControlRuns {
             let made = cell(Question::Alone(User::sender(&users, fault), fault.task.clone()));
             let control = made.get_or_init(|| Box::pin(run_with(planned, seed, Vec::new(), play))).await;
             history.header.control.seen_alone = reports::seen_alone(history, control);
+            history.header.control.failed |= history.header.control.seen_alone.is_none();
         }
     }
 }

@@ -128,6 +128,11 @@ fn decide(run: &Run<'_>, results: &CheckResults) -> (Verdict, Option<String>) {
     if let Some(reason) = &results.inconclusive {
         return (Verdict::Inconclusive, Some(reason.clone()));
     }
+    if run.header.control.failed {
+        let reason = "a possible leak between users, or a follow-up that was lost after a kill, could not be judged, \
+                      since the control run with no fault failed; check that `setup` and the application work every time";
+        return (Verdict::Inconclusive, Some(reason.to_owned()));
+    }
     // A user's action that could not be played leaves a notice in place of its fault's entry.
     let unplayable = run.notices(Notice::Unplayable).pop();
     let is_explained = |fault: &Fault| unplayable.is_some() && fault.kind.family() == Family::User;

@@ -56,6 +56,9 @@ pub struct Control {
     /// Those of the first user's texts in this run that the second user also got when alone.
     #[serde(skip_serializing_if = "is_default")]
     pub seen_alone: Option<Vec<String>>,
+    /// A control run that a check needed showed nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed: bool,
 }
 
 /// What the checks need to know of the run with no fault.
