@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the tests need into this folder, then lints and tests everything.
-# Needs Rust, Python 3.11 or newer, npm, and Chromium unless it may run apt-get.
+# Needs Rust, Python 3.11 or newer, npm, and Chromium and PostgreSQL unless it may run apt-get.
 # Arguments go to pytest. --slow adds the slow tests. --quick leaves out the long ones, and needs only Rust and Python.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -31,6 +31,7 @@ install_tools() {
   # Among the packages is Node itself, since the SDK needs version 22 or newer.
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund
   .venv/bin/python tests/support/browser.py
+  .venv/bin/python tests/support/postgres.py
   install_actionlint
 }
 

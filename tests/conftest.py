@@ -1,5 +1,8 @@
-"""Chooses the tier of tests, and how they are spread over workers."""
+"""Chooses the tier of tests, and how they are spread over workers, and starts their database."""
 
+import os
+
+import postgres as postgres_server
 import pytest
 
 NOT_QUICK = {"long", "node", "chromium"}
@@ -25,3 +28,18 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
     # The longest begin first, so that the workers end together.
     items.sort(key=lambda item: ("slow" not in marks(item), "long" not in marks(item)))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not postgres_server.programs():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(postgres_server.ADVICE)
+    with postgres_server.server() as server:
+        yield server
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Names the tests that a missing database has skipped, which the count of slow ones would hide."""
+    for report in terminalreporter.stats.get("skipped", []):
+        if postgres_server.ADVICE in str(report.longrepr):
+            terminalreporter.line(f"SKIPPED for want of PostgreSQL: {report.nodeid}")

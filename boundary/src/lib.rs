@@ -20,7 +20,7 @@ mod transport;
 
 pub use endpoint::{Applied, Endpoint, Handled};
 pub use exchange::{Description, Exchange};
-pub use fault_layer::{admit, listen};
+pub use fault_layer::{Answer, FaultLayer, admit, listen};
 pub use injector::{DueFault, Injector, points_of};
 pub use message::{Frame, HttpReply, HttpRequest, ReplyError, to_json};
 pub use recorder::Recorder;

@@ -85,6 +85,8 @@ impl HttpRequest {
 #[derive(Debug, Clone, Default)]
 pub struct HttpReply {
     pub status: u16,
+    /// For the history, where the protocol is not HTTP: its own word for the reply.
+    pub code: Option<Box<str>>,
     pub headers: HeaderMap,
     pub body: Bytes,
     /// For the history: the new sessions and conversations whose ids are in the body.

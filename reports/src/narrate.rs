@@ -45,10 +45,10 @@ fn keyed(request: &Request) -> String {
 
 fn reply(request: &Request, reply: &Reply) -> String {
     let (target, route) = (target(request), route(request));
-    match reply.status {
+    match reply.answer() {
         None => format!("{route} to {target} gets no reply"),
         Some(status) if reply.cut => format!("{target} answers {status} to {route}, and the body breaks off"),
-        Some(status) if status >= 400 || reply.outcome == Outcome::Rejected => {
+        Some(status) if reply.status >= Some(400) || reply.outcome == Outcome::Rejected => {
             format!("{target} answers {status} to {route}: {}", excerpt(&reply.body))
         }
         Some(status) => format!("{target} answers {status} to {route}"),

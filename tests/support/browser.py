@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from contextlib import contextmanager
 
+from debian import install
 from playwright.sync_api import sync_playwright
 
 NAMES = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome", "google-chrome-stable"]
@@ -26,9 +26,5 @@ def chromium():
         browser.close()
 
 
-if __name__ == "__main__" and not find():
-    if os.geteuid() != 0 or not shutil.which("apt-get"):
-        sys.exit(ADVICE)
-    apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-    subprocess.run([*apt, "update"], check=True)
-    subprocess.run([*apt, "install", "--no-install-recommends", "chromium", "fonts-dejavu-core"], check=True)
+if __name__ == "__main__" and not find() and not install("chromium", "fonts-dejavu-core"):
+    sys.exit(ADVICE)

@@ -28,32 +28,37 @@ pub fn listen(
     port: u16,
     proxy: Option<TlsProxy>,
 ) -> io::Result<Listener> {
-    let layer = Arc::new(FaultLayer { runtime: runtime.clone(), endpoint, held: Mutex::default() });
-    runtime.register(Arc::downgrade(&layer.endpoint), Arc::downgrade(&layer) as _);
-    Listener::bind(layer, port, proxy)
+    Listener::bind(FaultLayer::new(runtime, endpoint), port, proxy)
 }
 
-struct FaultLayer {
+pub struct FaultLayer {
     runtime: Runtime,
     endpoint: Arc<dyn Endpoint>,
     /// The requests that `commit-late` holds back.
-    held: Mutex<Vec<Exchange>>,
+    held: Arc<Mutex<Vec<HeldRequest>>>,
+}
+
+type HeldRequest = (Arc<dyn Endpoint>, Exchange);
+
+/// What a transport other than HTTP is to do about an operation.
+#[derive(Debug)]
+pub enum Answer {
+    /// Send the reply, which may be an injected error.
+    Reply(HttpReply),
+    /// Send half of the reply, and close the connection.
+    Cut(HttpReply),
+    Close,
+    /// Keep the connection open, and never answer.
+    Stall,
 }
 
 impl Handler for FaultLayer {
-    /// A request that has arrived is applied even if its client leaves.
     async fn receive(self: Arc<Self>, request: HttpRequest, peer: Peer) -> Outgoing {
-        let runtime = self.runtime.clone();
-        let _serving = runtime.traffic().begin_serving();
-        runtime.learn_credentials(&request.headers);
-        runtime.run_to_completion(async move { self.serve(request, peer).await }).await.unwrap_or_else(|| {
-            runtime.record(EntryKind::Trouble { text: "faultdrill failed on a request".to_owned() });
-            Outgoing::Close
-        })
+        self.serve_to_completion(request, peer.number(), Some(peer)).await
     }
 
     fn connection_number(&self) -> u64 {
-        self.runtime.traffic().next_connection()
+        self.runtime.next_connection()
     }
 
     fn record(&self, what: EntryKind) {
@@ -76,14 +81,55 @@ impl HeldRequests for FaultLayer {
 }
 
 impl FaultLayer {
-    async fn serve(&self, request: HttpRequest, peer: Peer) -> Outgoing {
+    /// The runtime holds the layer only weakly, so the transport has to keep it.
+    pub fn new(runtime: &Runtime, endpoint: Arc<dyn Endpoint>) -> Arc<Self> {
+        let layer = Arc::new(Self { runtime: runtime.clone(), endpoint, held: Arc::default() });
+        runtime.register(Arc::downgrade(&layer.endpoint), Arc::downgrade(&layer) as _);
+        layer
+    }
+
+    /// The same service, for operations that only their own connection can apply. If one is held back,
+    /// `endpoint` lives until it has been applied.
+    pub fn with_endpoint(&self, endpoint: Arc<dyn Endpoint>) -> Arc<Self> {
+        Arc::new(Self { runtime: self.runtime.clone(), endpoint, held: self.held.clone() })
+    }
+
+    /// Records, faults and applies one operation of a protocol other than HTTP. Its transport words it as a
+    /// request, and the reply has the HTTP status of the same meaning.
+    pub async fn submit(self: Arc<Self>, request: HttpRequest, connection: u64) -> Answer {
+        match self.serve_to_completion(request, connection, None).await {
+            Outgoing::Whole(reply) => Answer::Reply(reply),
+            Outgoing::Cut(reply) => Answer::Cut(reply),
+            Outgoing::Stall => Answer::Stall,
+            Outgoing::Close | Outgoing::Stream(..) => Answer::Close,
+        }
+    }
+
+    /// A request that has arrived is applied even if its client leaves.
+    async fn serve_to_completion(
+        self: Arc<Self>,
+        request: HttpRequest,
+        connection: u64,
+        peer: Option<Peer>,
+    ) -> Outgoing {
+        let runtime = self.runtime.clone();
+        let _serving = runtime.traffic().begin_serving();
+        runtime.learn_credentials(&request.headers);
+        let served = runtime.run_to_completion(async move { self.serve(request, connection, peer).await });
+        served.await.unwrap_or_else(|| {
+            runtime.record(EntryKind::Trouble { text: "faultdrill failed on a request".to_owned() });
+            Outgoing::Close
+        })
+    }
+
+    async fn serve(&self, request: HttpRequest, connection: u64, peer: Option<Peer>) -> Outgoing {
         if let Some(reply) = self.endpoint.bypass(&request) {
             let Some(reply) = reply.await else { return Outgoing::Close };
             self.runtime.learn_credentials(&reply.headers);
             return Outgoing::Whole(reply);
         }
         let path = request.path().to_owned();
-        let (exchange, mut plan) = match self.admit(request, peer.number()) {
+        let (exchange, mut plan) = match self.admit(request, connection) {
             Ok(admitted) => admitted,
             Err(refusal) => return Outgoing::Whole(*refusal),
         };
@@ -130,7 +176,7 @@ impl FaultLayer {
         })
     }
 
-    async fn treat(&self, exchange: Exchange, plan: &Plan, peer: Peer) -> Outgoing {
+    async fn treat(&self, exchange: Exchange, plan: &Plan, peer: Option<Peer>) -> Outgoing {
         let error = || Outgoing::Whole(self.injected_error(&exchange.request, plan.cause.as_ref()));
         if plan.applies_twice {
             self.apply(&exchange, None).await;
@@ -141,7 +187,7 @@ impl FaultLayer {
             Treatment::Reject => error(),
             Treatment::Hold => {
                 self.runtime.record(EntryKind::Held { request: exchange.seq });
-                self.held.lock().push(exchange);
+                self.held.lock().push((self.endpoint.clone(), exchange));
                 Outgoing::Close
             }
             Treatment::LoseReply => {
@@ -156,7 +202,7 @@ impl FaultLayer {
                 Outgoing::Whole(reply) | Outgoing::Stream(reply, ..) => Outgoing::Cut(reply),
                 outgoing => outgoing,
             },
-            Treatment::Normal => self.apply(&exchange, Some(peer)).await,
+            Treatment::Normal => self.apply(&exchange, peer).await,
         }
     }
 
@@ -192,9 +238,9 @@ impl FaultLayer {
     }
 
     async fn apply_held_before(&self, request: Seq) {
-        let due: Vec<Exchange> = self.held.lock().extract_if(.., |held| held.seq < request).collect();
-        for exchange in due {
-            self.apply(&exchange, None).await;
+        let due: Vec<_> = self.held.lock().extract_if(.., |(_, held)| held.seq < request).collect();
+        for (endpoint, exchange) in due {
+            self.with_endpoint(endpoint).apply(&exchange, None).await;
         }
     }
 
@@ -225,6 +271,7 @@ fn reply_entry(request: Seq, outgoing: &mut Outgoing, plan: &Plan, recorder: &Re
     Reply {
         request,
         status: Some(reply.status),
+        code: reply.code.as_deref().map(str::to_owned),
         cut,
         retry_after_ms: retry_after_ms(plan.cause.as_ref()),
         outcome: if reply.rejected && !cut {

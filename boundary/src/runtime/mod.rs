@@ -269,6 +269,11 @@ impl Runtime {
         locked.held.push(held);
     }
 
+    /// Numbers a connection of the application's.
+    pub fn next_connection(&self) -> u64 {
+        self.0.traffic.next_connection()
+    }
+
     pub(crate) fn traffic(&self) -> &Traffic {
         &self.0.traffic
     }

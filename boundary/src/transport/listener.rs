@@ -13,6 +13,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use super::connection::serve_connection;
 use super::{Handler, TlsProxy};
 use crate::message::ReplyError;
+use crate::runtime::Runtime;
 
 /// A port on loopback. Dropping it closes the port and all its connections.
 pub struct Listener {
@@ -23,13 +24,45 @@ pub struct Listener {
 impl Listener {
     /// Port 0 is any free one.
     pub(crate) fn bind(handler: Arc<impl Handler>, port: u16, proxy: Option<TlsProxy>) -> io::Result<Self> {
+        let proxy = proxy.map(Arc::new);
+        let (own, other) = (handler.clone(), handler.clone());
+        let serve = move |stream| serve_connection(stream, own.clone(), proxy.clone());
+        let refuse = move |stream, text: &str| {
+            refuse_connection(stream, &other.error_reply("", &ReplyError::refused(503, text)).body).ok();
+        };
+        Self::open(port, serve, refuse, move |what| handler.record(what))
+    }
+
+    /// For a protocol other than HTTP, on any free port. `serve` gets each connection and its number.
+    pub fn tcp<F: Future<Output: Send> + Send + 'static>(
+        runtime: &Runtime,
+        serve: impl Fn(TcpStream, u64) -> F + Send + 'static,
+    ) -> io::Result<Self> {
+        let (own, other) = (runtime.clone(), runtime.clone());
+        let serve = move |stream: TcpStream| {
+            stream.set_nodelay(true).ok();
+            serve(stream, own.next_connection())
+        };
+        Self::open(0, serve, |_, _| (), move |what| _ = other.record(what))
+    }
+
+    fn open<F: Future<Output: Send> + Send + 'static>(
+        port: u16,
+        serve: impl Fn(TcpStream) -> F + Send + 'static,
+        refuse: impl Fn(TcpStream, &str) + Send + 'static,
+        record: impl Fn(EntryKind) + Send + 'static,
+    ) -> io::Result<Self> {
         let socket = TcpSocket::new_v4()?;
         socket.set_reuseaddr(true)?;
         socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
         // A connection that finds the queue full waits a second, which would count against the application.
         let listener = socket.listen(CONNECTIONS as u32)?;
         let address = listener.local_addr()?;
-        Ok(Self { address, accepting: tokio::spawn(accept(listener, handler, proxy.map(Arc::new))) })
+        Ok(Self { address, accepting: tokio::spawn(accept(listener, serve, refuse, record)) })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     pub fn url(&self) -> String {
@@ -43,21 +76,26 @@ impl Drop for Listener {
     }
 }
 
-async fn accept(listener: TcpListener, handler: Arc<impl Handler>, proxy: Option<Arc<TlsProxy>>) {
+/// `refuse` gets a connection that is over the limit, and the reason.
+async fn accept<F: Future<Output: Send> + Send + 'static>(
+    listener: TcpListener,
+    serve: impl Fn(TcpStream) -> F,
+    refuse: impl Fn(TcpStream, &str),
+    record: impl Fn(EntryKind),
+) {
     let (mut connections, mut last_trouble) = (JoinSet::new(), String::new());
     loop {
         let accepted = listener.accept().await;
         while connections.try_join_next().is_some() {}
         let trouble = match accepted {
             Ok((stream, _)) if connections.len() < CONNECTIONS => {
-                connections.spawn(serve_connection(stream, handler.clone(), proxy.clone()));
+                connections.spawn(serve(stream));
                 continue;
             }
             Ok((stream, _)) => {
                 let text =
                     format!("the connections open on one port are over faultdrill's limit of {CONNECTIONS}");
-                refuse_connection(stream, &handler.error_reply("", &ReplyError::refused(503, &text)).body)
-                    .ok();
+                refuse(stream, &text);
                 text
             }
             Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
@@ -68,7 +106,7 @@ async fn accept(listener: TcpListener, handler: Arc<impl Handler>, proxy: Option
             }
         };
         if trouble != last_trouble {
-            handler.record(EntryKind::Trouble { text: trouble.clone() });
+            record(EntryKind::Trouble { text: trouble.clone() });
             last_trouble = trouble;
         }
     }

@@ -26,6 +26,12 @@ pub struct Effect {
     /// The route of those writes.
     #[serde(skip_serializing_if = "is_default")]
     pub route: Option<Route>,
+    /// The table of a PostgreSQL service whose new rows are the effect.
+    #[serde(skip_serializing_if = "is_default")]
+    pub table: Option<String>,
+    /// It may happen only after the approver has said yes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_approval: bool,
     /// The JSON-RPC method or GraphQL operation of those writes, where the baseline has several on the route.
     #[serde(skip_serializing_if = "is_default")]
     pub operation: Option<String>,

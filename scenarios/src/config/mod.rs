@@ -22,7 +22,7 @@ pub use provider::{Agent, Memory, Provider};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use server::{Cancel, Concurrency, Gesture, Webhook};
-pub use service::{Service, Stub, is_loopback};
+pub use service::{BuiltIn, Service, ServiceProtocol, Stub, is_loopback};
 pub use step::{Move, Step};
 pub use task::{Helper, Task};
 pub use worksheet::{Layer, WorksheetEntry};
@@ -81,7 +81,7 @@ impl Config {
 
     /// Why runs could see each other's state, and so must go one at a time.
     pub fn shared_state(&self) -> Option<String> {
-        let shared = self.services.iter().find(|(_, service)| service.upstream.is_some());
+        let shared = self.services.iter().find(|(_, service)| service.upstream.is_some() && !service.isolate);
         if let Some((name, _)) = shared {
             return Some(format!("they share the upstream of service `{name}`"));
         }
@@ -98,7 +98,9 @@ impl Config {
                 return Some(format!("they all deliver artifact `{name}` to one path"));
             }
         }
-        (!self.app.copy && !self.app.mentions("state"))
+        // An application with a database of its own keeps its state there.
+        let has_own_database = self.services.values().any(|service| service.isolate);
+        (!self.app.copy && !self.app.mentions("state") && !has_own_database)
             .then(|| "[app] uses neither {state} nor `copy`".to_owned())
     }
 }

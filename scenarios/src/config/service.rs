@@ -12,12 +12,27 @@ use crate::values::{OneOrMany, Read, Route, is_default};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Service {
-    /// The URL of the user's own service, already running.
+    /// The URL of the user's own service, already running: `http://`, `https://`, `postgresql://` or `tcp://`.
     #[serde(skip_serializing_if = "is_default")]
     pub upstream: Option<String>,
     /// Allows an `upstream` that is not on this machine.
     #[serde(skip_serializing_if = "is_default")]
     pub allow_remote: bool,
+    /// Gives each run a PostgreSQL database made from the upstream's, which is itself never written.
+    #[serde(skip_serializing_if = "is_default")]
+    pub isolate: bool,
+    /// A built-in service other than the record store.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: Option<BuiltIn>,
+    /// The name by which the application starts its own MCP server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stdio: Option<String>,
+    /// Host names that the application has fixed. The service answers them through the loopback proxy.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hosts: Vec<String>,
+    /// Fields that are added to each record that the record store returns.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reply: serde_json::Map<String, serde_json::Value>,
     /// A command that starts the user's own service on `{port}`, once for each run.
     #[serde(skip_serializing_if = "is_default")]
     pub start: Option<Action>,
@@ -36,6 +51,39 @@ pub struct Service {
     /// A 2xx reply that means "not done".
     #[serde(skip_serializing_if = "is_default")]
     pub rejected: OneOrMany<Matcher>,
+}
+
+/// A built-in service other than the record store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BuiltIn {
+    /// A mail server that accepts every message and delivers none.
+    Smtp,
+}
+
+/// What the application speaks to a service.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ServiceProtocol {
+    Http,
+    Postgres,
+    Tcp,
+    Smtp,
+    /// MCP, on the standard streams of a child process.
+    Stdio,
+}
+
+impl Service {
+    pub fn protocol(&self) -> ServiceProtocol {
+        let scheme = self.upstream.as_ref().and_then(|url| url.split_once("://")).map(|(scheme, _)| scheme);
+        // SQLAlchemy names its driver in the scheme, as in `postgresql+asyncpg`.
+        match scheme.and_then(|scheme| scheme.split('+').next()) {
+            Some("postgres" | "postgresql") => ServiceProtocol::Postgres,
+            Some("tcp") => ServiceProtocol::Tcp,
+            _ if self.kind == Some(BuiltIn::Smtp) => ServiceProtocol::Smtp,
+            _ if self.stdio.is_some() => ServiceProtocol::Stdio,
+            _ => ServiceProtocol::Http,
+        }
+    }
 }
 
 /// One canned reply.
@@ -59,16 +107,7 @@ pub struct Stub {
 }
 
 pub(super) fn validate(service: &Service) -> Checked {
-    require(
-        [service.upstream.is_some(), service.start.is_some(), !service.stubs.is_empty()]
-            .iter()
-            .filter(|set| **set)
-            .count()
-            < 2,
-        &[if service.start.is_some() { "start" } else { "upstream" }],
-        "a service has one source",
-        "keep one of `upstream`, `start` and `stubs`",
-    )?;
+    validate_source(service)?;
     for (index, entry) in service.stubs.iter().enumerate() {
         stub(entry).map_err(|mistake| mistake.under(&["stubs", &index.to_string()]))?;
     }
@@ -99,9 +138,14 @@ pub(super) fn validate(service: &Service) -> Checked {
             .map_err(|mistake| mistake.under(&["rejected", &index.to_string()]))?;
     }
     let Some(upstream) = &service.upstream else { return Ok(()) };
-    let url = Url::parse(upstream).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-    let Some(url) = url else {
-        return Err(Mistake::new(&["upstream"], "not an HTTP URL", "write \"http://127.0.0.1:8080\""));
+    let is_usable = |url: &Url| match service.protocol() {
+        ServiceProtocol::Postgres => url.host().is_some(),
+        ServiceProtocol::Tcp => url.port().is_some(),
+        _ => ["http", "https"].contains(&url.scheme()),
+    };
+    let Some(url) = Url::parse(upstream).ok().filter(is_usable) else {
+        let help = "write \"http://127.0.0.1:8080\", \"postgresql://user@127.0.0.1:5432/name\" or \"tcp://127.0.0.1:6379\"";
+        return Err(Mistake::new(&["upstream"], "not the URL of a service", help));
     };
     require(
         is_loopback(&url) || service.allow_remote,
@@ -109,6 +153,33 @@ pub(super) fn validate(service: &Service) -> Checked {
         "this upstream is not on this machine, and drills repeat writes on purpose",
         "if it is a test system, add `allow_remote = true`",
     )
+}
+
+/// A service has one source, and only the keys that have a meaning for it.
+fn validate_source(service: &Service) -> Checked {
+    let sources = [
+        ("start", service.start.is_some()),
+        ("upstream", service.upstream.is_some()),
+        ("stdio", service.stdio.is_some()),
+        ("kind", service.kind.is_some()),
+        ("stubs", !service.stubs.is_empty()),
+    ];
+    let set: Vec<&str> = sources.iter().filter(|(_, is_set)| *is_set).map(|(key, _)| *key).collect();
+    if let [first, second, ..] = set[..] {
+        let help = format!("keep either `{first}` or `{second}`");
+        return Err(Mistake::new(&[first], "a service has one source", help));
+    }
+    let protocol = service.protocol();
+    let (is_http, is_stdio) = (protocol == ServiceProtocol::Http, protocol == ServiceProtocol::Stdio);
+    let keys = [
+        ("isolate", service.isolate, protocol == ServiceProtocol::Postgres, "a `postgresql://` upstream"),
+        ("hosts", !service.hosts.is_empty(), is_http, "an HTTP service"),
+        ("reply", !service.reply.is_empty(), matches!(set[..], [] | ["stubs"]), "the record store"),
+        ("rejected", !service.rejected.is_empty(), is_http || is_stdio, "an HTTP service or an MCP server"),
+    ];
+    keys.into_iter().try_for_each(|(key, is_set, applies, owner)| {
+        require(!is_set || applies, &[key], &format!("`{key}` is only for {owner}"), "remove it")
+    })
 }
 
 fn stub(stub: &Stub) -> Checked {
@@ -128,7 +199,10 @@ fn stub(stub: &Stub) -> Checked {
 
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Domain(name)) => {
+            // Only under the web's own schemes does the parser tell an address from a name.
+            name == "localhost" || name.parse().is_ok_and(|address: std::net::Ipv4Addr| address.is_loopback())
+        }
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,

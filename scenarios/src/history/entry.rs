@@ -298,7 +298,11 @@ impl Request {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     pub request: Seq,
+    /// Where the protocol is not HTTP, the HTTP status of the same meaning.
     pub status: Option<u16>,
+    /// That protocol's own word for the reply, such as an SMTP code or an SQLSTATE.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code: Option<String>,
     /// The body broke off.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cut: bool,
@@ -323,6 +327,11 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Its status, as its own protocol words it.
+    pub fn answer(&self) -> Option<String> {
+        self.status.map(|status| self.code.clone().unwrap_or_else(|| status.to_string()))
+    }
+
     /// Any other refusal is an answer, such as "not found" or "already done".
     pub fn is_failure(&self) -> bool {
         self.outcome == Outcome::Unknown || self.unavailable || self.permanent

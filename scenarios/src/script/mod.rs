@@ -103,7 +103,7 @@ impl ExpectedEffect<'_> {
     /// The same for its own `service`, `route` and `operation`.
     pub fn is_written_by(&self, service: &str, route: &str, calls: &[RemoteCall]) -> bool {
         self.effect.service.as_deref() == Some(service)
-            && self.effect.route.as_ref().is_some_and(|own| own.matches(route))
+            && self.effect.route.as_ref().is_none_or(|own| own.matches(route))
             && has_operation(calls, self.effect.operation.as_deref())
     }
 

@@ -107,7 +107,7 @@ fn arrow(what: &EntryKind) -> (String, Tone) {
         EntryKind::Event { point, .. } if !point.calls.is_empty() => ("call".to_owned(), Tone::Reply),
         EntryKind::Reply(reply) => {
             let tone = if reply.cut || reply.status.is_none() { Tone::Lost } else { Tone::Reply };
-            (reply.status.map_or("no reply".to_owned(), |status| status.to_string()), tone)
+            (reply.answer().unwrap_or("no reply".to_owned()), tone)
         }
         EntryKind::Event { .. } => ("event".to_owned(), Tone::Reply),
         EntryKind::Webhook { .. } => ("webhook".to_owned(), Tone::Plain),

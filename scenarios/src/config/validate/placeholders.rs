@@ -26,6 +26,12 @@ fn walk<'a>(value: &'a Value, path: &mut Vec<&'a str>, config: &Config) -> Check
     }
 }
 
+/// The place of the service that `name` stands for, with its URL, its `.host` or its `.port`.
+fn service_index(name: &str, config: &Config) -> Option<usize> {
+    let part_of = || name.strip_suffix(".host").or(name.strip_suffix(".port"));
+    config.services.get_index_of(name).or_else(|| config.services.get_index_of(part_of()?))
+}
+
 /// Why `name` has no value at `path`, and the fix.
 fn lack(name: &str, path: &[&str], config: &Config) -> Option<(String, String)> {
     let no_value = |has_value: bool, help: &str| {
@@ -49,7 +55,7 @@ fn lack(name: &str, path: &[&str], config: &Config) -> Option<(String, String)> 
                 format!("add `{field} = \"...\"` under [users.{user}]"),
             ))
         }
-        ("services", service) if !service.is_empty() => match config.services.get_index_of(service) {
+        ("services", service) if !service.is_empty() => match service_index(service, config) {
             Some(index) => no_value(
                 of_service.is_none_or(|own| index < own),
                 "a service knows only those that are declared above it",

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::app::validate_action;
-use crate::config::{Artifact, Config, Effect, Task, step};
+use crate::config::{Artifact, Config, Effect, ServiceProtocol, Task, step};
 use crate::script::items;
 use crate::source::{Checked, Mistake, require, suggest};
 use crate::values::is_pointer;
@@ -43,13 +43,7 @@ fn validate_effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
     known_service(effect.service.as_ref(), config)?;
     let undo_service = effect.undone_by.as_ref().and_then(|undo| undo.service.as_ref());
     known_service(undo_service, config).map_err(|mistake| mistake.under(&["undone_by"]))?;
-    require(
-        effect.service.is_some() == effect.route.is_some()
-            && (effect.service.is_some() || effect.count.is_some()),
-        &[],
-        "nothing could observe this effect",
-        "give it a `service` and a `route`, or a `count`",
-    )?;
+    validate_observer(effect, config)?;
     let of_writes = [
         ("operation", effect.operation.is_some()),
         ("expect", !effect.expect.is_empty()),
@@ -94,6 +88,25 @@ fn validate_effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
         }
     }
     Ok(())
+}
+
+/// Something must be able to see the effect. An HTTP service with no `route` is taken for an MCP server.
+fn validate_observer(effect: &Effect, config: &Config) -> Checked {
+    let protocol = effect.service.as_ref().map(|name| config.services[name].protocol());
+    let (is_counted, has_route) = (effect.count.is_some(), effect.route.is_some());
+    let is_database = protocol == Some(ServiceProtocol::Postgres);
+    let help = "name one with a `postgresql://` upstream as the `service`";
+    require(effect.table.is_none() || is_database, &["table"], "only a database has tables", help)?;
+    let (is_seen, help) = match protocol {
+        None => (is_counted && !has_route, "give it a `service` and a `route`, or a `count`"),
+        Some(ServiceProtocol::Http) => (has_route || effect.tool.is_some(), "add a `route`"),
+        Some(ServiceProtocol::Postgres) => (effect.table.is_some(), "add the `table` that gets its rows"),
+        Some(ServiceProtocol::Tcp) => (false, "a `tcp://` service is not decoded; give it a `count` instead"),
+        Some(ServiceProtocol::Smtp | ServiceProtocol::Stdio) => (true, ""),
+    };
+    require(is_seen, &[], "nothing could observe this effect", help)?;
+    let is_http = protocol == Some(ServiceProtocol::Http);
+    require(!has_route || is_http, &["route"], "only an HTTP service has routes", "remove it")
 }
 
 fn known_service(name: Option<&String>, config: &Config) -> Checked {
