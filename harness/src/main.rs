@@ -6,6 +6,7 @@ mod cassettes;
 mod cli;
 mod commands;
 mod control;
+mod database;
 mod demo;
 mod http_client;
 mod init;
@@ -82,7 +83,7 @@ fn perform(command: Command) -> anyhow::Result<u8> {
 /// Runs a command that makes runs, unless none of them could have a folder.
 fn block_on_runs(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
     process::scratch::check_writable()?;
-    tokio::runtime::Runtime::new()?.block_on(command)
+    tokio::runtime::Runtime::new()?.block_on(services::dropping_databases(command))
 }
 
 fn start_logging(verbosity: u8) {

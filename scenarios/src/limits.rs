@@ -30,6 +30,9 @@ pub const CONNECTIONS: usize = 4096;
 /// Of each stream of each action. Of more, the start and the end are kept.
 pub const OUTPUT: Size = Size::mib(1);
 
+/// The rows that are kept of an action's SQL.
+pub const SQL_ROWS: usize = 1000;
+
 pub const HISTORY_ENTRIES: usize = 100_000;
 /// The bodies, events and output in one history.
 pub const HISTORY_TEXT: Size = Size::mib(64);

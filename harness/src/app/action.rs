@@ -1,5 +1,6 @@
 //! Performing an action: its commands and requests in order, within one deadline.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use nix::sys::signal::{Signal, killpg};
@@ -8,12 +9,15 @@ use scenarios::config::{Action, ActionStep, App};
 use scenarios::placeholders::Placeholders;
 use scenarios::secrets::Secrets;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use super::cookies::Cookies;
 use super::environment;
 use super::request::{self, RequestError};
+use super::sql;
 use super::wait::Deadline;
 use super::warm::Warm;
+use crate::database::DatabaseError;
 use crate::process::fork::Program;
 use crate::process::{ProcessSet, SpawnError};
 
@@ -24,6 +28,8 @@ pub enum ActionError {
     Spawn(#[from] SpawnError),
     #[error(transparent)]
     Request(#[from] RequestError),
+    #[error("cannot reach the database of service `{service}`: {error}")]
+    Database { service: String, error: DatabaseError },
     #[error("lost track of `{program}`: {error}")]
     Wait { program: String, error: std::io::Error },
 }
@@ -36,6 +42,8 @@ pub struct Driver<'a> {
     /// The server's processes. If they wait for a core, the action's deadline is extended.
     pub server: &'a ProcessSet,
     pub cookies: &'a Cookies,
+    /// The URL of each PostgreSQL service, past its faults.
+    pub databases: &'a HashMap<String, Url>,
     pub secrets: Secrets,
     /// Called with each captured value as soon as the user could read it.
     pub on_capture: &'a (dyn Fn(&str, &str) + Sync),
@@ -75,7 +83,10 @@ impl Driver<'_> {
                     )
                     .await?
                 }
-                None => self.command(operation, &known, deadline).await?,
+                None => match operation.service.as_ref().zip(operation.sql.as_ref()) {
+                    Some((service, sql)) => self.query(service, sql, &known, deadline).await?,
+                    None => self.command(operation, &known, deadline).await?,
+                },
             };
             for (name, value) in captures(operation, values, &evidence.outputs()) {
                 self.secrets.learn_capture(self.app, name, &value);
@@ -101,6 +112,21 @@ impl Driver<'_> {
         tokio::select! {
             () = deadline.passed(&process_sets) => Interruption::TimedOut,
             () = self.user_interrupts() => Interruption::Cut,
+        }
+    }
+
+    async fn query(
+        &self,
+        service: &str,
+        sql: &str,
+        values: &Placeholders,
+        deadline: &Deadline,
+    ) -> Result<Evidence, ActionError> {
+        tokio::select! {
+            evidence = sql::perform(&self.databases[service], sql, values) => {
+                evidence.map_err(|error| ActionError::Database { service: service.to_owned(), error })
+            }
+            cause = self.interruption(deadline) => Ok(Evidence { interrupted: Some(cause), ..Evidence::default() }),
         }
     }
 

@@ -7,6 +7,7 @@ pub mod executor;
 mod port;
 mod request;
 mod server;
+mod sql;
 pub mod trust;
 mod wait;
 pub mod warm;

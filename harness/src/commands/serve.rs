@@ -19,7 +19,7 @@ use crate::process::scratch::Folder;
 use crate::process::signals::interruption;
 use crate::project::Project;
 use crate::run::script;
-use crate::services::Services;
+use crate::services::{Services, dropping_databases};
 
 pub fn serve(args: &ServeArgs) -> Result<u8> {
     let project = Arc::new(Project::load_for_serving(args.config.config.as_deref())?);
@@ -33,7 +33,7 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?
-        .block_on(listen(args, &project, scenario))
+        .block_on(dropping_databases(listen(args, &project, scenario)))
 }
 
 async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) -> Result<u8> {

@@ -40,7 +40,7 @@ impl DrillSpec {
         if !project.config.invariants.is_empty() {
             bail!("`serve` checks no [invariants]; use a config without them, and assert them in your test");
         }
-        let has_count = |task: &Task| task.effects.values().any(|effect| effect.count.is_some());
+        let has_count = |task: &Task| task.effects.values().any(|effect| effect.counter().is_some());
         if project.config.tasks.get(&task).is_none_or(has_count) {
             bail!("`serve` runs no `count`; watch the effect on a `service`, or count it in your test");
         }
@@ -48,10 +48,14 @@ impl DrillSpec {
     }
 
     fn config(&self, own: &Config) -> Result<Config> {
-        // Any local process can reach these routes, so they start no program and open no way to another host.
+        // Any local process can reach these routes, so they start no program, make no database and open no
+        // way to another host.
         let mut services = self.services.iter().filter_map(Value::as_object).flat_map(|all| all.values());
-        if services.any(|service| service.get("start").is_some() || service.get("allow_remote").is_some()) {
-            bail!("`start` and `allow_remote` are taken only from the config that `serve` was given");
+        let trusted = ["isolate", "stdio", "start", "allow_remote"];
+        if services.any(|service| trusted.iter().any(|key| service.get(key).is_some())) {
+            bail!(
+                "`isolate`, `stdio`, `start` and `allow_remote` are taken only from the config that `serve` was given"
+            );
         }
         // The test states each claim by name, and that name is recorded as the application's log.
         let claims = ["finished", "failed", "cancelled", "pending"]

@@ -63,7 +63,7 @@ fn shares_a_count(subject: &Subject) -> bool {
     let counts = |task: &str| {
         let effects = config.tasks[task].effects.values();
         effects
-            .filter_map(|effect| Some((effect.count.as_ref()?, &effect.json)))
+            .filter_map(|effect| Some((effect.counter()?, &effect.json)))
             .filter(|(count, _)| !count.mentions("request"))
     };
     config

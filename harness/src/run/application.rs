@@ -1,5 +1,6 @@
 //! The application in one run: its processes, its server and the folder that they run in.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -7,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use boundary::Runtime;
 use scenarios::config::{App, Config};
 use tokio_util::task::TaskTracker;
+use url::Url;
 
 use super::error::{RunError, record_failure};
 use super::script::RunScript;
@@ -19,6 +21,7 @@ pub struct Application {
     project: Arc<Project>,
     runtime: Runtime,
     script: Arc<RunScript>,
+    databases: HashMap<String, Url>,
     /// The commands that users run.
     commands: ProcessSet,
     pub server: Server,
@@ -47,10 +50,11 @@ impl Application {
         project: Arc<Project>,
         runtime: Runtime,
         script: Arc<RunScript>,
+        databases: HashMap<String, Url>,
         workspace: Workspace,
     ) -> Self {
         let (commands, server, attempts, restarts) = Default::default();
-        Self { project, runtime, script, commands, server, attempts, restarts, workspace }
+        Self { project, runtime, script, databases, commands, server, attempts, restarts, workspace }
     }
 
     pub fn config(&self) -> &Config {
@@ -96,6 +100,7 @@ impl Application {
             processes: &self.commands,
             server: &self.server.processes,
             cookies: &self.script.users[0].cookies,
+            databases: &self.databases,
             secrets: self.runtime.secrets(),
             on_capture: &|_, _| {},
             interrupt: None,

@@ -62,7 +62,13 @@ impl RunContext {
             (state.injector.paused, state.injector.app_running) = (true, config.app.start.is_some())
         });
 
-        let application = Arc::new(Application::new(project, runtime.clone(), script.clone(), workspace));
+        let application = Arc::new(Application::new(
+            project,
+            runtime.clone(),
+            script.clone(),
+            services.databases(config),
+            workspace,
+        ));
         let support = Arc::new(SupportActions::new(
             runtime.clone(),
             script.clone(),

@@ -12,6 +12,7 @@ use scenarios::config::Config;
 use scenarios::history::{Delivery, EntryKind, Notice};
 use scenarios::script::Script;
 use serde_json::Value;
+use tokio_postgres::error::SqlState;
 
 use super::error::RunError;
 use super::script::RunScript;
@@ -101,19 +102,21 @@ impl Probes {
                 continue;
             }
             self.unread.lock().remove(&name);
-            // A check that did not end by itself has said nothing.
-            let evidence = if evidence.interrupted.is_some() {
+            // A check that did not end by itself has said nothing, and nor has SQL that failed.
+            let is_sql = declared.check.ends_with_sql();
+            let evidence = if evidence.interrupted.is_some() || is_sql {
                 SupportActions::require_success(&name, evidence)?
             } else {
                 evidence
             };
             let printed = evidence.outputs().concat();
-            let output = if printed.trim().is_empty() { evidence.ending() } else { printed };
-            self.runtime.record(EntryKind::Invariant {
-                name: invariant.clone(),
-                holds: evidence.succeeded(),
-                output,
-            });
+            let (holds, output) = match is_sql {
+                true if printed.is_empty() => (true, "no row".to_owned()),
+                true => (false, printed),
+                false if printed.trim().is_empty() => (evidence.succeeded(), evidence.ending()),
+                false => (evidence.succeeded(), printed),
+            };
+            self.runtime.record(EntryKind::Invariant { name: invariant.clone(), holds, output });
         }
         Ok(())
     }
@@ -140,6 +143,11 @@ impl Probes {
                 continue;
             }
             self.unread.lock().remove(&name);
+            // The application may not have made its table yet.
+            if expected.effect.table.is_some() && evidence.stderr.contains(SqlState::UNDEFINED_TABLE.code()) {
+                self.runtime.record(EntryKind::Count { effect: expected.id, value: 0 });
+                continue;
+            }
             let evidence = SupportActions::require_success(&name, evidence)?;
             let value = number(&evidence, expected.effect.json.as_deref()).ok_or_else(|| {
                 let output: String = evidence.stdout.trim().chars().take(200).collect();

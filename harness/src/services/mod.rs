@@ -1,19 +1,22 @@
 //! The systems that the application's tools talk to, behind the same faults as the provider.
 
 mod http;
+mod isolate;
 mod listing;
 mod proxy;
 mod record_store;
 mod stubs;
 
+use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+pub use isolate::dropping_databases;
 use mock_provider::ProviderServer;
 pub use proxy::Proxy;
-use scenarios::config::{Config, Service};
+use scenarios::config::{Config, Service, ServiceProtocol};
 use scenarios::placeholders::Placeholders;
 use url::Url;
 
@@ -37,6 +40,8 @@ enum StartError {
     Spawn(#[from] SpawnError),
     #[error(transparent)]
     Listen(#[from] ListenError),
+    #[error(transparent)]
+    Isolate(#[from] isolate::IsolateError),
 }
 
 /// One service to start, and the run that it is for.
@@ -95,6 +100,15 @@ impl Services {
     /// The same for probes and set-up, whose requests get no faults and are not recorded.
     pub fn for_probes(&self, values: Placeholders) -> Placeholders {
         self.running.iter().fold(values, |values, (name, running)| with_url(values, name, &running.direct))
+    }
+
+    /// The URL of each PostgreSQL service, for SQL actions.
+    pub fn databases(&self, config: &Config) -> HashMap<String, Url> {
+        let own = self
+            .running
+            .iter()
+            .filter(|(name, _)| config.services[*name].protocol() == ServiceProtocol::Postgres);
+        own.filter_map(|(name, running)| Some((name.clone(), running.direct.parse().ok()?))).collect()
     }
 
     /// Rewrites a service's `url` to bypass the fault layer. Any other is returned unchanged.

@@ -10,11 +10,11 @@ use serde_json::Value;
 use crate::source::{Checked, require};
 use crate::values::{Pattern, is_default};
 
-/// Something that the harness does for the user: commands or HTTP requests, in order.
+/// Something that the harness does for the user: commands, HTTP requests or SQL, in order.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Action(pub Vec<ActionStep>);
 
-/// One command or one HTTP request, as a table.
+/// One command, one HTTP request or some SQL, as a table.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[schemars(rename = "Operation")]
@@ -34,6 +34,12 @@ pub struct ActionStep {
     /// The request's body.
     #[serde(skip_serializing_if = "is_default")]
     pub json: Option<Value>,
+    /// The PostgreSQL service that gets `sql`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub service: Option<String>,
+    /// SQL, whose placeholders are sent as parameters. Its output is a line for each row.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sql: Option<String>,
     /// Placeholders to make from the output.
     #[serde(skip_serializing_if = "is_default")]
     pub capture: IndexMap<String, Pattern>,
@@ -59,30 +65,43 @@ impl ActionStep {
 
     /// Whether `placeholder` is in what the step sends.
     pub fn sends(&self, placeholder: &str) -> bool {
-        super::app::mentions(&(&self.command, &self.path, &self.headers, &self.json), placeholder)
+        super::app::mentions(&(&self.command, &self.path, &self.headers, &self.json, &self.sql), placeholder)
     }
 
     fn checked<E: Error>(self) -> Result<Self, E> {
         let has_http_parts = self.method.is_some() || self.json.is_some() || !self.headers.is_empty();
-        match (self.command.is_empty(), &self.path) {
-            (true, Some(_)) => Ok(self),
-            (false, None) if !has_http_parts => Ok(self),
+        match (self.command.is_empty(), &self.path, &self.service, &self.sql) {
+            (true, Some(_), None, None) => Ok(self),
+            (false, None, None, None) | (true, None, Some(_), Some(_)) if !has_http_parts => Ok(self),
             _ => Err(E::custom(
-                "an action is either a command or a request; write [\"program\", \"argument\"] or \
-                 { method = \"POST\", path = \"/chat\" }",
+                "an action is a command, a request or SQL; write [\"program\", \"argument\"], \
+                 { method = \"POST\", path = \"/chat\" } or { service = \"db\", sql = \"SELECT ...\" }",
             )),
         }
     }
 }
 
 impl Action {
+    /// Counts the rows of `table`, whose name may follow its schema's and a dot.
+    pub(super) fn row_count(service: &str, table: &str) -> Self {
+        let quoted = |name: &str| format!("\"{}\"", name.trim_matches('"').replace('"', "\"\""));
+        let sql =
+            format!("SELECT count(*) FROM {}", table.split('.').map(quoted).collect::<Vec<_>>().join("."));
+        Self(vec![ActionStep { service: Some(service.to_owned()), sql: Some(sql), ..ActionStep::default() }])
+    }
+
+    /// Whether its output is rows.
+    pub fn ends_with_sql(&self) -> bool {
+        self.0.last().is_some_and(|step| step.sql.is_some())
+    }
+
     pub fn mentions(&self, placeholder: &str) -> bool {
         super::app::mentions(self, placeholder)
     }
 
     /// For the `start` of a server or a service.
     pub(super) fn require_one_command(&self) -> Checked {
-        let is_command = matches!(self.0.as_slice(), [only] if only.http().is_none());
+        let is_command = matches!(self.0.as_slice(), [only] if !only.command.is_empty());
         require(is_command, &["start"], "`start` is one command", "write a list of arguments")
     }
 }

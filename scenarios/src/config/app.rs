@@ -116,7 +116,7 @@ impl App {
     /// Whether a request reaches the application with the value of `placeholder`.
     pub fn takes(&self, placeholder: &str) -> bool {
         // A server's environment is filled once, before any request.
-        let runs_command = self.run.0.iter().any(|operation| operation.http().is_none());
+        let runs_command = self.run.0.iter().any(|operation| !operation.command.is_empty());
         self.run.mentions(placeholder) || (runs_command && mentions(&self.env, placeholder))
     }
 

@@ -49,6 +49,13 @@ pub struct Effect {
     pub json: Option<String>,
 }
 
+impl Effect {
+    /// Its `count`, or else the count of the rows of its `table`.
+    pub fn counter(&self) -> Option<Action> {
+        self.count.clone().or_else(|| Some(Action::row_count(self.service.as_ref()?, self.table.as_ref()?)))
+    }
+}
+
 /// A write that undoes an effect once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -70,7 +77,7 @@ pub struct Invariant {
     /// What must be true, in a sentence for the reports.
     #[serde(default, skip_serializing_if = "is_default")]
     pub about: String,
-    /// An action that exits 0, or gets a 2xx status, if it is true.
+    /// An action that exits 0, gets a 2xx status or returns no row, if it is true.
     pub check: Action,
 }
 

@@ -147,12 +147,32 @@ pub(super) fn validate(service: &Service) -> Checked {
         let help = "write \"http://127.0.0.1:8080\", \"postgresql://user@127.0.0.1:5432/name\" or \"tcp://127.0.0.1:6379\"";
         return Err(Mistake::new(&["upstream"], "not the URL of a service", help));
     };
+    if service.protocol() == ServiceProtocol::Postgres {
+        validate_database_url(&url)?;
+    }
     require(
         is_loopback(&url) || service.allow_remote,
         &["upstream"],
         "this upstream is not on this machine, and drills repeat writes on purpose",
         "if it is a test system, add `allow_remote = true`",
     )
+}
+
+fn validate_database_url(url: &Url) -> Checked {
+    require(
+        url.path().len() > 1,
+        &["upstream"],
+        "the URL names no database",
+        "add its name, as in \"/shop\"",
+    )?;
+    // A driver prefers these to the rest of the URL, so it would go past the proxy and the run's own database.
+    let overrides = ["host", "hostaddr", "port", "dbname", "database", "service"];
+    let Some((name, _)) = url.query_pairs().find(|(name, _)| overrides.contains(&&**name)) else {
+        return Ok(());
+    };
+    let help =
+        "write the address and the database before the `?`, as in \"postgresql://user@127.0.0.1:5432/shop\"";
+    Err(Mistake::new(&["upstream"], format!("the parameter `{name}` would lead past faultdrill"), help))
 }
 
 /// A service has one source, and only the keys that have a meaning for it.

@@ -75,6 +75,7 @@ impl Task {
         task.follow_up.iter_mut().for_each(fill);
         task.model = step::filled(&self.model, &values);
         for effect in task.effects.values_mut() {
+            effect.count = effect.counter();
             let routes =
                 effect.route.iter_mut().chain(effect.undone_by.iter_mut().map(|undo| &mut undo.route));
             routes.for_each(|route| fill(&mut route.path));

@@ -1,16 +1,18 @@
 //! The rules for `[app]`, its server and its actions.
 
-use crate::config::{Action, App, Cancel, Gesture};
+use super::known_service;
+use crate::config::{Action, App, Cancel, Config, Gesture, ServiceProtocol};
 use crate::limits;
 use crate::source::{Checked, at_most, require};
 
-pub(super) fn validate(app: &App) -> Checked {
+pub(super) fn validate(config: &Config) -> Checked {
+    let app = &config.app;
     require(app.attempts != Some(0), &["attempts"], "no attempt would be made", "write 1 or more")?;
     at_most(limits::ATTEMPTS, app.attempts() as usize, "attempts", &["attempts"], "make fewer")?;
     require(!app.deadline().is_zero(), &["deadline"], "the deadline is zero", "write, say, \"30s\"")?;
     validate_server(app)?;
     for (key, entry) in app.actions() {
-        validate_action(entry, app).map_err(|mistake| mistake.under(&[key]))?;
+        validate_action(entry, config).map_err(|mistake| mistake.under(&[key]))?;
     }
     app.claims.validate().map_err(|mistake| mistake.under(&["claims"]))
 }
@@ -70,7 +72,14 @@ fn reaches(app: &App, path: &str) -> Checked {
     )
 }
 
-pub(super) fn validate_action(action: &Action, app: &App) -> Checked {
+pub(super) fn validate_action(action: &Action, config: &Config) -> Checked {
+    let app = &config.app;
+    for name in action.0.iter().filter_map(|step| step.service.as_ref()) {
+        known_service(Some(name), config)?;
+        let is_database = config.services[name].protocol() == ServiceProtocol::Postgres;
+        let help = format!("give [services.{name}] a `postgresql://` upstream");
+        require(is_database, &["service"], "only a PostgreSQL service takes `sql`", &help)?;
+    }
     let mut requests = action.0.iter().filter_map(|operation| operation.http());
     requests.try_for_each(|http| reaches(app, http.path)).map_err(|mistake| mistake.under(&["path"]))
 }

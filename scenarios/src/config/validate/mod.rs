@@ -6,7 +6,7 @@ mod task;
 
 use super::{Config, case, service, step};
 use crate::limits;
-use crate::source::{Checked, at_most, require};
+use crate::source::{Checked, Mistake, at_most, require, suggest};
 
 pub(super) fn config(config: &Config) -> Checked {
     at_most(limits::TASKS, config.tasks.len(), "tasks", &["tasks"], "share them out among several configs")?;
@@ -17,7 +17,7 @@ pub(super) fn config(config: &Config) -> Checked {
         &["services"],
         "keep those that the tasks use",
     )?;
-    app::validate(&config.app).map_err(|mistake| mistake.under(&["app"]))?;
+    app::validate(config).map_err(|mistake| mistake.under(&["app"]))?;
     for (name, entry) in &config.services {
         service::validate(entry).map_err(|mistake| mistake.under(&["services", name]))?;
     }
@@ -30,10 +30,16 @@ pub(super) fn config(config: &Config) -> Checked {
         step::validate(&helper.model).map_err(|mistake| mistake.under(&["helpers", name, "model"]))?;
     }
     for (name, invariant) in &config.invariants {
-        app::validate_action(&invariant.check, &config.app)
+        app::validate_action(&invariant.check, config)
             .map_err(|mistake| mistake.under(&["invariants", name, "check"]))?;
     }
     config.provider.validate().map_err(|mistake| mistake.under(&["provider"]))?;
     config.gate.validate(config).map_err(|mistake| mistake.under(&["gate"]))?;
     placeholders::validate(config)
+}
+
+fn known_service(name: Option<&String>, config: &Config) -> Checked {
+    let Some(name) = name.filter(|name| !config.services.contains_key(*name)) else { return Ok(()) };
+    let help = suggest(name, config.services.keys().map(String::as_str));
+    Err(Mistake::new(&["service"], format!("there is no [services.{name}]"), help))
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::app::validate_action;
+use super::known_service;
 use crate::config::{Artifact, Config, Effect, ServiceProtocol, Task, step};
 use crate::script::items;
 use crate::source::{Checked, Mistake, require, suggest};
@@ -52,6 +53,9 @@ fn validate_effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
     for (key, is_set) in of_writes {
         let message = format!("`{key}` describes writes, and no service sees this effect's");
         require(!is_set || effect.service.is_some(), &[key], &message, "add a `service` and a `route`")?;
+        let (message, help) =
+            ("a table's rows are only counted", "say it in SQL, as a `count` or an invariant");
+        require(!is_set || effect.table.is_none(), &[key], message, help)?;
     }
     for (field, wanted) in &effect.expect {
         let is_plain = |value: &Value| !value.is_object() && !value.is_array();
@@ -64,7 +68,7 @@ fn validate_effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
         )?;
     }
     if let Some(count) = &effect.count {
-        validate_action(count, &config.app).map_err(|mistake| mistake.under(&["count"]))?;
+        validate_action(count, config).map_err(|mistake| mistake.under(&["count"]))?;
     }
     require(
         effect.json.as_ref().is_none_or(|json| effect.count.is_some() && is_pointer(json)),
@@ -107,12 +111,6 @@ fn validate_observer(effect: &Effect, config: &Config) -> Checked {
     require(is_seen, &[], "nothing could observe this effect", help)?;
     let is_http = protocol == Some(ServiceProtocol::Http);
     require(!has_route || is_http, &["route"], "only an HTTP service has routes", "remove it")
-}
-
-fn known_service(name: Option<&String>, config: &Config) -> Checked {
-    let Some(name) = name.filter(|name| !config.services.contains_key(*name)) else { return Ok(()) };
-    let help = suggest(name, config.services.keys().map(String::as_str));
-    Err(Mistake::new(&["service"], format!("there is no [services.{name}]"), help))
 }
 
 fn validate_artifact(artifact: &Artifact, task: &Task) -> Checked {
