@@ -1,4 +1,4 @@
-"""Saves the user's message with psql, and prints the model's answer. With HOLD set, it then waits for ever."""
+"""Saves the message with psql and prints the answer. With HOLD set, it names its database and waits."""
 
 import json
 import os
