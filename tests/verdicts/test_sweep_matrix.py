@@ -21,8 +21,11 @@ SKETCHES = ("hooks", "steering", "team")
 # Most flaws of `styled` show only under a fault that lasts, which a sweep does not make.
 SWEPT = [flaw for flaw in FLAWS if flaw.app.name != "styled"]
 APPS = {flaw.app.name: flaw.app for flaw in SWEPT if flaw.app.name not in COPIES + SKETCHES}
+# The support stack needs a database, and has tests of its own.
 CONFIGS = sorted(
-    str(file.relative_to(ROOT)) for file in ROOT.glob("examples/**/*.toml") if "[app]" in file.read_text()
+    str(file.relative_to(ROOT))
+    for file in ROOT.glob("examples/**/*.toml")
+    if "[app]" in file.read_text() and "support-stack" not in file.parts
 )
 NAIVE = [config for config in CONFIGS if "/naive/" in config]
 CAREFUL = [config for config in CONFIGS if config not in NAIVE]
