@@ -28,4 +28,5 @@ pub use replies::Replies;
 pub use runtime::{Harness, InjectedWaits, Runtime};
 pub use service::{Backend, BackendError, EffectIndex, ServiceEndpoint, ServiceWrite, plain_error_reply};
 pub use state::State;
+pub use transport::coding;
 pub use transport::{Ending, Framing, Listener, Peer, ReplyPart, TlsProxy, authority_certificate};

@@ -10,6 +10,7 @@ mod mock;
 mod model;
 mod protocol;
 mod provider;
+mod saved;
 mod server;
 mod store;
 mod task;
@@ -36,8 +37,9 @@ pub use {
     mcp::{McpCall, McpError, McpOutput, McpRequest, McpResult, McpTool},
     mock::{Unservable, refuse_unservable},
     model::example_of,
-    openai::{Order, SavedTurn, TranscriptError},
+    openai::Order,
     provider::Provider,
+    saved::{Choice, Documents, Saved, SavedRequest, SavedTurn, TranscriptError, count_values},
     server::{Callouts, McpEndpoint, ProviderServer, base_url, variables, withheld_variables},
     task::{Task, Wake, WakeReason},
     vendor::{AppSetup, Precedence, Variable},

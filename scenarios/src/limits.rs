@@ -6,6 +6,10 @@ use std::fmt;
 pub const SOURCE_FILE: Size = Size::mib(4);
 /// A history, a report, an index or a saved conversation.
 pub const SAVED_FILE: Size = Size::mib(256);
+/// In a saved conversation. A parsed value takes far more room than its text.
+pub const SAVED_VALUES: usize = 3_000_000;
+/// The turn that becomes a task, which must fit in a config with room to spare.
+pub const SAVED_TURN: Size = Size::mib(1);
 /// Tables and lists inside each other. A history embeds the config, and its reader stops at 128.
 pub const SOURCE_DEPTH: usize = 48;
 

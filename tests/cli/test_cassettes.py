@@ -227,7 +227,7 @@ Exchanges on modelled routes with the recorded status: 2 of 2 (100.0%)
   1 left out: the service answered 429 or 5xx, as the mock does only under a fault
 Comparable streams with the recorded event order: 0 of 0
   1 left out: no step of a script gives `image_generation_call`
-  1 left out: the recorded stream failed, was cut off, or is compressed with other than gzip
+  1 left out: the recorded stream failed, was cut off, or cannot be decompressed
 """,
     )
 

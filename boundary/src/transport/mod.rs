@@ -1,6 +1,7 @@
 //! Sockets, TLS, HTTP and stream framing, and the faults that are made of bytes.
 
 mod body_budget;
+pub mod coding;
 mod connection;
 mod framing;
 mod handler;

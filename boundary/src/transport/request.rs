@@ -1,9 +1,6 @@
 //! Reading a request to its end and decompressing it, within the limits.
 
-use std::io::{self, Read};
-
 use bytes::Bytes;
-use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http::header::{CONTENT_ENCODING, EXPECT};
 use http::{HeaderMap, Request};
 use http_body_util::BodyExt;
@@ -12,6 +9,7 @@ use scenarios::history::{EntryKind, Wait};
 use scenarios::limits::{BODIES, BODY, BODY_DEPTH, BODY_VALUES};
 
 use super::body_budget::{CountedBody, OverBudget};
+use super::coding::decompressed;
 use super::{Handler, Outgoing};
 use crate::message::{HttpReply, HttpRequest, ReplyError};
 use crate::timing::REQUEST_DRAIN_TIMEOUT;
@@ -106,19 +104,13 @@ fn decompress(
         return Ok(sent.clone());
     };
     let coding = String::from_utf8_lossy(coding.as_bytes()).trim().to_lowercase();
-    let bytes = &sent[..];
-    let plain = match coding.as_str() {
-        "gzip" | "x-gzip" => read_some(MultiGzDecoder::new(bytes)),
-        // Some clients leave out the zlib wrapper that the name stands for.
-        "deflate" => read_some(ZlibDecoder::new(bytes)).or_else(|_| read_some(DeflateDecoder::new(bytes))),
-        "zstd" => {
-            ruzstd::decoding::StreamingDecoder::new(bytes).map_err(io::Error::other).and_then(read_some)
-        }
+    let plain = match decompressed(&coding, sent) {
+        Some(plain) => plain,
         // A user's own service may know it, as S3 knows `aws-chunked`.
-        _ if matches!(coding.as_str(), "" | "identity") || !handler.needs_plain_bodies() => {
+        None if matches!(coding.as_str(), "" | "identity") || !handler.needs_plain_bodies() => {
             return Ok(sent.clone());
         }
-        _ => {
+        None => {
             let text = format!(
                 "faultdrill cannot read a body in `{coding}`; send it plain, or in gzip, deflate or zstd"
             );
@@ -140,13 +132,6 @@ fn decompress(
             Err(Box::new(reply))
         }
     }
-}
-
-/// Stops one byte past the limit.
-fn read_some(decoder: impl Read) -> io::Result<Vec<u8>> {
-    let mut plain = Vec::new();
-    decoder.take(BODY.bytes() as u64 + 1).read_to_end(&mut plain)?;
-    Ok(plain)
 }
 
 /// Which limit a body would pass if it were parsed, found without the memory that parsing takes.

@@ -1,20 +1,17 @@
-//! A cassette as vcrpy or Ruby's VCR saves it.
+//! A cassette as vcrpy, go-vcr or Ruby's VCR saves it.
 
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::read::MultiGzDecoder;
 use http::Method;
 use indexmap::IndexMap;
-use scenarios::limits::{BODY, SAVED_FILE};
+use scenarios::limits::{SAVED_FILE, SAVED_VALUES};
 use scenarios::script::{items, plain};
 use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+use super::body::{Bodies, unescaped};
 
 pub struct Exchange {
     pub method: Method,
@@ -27,7 +24,7 @@ pub struct Exchange {
 pub struct Message {
     /// With their names in lower case.
     pub headers: Vec<(String, String)>,
-    /// Out of gzip.
+    /// Decompressed.
     pub body: Vec<u8>,
 }
 
@@ -47,10 +44,13 @@ struct Interaction {
 #[serde(default)]
 struct SavedMessage {
     method: String,
+    #[serde(alias = "url")]
     uri: String,
     /// Older versions of vcrpy save a reply to httpx with these aliases.
     #[serde(alias = "status_code")]
     status: Value,
+    /// go-vcr has a line of text as the `status`.
+    code: Option<Value>,
     #[serde(alias = "content")]
     body: Value,
     /// Some serializers save a JSON body as YAML.
@@ -60,47 +60,60 @@ struct SavedMessage {
 
 /// The file's exchanges, unless it is some other YAML.
 pub fn read(path: &Path) -> Result<Option<Vec<Exchange>>> {
-    let text = scenarios::text_file::read(path, SAVED_FILE)?;
+    of_yaml(&scenarios::text_file::read(path, SAVED_FILE)?)
+}
+
+pub fn of_json(document: &Value) -> Result<Option<Vec<Exchange>>> {
+    let first = &document.get("interactions").unwrap_or(&document["http_interactions"])[0];
+    first["request"].get("method").map(|_| Cassette::deserialize(document)?.exchanges()).transpose()
+}
+
+pub fn of_yaml(text: &str) -> Result<Option<Vec<Exchange>>> {
     if !text.lines().any(|line| line.strip_prefix("http_").unwrap_or(line).starts_with("interactions:")) {
         return Ok(None);
     }
     let options = serde_saphyr::options! {
-        // `decoded` reads `!!binary`, which the parser would take only if it held UTF-8.
+        // `unescaped` reads `!!binary`, which the parser would take only if it held UTF-8.
         ignore_binary_tag_for_string: true,
         // PyYAML does not quote `y` and `n`.
         strict_booleans: true,
         with_snippet: false,
         budget: serde_saphyr::budget! {
-            max_nodes: SAVED_FILE.bytes(),
+            max_nodes: SAVED_VALUES,
             max_events: SAVED_FILE.bytes(),
             max_total_scalar_bytes: SAVED_FILE.bytes(),
         },
     };
     let cassette: Cassette =
-        serde_saphyr::from_str_with_options(&text, options).map_err(|error| anyhow!("{error}"))?;
-    let numbered = cassette.interactions.into_iter().zip(1..);
-    numbered
-        .map(|(saved, number)| saved.exchange().with_context(|| format!("exchange {number}")))
-        .collect::<Result<_>>()
-        .map(Some)
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
+    cassette.exchanges().map(Some)
+}
+
+impl Cassette {
+    fn exchanges(self) -> Result<Vec<Exchange>> {
+        let (numbered, mut bodies) = (self.interactions.into_iter().zip(1..), Bodies::default());
+        numbered
+            .map(|(saved, number)| saved.exchange(&mut bodies).with_context(|| format!("exchange {number}")))
+            .collect()
+    }
 }
 
 impl Interaction {
-    fn exchange(self) -> Result<Exchange> {
+    fn exchange(self, bodies: &mut Bodies) -> Result<Exchange> {
         let Self { request, response } = self;
-        let status = response.status.get("code").unwrap_or(&response.status);
+        let status = response.status.get("code").or(response.code.as_ref()).unwrap_or(&response.status);
         Ok(Exchange {
             method: request.method.to_uppercase().parse().context("the request has no `method`")?,
             url: request.uri.parse().context("the request's `uri` is no URL")?,
             status: plain(status).parse().ok().context("the response has no `status`")?,
-            request: request.message().context("the request's body")?,
-            reply: response.message().context("the response's body")?,
+            request: request.message(bodies).context("the request's body")?,
+            reply: response.message(bodies).context("the response's body")?,
         })
     }
 }
 
 impl SavedMessage {
-    fn message(self) -> Result<Message> {
+    fn message(self, bodies: &mut Bodies) -> Result<Message> {
         let headers =
             self.headers.iter().flatten().flat_map(|(name, values)| {
                 items(values).iter().map(|value| (name.to_lowercase(), plain(value)))
@@ -108,22 +121,26 @@ impl SavedMessage {
         let text = self.body.get("string").or(self.body.get("base64_string")).unwrap_or(&self.body);
         let body = match self.parsed_body {
             Some(parsed) => parsed.to_string().into_bytes(),
-            None => decoded(text.as_str().unwrap_or_default())?,
+            None => unescaped(text.as_str().unwrap_or_default()),
         };
-        Ok(Message { headers: headers.collect(), body })
+        bodies.message(headers.collect(), body)
     }
 }
 
-/// JSON, an event stream and a form are never valid base64, so a body that is was saved as binary.
-fn decoded(text: &str) -> Result<Vec<u8>> {
-    let bytes = BASE64_STANDARD.decode(text.replace('\n', "")).unwrap_or_else(|_| text.into());
-    // Some recorders keep `Content-Encoding` on a body that they have decompressed.
-    if !bytes.starts_with(&GZIP_MAGIC) {
-        return Ok(bytes);
+/// Whether a stream at `url` is the output of one request to the model, and so ends by itself.
+pub fn runs_model(url: &Url) -> bool {
+    url.path().ends_with("/chat/completions") || url.path().split('/').any(|segment| segment == "responses")
+}
+
+impl Exchange {
+    /// The method and the path, with `*` for each segment that looks like an id.
+    pub fn route(&self) -> String {
+        let is_id = |segment: &str| {
+            segment.len() > 8 && segment.contains(|c: char| c.is_ascii_digit() || c.is_uppercase())
+        };
+        let segments = self.url.path().split('/').map(|segment| if is_id(segment) { "*" } else { segment });
+        format!("{} {}", self.method, segments.collect::<Vec<_>>().join("/"))
     }
-    let mut plain = Vec::new();
-    MultiGzDecoder::new(&bytes[..]).take(BODY.bytes() as u64).read_to_end(&mut plain).context("bad gzip")?;
-    Ok(plain)
 }
 
 impl Message {

@@ -1,9 +1,12 @@
 //! Replays recordings of the real service against the mock. It reads the wire as a client does, and
 //! shares no code with the protocols that it checks.
 
+mod body;
 pub mod file;
+pub mod har;
 mod ids;
 mod mcp;
+pub mod model_requests;
 mod player;
 mod reply;
 mod script;
@@ -36,7 +39,7 @@ pub async fn replay(exchanges: &[Exchange], tally: &mut Tally) -> Result<Vec<Str
         let (status, ours) = player.send(exchange, recorded, finished).await.context(place.clone())?;
         let error = |reply: &Reply| text(&reply.object["error"]["message"]).to_owned();
         if ours.object["error"]["code"] == "unknown_url" {
-            tally.statuses.leave_out(format!("the mock has no route {}", route(exchange)));
+            tally.statuses.leave_out(format!("the mock has no route {}", exchange.route()));
             continue;
         }
         if !tally.statuses.count(status == exchange.status) {
@@ -74,25 +77,14 @@ fn not_replayed(exchange: &Exchange) -> Option<&'static str> {
 
 /// It depends on the recording alone, so that nothing the mock does can take a stream out of the count.
 fn not_comparable(exchange: &Exchange, recorded: &Reply) -> Option<String> {
-    if !player::runs_model(&exchange.url) {
+    if !file::runs_model(&exchange.url) {
         return Some("it is not of Responses or Chat Completions".to_owned());
     }
     if !recorded.is_finished() {
-        return Some(
-            "the recorded stream failed, was cut off, or is compressed with other than gzip".to_owned(),
-        );
+        return Some("the recorded stream failed, was cut off, or cannot be decompressed".to_owned());
     }
     script::unscriptable(&exchange.request.json(), &recorded.object)
         .map(|what| format!("no step of a script gives {what}"))
-}
-
-/// The method and the path, with `*` for each segment that looks like an id.
-fn route(exchange: &Exchange) -> String {
-    let is_id = |segment: &str| {
-        segment.len() > 8 && segment.contains(|c: char| c.is_ascii_digit() || c.is_uppercase())
-    };
-    let segments = exchange.url.path().split('/').map(|segment| if is_id(segment) { "*" } else { segment });
-    format!("{} {}", exchange.method, segments.collect::<Vec<_>>().join("/"))
 }
 
 /// Each order from the last event that they share.

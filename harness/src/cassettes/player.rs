@@ -9,9 +9,8 @@ use http::Method;
 use mock_provider::{Callouts, ProviderServer};
 use scenarios::script::Script;
 use serde_json::Value;
-use url::Url;
 
-use super::file::{Exchange, Message};
+use super::file::{Exchange, Message, runs_model};
 use super::ids::Ids;
 use super::mcp::RecordedServers;
 use super::reply::Reply;
@@ -30,11 +29,6 @@ pub struct Player {
     _servers: Arc<dyn Callouts>,
     ids: Ids,
     scripts: Scripts,
-}
-
-/// Whether a stream at `url` is the output of one request to the model, and so ends by itself.
-pub fn runs_model(url: &Url) -> bool {
-    url.path().ends_with("/chat/completions") || url.path().split('/').any(|segment| segment == "responses")
 }
 
 impl Player {

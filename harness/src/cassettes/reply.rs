@@ -27,7 +27,9 @@ pub fn text(value: &Value) -> &str {
 
 impl Reply {
     pub fn of(message: &Message) -> Self {
-        if !message.is_stream() {
+        // Some recorders keep no headers.
+        let has_events = ["data:", "event:"].iter().any(|field| message.body.starts_with(field.as_bytes()));
+        if !message.is_stream() && !has_events {
             return Self { object: message.json(), events: Vec::new() };
         }
         // YAML may have lost the blank line that ends the last event.
@@ -44,6 +46,16 @@ impl Reply {
 
     pub fn streamed_items(&self) -> impl Iterator<Item = &Value> {
         self.events.iter().filter_map(|event| event.get("item"))
+    }
+
+    /// The object. Codex's service, and a stream that was cut off, have their output only in the events.
+    pub fn with_streamed_output(&self) -> Value {
+        let mut object = self.object.clone();
+        if object.is_object() && list(&object["output"]).is_empty() {
+            let done = self.events.iter().filter(|event| event["type"] == "response.output_item.done");
+            object["output"] = done.map(|event| event["item"].clone()).collect();
+        }
+        object
     }
 
     /// Whether its stream goes on until the model has finished.
@@ -119,6 +131,6 @@ fn completion(chunks: &[Value]) -> Value {
     let joined = |member| deltas().map(|delta| text(&delta[member])).collect::<String>();
     json!({
         "id": chunks.iter().map(|chunk| text(&chunk["id"])).find(|id| !id.is_empty()),
-        "choices": [{"message": {"content": joined("content"), "refusal": joined("refusal"), "tool_calls": calls}}],
+        "choices": [{"message": {"role": "assistant", "content": joined("content"), "refusal": joined("refusal"), "tool_calls": calls}}],
     })
 }

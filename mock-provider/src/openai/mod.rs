@@ -14,14 +14,13 @@ pub(crate) mod request;
 pub(crate) mod responses;
 pub(crate) mod side;
 mod tools;
-mod transcript;
+pub(crate) mod transcript;
 mod webhooks;
 
 pub use agents::Order;
 use boundary::{HttpReply, HttpRequest, ReplyError};
 use http::Extensions;
 pub(crate) use ids::item_id;
-pub use transcript::{SavedTurn, TranscriptError};
 
 use crate::protocol::{Protocol, segments};
 use crate::store::Ids;

@@ -1,150 +1,77 @@
-//! A saved conversation: a list of items, or the messages of Chat Completions.
+//! OpenAI's requests, replies and items, as people save them.
 
-use scenarios::config::Move;
-use scenarios::history::Call;
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
-use super::content::Content;
 use super::tools::built_in_call;
-use crate::json::{Field, JsonType, TextOr};
+use crate::saved::{Entry, SavedRequest, is_message, list, read_message};
 
-/// A user's message, and what the model did about it. The moves of one step were parallel.
-pub struct SavedTurn {
-    pub message: String,
-    pub steps: Vec<Vec<Move>>,
+/// The members in which a request, a reply or a page holds its items, oldest first.
+const LISTS: [&str; 5] = ["data", "items", "messages", "input", "output"];
+/// The application runs these tools. The provider runs those of any other `_call` item.
+const NAMED_CALLS: [&str; 2] = ["function_call", "custom_tool_call"];
+
+/// Whether `item` is one of Responses that has no `role`.
+pub(crate) fn is_item(item: &Value) -> bool {
+    let kind = item["type"].as_str().unwrap_or_default();
+    item["call_id"].is_string() || NAMED_CALLS.contains(&kind) || kind.ends_with("_call_output")
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum TranscriptError {
-    #[error("a call has no `name`")]
-    UnnamedCall,
-    #[error("the arguments of `{0}` are no JSON object")]
-    Arguments(String, #[source] serde_json::Error),
-}
-
-type Items = Vec<Field<Item>>;
-
-/// An item, or a request, a reply or a page that holds items.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Item {
-    #[serde(rename = "type")]
-    kind: Field<String>,
-    role: Field<String>,
-    content: Content,
-    call_id: Field<String>,
-    name: Field<String>,
-    arguments: Field<TextOr<Map<String, Value>>>,
-    action: Value,
-    operation: Value,
-    tool_calls: Field<Items>,
-    function: Field<Box<Item>>,
-    data: Field<Items>,
-    items: Field<Items>,
-    messages: Field<Items>,
-    input: Field<TextOr<Items>>,
-    output: Field<Items>,
-    choices: Field<Items>,
-    message: Field<Box<Item>>,
-}
-
-impl JsonType for Item {}
-impl JsonType for Box<Item> {}
-
-impl SavedTurn {
-    /// The turns in the JSON documents of one file.
-    pub fn all_in(documents: &[Value]) -> Result<Vec<Self>, TranscriptError> {
-        let (mut turns, mut parallel) = (Vec::<Self>::new(), false);
-        for item in documents.iter().flat_map(items_in) {
-            let text = Some(item.content.joined()).filter(|text| !text.trim().is_empty());
-            if let Some(message) = text.clone().filter(|_| item.role.is("user")) {
-                turns.push(Self { message, steps: Vec::new() });
-                parallel = false;
-                continue;
-            }
-            let Some(turn) = turns.last_mut() else { continue };
-            if text.is_some() && item.role.is("assistant") {
-                turn.steps.push(vec![Move { say: text, ..Move::default() }]);
-                parallel = false;
-            }
-            let of_chat = item.tool_calls.valid().map(|call| call.function.get().map_or(call, Box::as_ref));
-            let calls: Vec<&Item> = of_chat.chain(item.is_call().then_some(&item)).collect();
-            for call in &calls {
-                match turn.steps.last_mut().filter(|_| parallel) {
-                    Some(step) => step.push(call.to_move()?),
-                    None => turn.steps.push(vec![call.to_move()?]),
-                }
-                parallel = true;
-            }
-            parallel &= !calls.is_empty();
+/// The calls of a chat message, or what an item of Responses amounts to.
+pub(crate) fn calls_in(item: &Value) -> Vec<Entry> {
+    let kind = item["type"].as_str().unwrap_or_default();
+    if let Some(call) = built_in_call(kind, &item["action"], &item["operation"]) {
+        return vec![Entry::call(&call.tool.into(), &call.args.into())];
+    }
+    match kind {
+        _ if NAMED_CALLS.contains(&kind) => vec![call(item)],
+        _ if kind.ends_with("_output") => vec![Entry::Result],
+        _ if kind.ends_with("_call") => vec![Entry::LeftOut(kind.to_owned())],
+        _ => {
+            let deprecated = item.get("function_call").filter(|call| call["name"].is_string());
+            list(&item["tool_calls"]).iter().chain(deprecated).map(call).collect()
         }
-        Ok(turns)
-    }
-
-    pub fn tools(&self) -> impl Iterator<Item = &str> {
-        self.steps.iter().flatten().filter_map(|step| step.call.as_deref())
     }
 }
 
-impl Item {
-    fn built_in_call(&self) -> Option<Call> {
-        built_in_call(self.kind.text()?, &self.action, &self.operation)
-    }
-
-    fn is_call(&self) -> bool {
-        self.kind.is("function_call") || self.kind.is("custom_tool_call") || self.built_in_call().is_some()
-    }
-
-    fn to_move(&self) -> Result<Move, TranscriptError> {
-        if let Some(call) = self.built_in_call() {
-            return Ok(Move { call: Some(call.tool), args: call.args, ..Move::default() });
-        }
-        let name = self.name.get().ok_or(TranscriptError::UnnamedCall)?;
-        let args = match self.arguments.get() {
-            Some(TextOr::Text(text)) if !text.trim().is_empty() => {
-                serde_json::from_str(text).map_err(|error| TranscriptError::Arguments(name.clone(), error))?
-            }
-            Some(TextOr::Other(args)) => args.clone(),
-            Some(TextOr::Text(_)) | None => match self.input.get() {
-                Some(TextOr::Text(text)) => Map::from_iter([("input".to_owned(), text.as_str().into())]),
-                _ => Map::new(),
-            },
-        };
-        Ok(Move { call: Some(name.clone()), args, ..Move::default() })
+fn call(item: &Value) -> Entry {
+    let own = ["function", "custom"].iter().map(|key| &item[key]).find(|own| own.is_object()).unwrap_or(item);
+    match &own["input"] {
+        Value::String(text) => Entry::call(&own["name"], &json!({"input": text})),
+        _ => Entry::call(&own["name"], own.get("arguments").unwrap_or(&own["args"])),
     }
 }
 
-fn valid(list: Field<Items>) -> impl Iterator<Item = Item> {
-    list.into_value().into_iter().flatten().filter_map(Field::into_value)
+/// A page of a list, whose items may go on in the next one.
+pub(crate) fn is_page(holder: &Value) -> bool {
+    list(&holder["data"]).iter().any(is_message)
 }
 
-/// The items of one document, oldest first.
-fn items_in(document: &Value) -> Vec<Item> {
-    let Some(holder) = Field::<Item>::deserialize(document).ok().and_then(Field::into_value) else {
-        return valid(Field::deserialize(document).unwrap_or_default()).collect();
-    };
-    if !holder.role.is_absent() || !holder.call_id.is_absent() {
-        return vec![holder];
-    }
-    let (mut items, mut input, is_page) = (Vec::new(), Field::Absent, !holder.data.is_absent());
-    match holder.input.into_value() {
-        Some(TextOr::Text(text)) => {
-            let (role, content) = (Field::Valid("user".to_owned()), Field::Valid(TextOr::Text(text)));
-            items.push(Item { role, content, ..Item::default() });
-        }
-        Some(TextOr::Other(list)) => input = Field::Valid(list),
-        None => {}
-    }
-    items.extend(
-        [holder.data, holder.items, holder.messages, input, holder.output].into_iter().flat_map(valid),
-    );
-    items.extend(valid(holder.choices).next().and_then(|choice| Some(*choice.message.into_value()?)));
+/// What a request, a reply or a page holds, oldest first. Empty if it is none of these.
+pub(crate) fn entries_in(holder: &Value) -> Vec<Entry> {
+    let lists = LISTS.iter().map(|key| list(&holder[key])).filter(|items| items.iter().any(is_message));
+    let mut items: Vec<&Value> = lists.flatten().chain(holder["choices"][0].get("message")).collect();
     // The API lists the newest first unless it is told otherwise.
-    let mut roles =
-        items.iter().filter_map(|item| item.role.text()).filter(|role| ["user", "assistant"].contains(role));
-    if is_page && (roles.next(), roles.next_back()) == (Some("assistant"), Some("user")) {
+    let roles = items.iter().filter_map(|item| item["role"].as_str());
+    let mut roles = roles.filter(|role| ["user", "assistant"].contains(role));
+    if is_page(holder) && (roles.next(), roles.next_back()) == (Some("assistant"), Some("user")) {
         items.reverse();
     }
-    items
+    let said = holder["input"].as_str().filter(|_| holder["messages"].is_null());
+    said.map(|text| Entry::User(text.to_owned()))
+        .into_iter()
+        .chain(items.into_iter().flat_map(read_message))
+        .collect()
+}
+
+impl SavedRequest {
+    /// A request to Responses or Chat Completions, and the object that its reply amounts to.
+    pub fn of_exchange(request: &Value, reply: &Value) -> Self {
+        let conversation = request["conversation"].get("id").unwrap_or(&request["conversation"]);
+        Self {
+            input: entries_in(request),
+            output: entries_in(reply),
+            parent: request["previous_response_id"].as_str().or(conversation.as_str()).map(str::to_owned),
+            ids: [&reply["id"], conversation].into_iter().filter_map(Value::as_str).map(Into::into).collect(),
+        }
+    }
 }
