@@ -40,6 +40,11 @@ pub trait Endpoint: Send + Sync + 'static {
         None
     }
 
+    /// Whether it may start a reply through its request's relay, before the request has been served.
+    fn relays(&self) -> bool {
+        false
+    }
+
     /// Whether a body that cannot be decompressed must be refused.
     fn needs_plain_bodies(&self) -> bool {
         false

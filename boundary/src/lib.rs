@@ -26,7 +26,10 @@ pub use message::{Frame, HttpReply, HttpRequest, ReplyError, to_json};
 pub use recorder::Recorder;
 pub use replies::Replies;
 pub use runtime::{Harness, InjectedWaits, Runtime};
-pub use service::{Backend, BackendError, EffectIndex, ServiceEndpoint, ServiceWrite, plain_error_reply};
+pub use service::{
+    Backend, BackendError, Body, EffectIndex, Frames, Opened, ServerMessage, ServiceEndpoint, ServiceWrite,
+    StdioEnding, StdioService, StdioSession, is_mcp, plain_error_reply,
+};
 pub use state::State;
 pub use transport::coding;
 pub use transport::{Ending, Framing, Listener, Peer, ReplyPart, TlsProxy, authority_certificate};

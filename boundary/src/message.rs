@@ -10,7 +10,7 @@ use scenarios::script::plain;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::transport::Framing;
+use crate::transport::{Framing, Relay};
 
 /// A request, read to its end.
 #[derive(Debug, Default)]
@@ -23,13 +23,23 @@ pub struct HttpRequest {
     pub body: Bytes,
     /// As received, for forwarding.
     pub body_as_sent: Bytes,
+    /// Present where the endpoint streams what another server sends.
+    pub(crate) relay: Option<Relay>,
     json: OnceLock<Value>,
 }
 
 impl HttpRequest {
     pub fn new(method: Method, target: impl Into<String>, headers: HeaderMap, body: Bytes) -> Self {
         let body_as_sent = body.clone();
-        Self { method, target: target.into(), headers, body, body_as_sent, json: OnceLock::new() }
+        Self {
+            method,
+            target: target.into(),
+            headers,
+            body,
+            body_as_sent,
+            relay: None,
+            json: OnceLock::new(),
+        }
     }
 
     pub fn path(&self) -> &str {

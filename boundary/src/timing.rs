@@ -102,3 +102,7 @@ pub const WEBHOOK_REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 pub const MCP_REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a user's own service may take to answer a proxied request, so that a hung one cannot hold a run for ever.
 pub const UPSTREAM_REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// A reply of unknown length that ends within this time is forwarded whole, and a slower one is streamed.
+pub const WHOLE_REPLY_GRACE: Duration = Duration::from_millis(100);
+/// An MCP server need not answer a call that its client has cancelled, so it is waited for only this long.
+pub const CANCELLED_CALL_GRACE: Duration = Duration::from_secs(1);

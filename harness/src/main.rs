@@ -41,6 +41,9 @@ fn main() -> ExitCode {
     if app::executor::is_this_process() {
         return app::executor::main();
     }
+    if services::shim::is_this_process() {
+        return services::shim::main();
+    }
     let cli = Cli::parse();
     start_logging(cli.verbose);
     let result = match cli.command {

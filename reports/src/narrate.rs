@@ -32,6 +32,9 @@ fn short(text: &str) -> String {
 }
 
 fn route(request: &Request) -> String {
+    if request.point.tool.is_some() || request.point.plays(Role::Stdio) {
+        return short(&request.operation.name);
+    }
     format!("{} {}", request.method, short(request.target.split('?').next().unwrap_or_default()))
 }
 

@@ -19,7 +19,7 @@ use crate::exchange::Exchange;
 use crate::message::{HttpReply, HttpRequest, ReplyError};
 use crate::recorder::Recorder;
 use crate::runtime::{HeldRequests, Runtime};
-use crate::transport::{Handler, Listener, Outgoing, Peer, ReplyPart, TlsProxy};
+use crate::transport::{Handler, Listener, Outgoing, Peer, Relay, ReplyPart, TlsProxy};
 
 /// Serves `endpoint` on loopback until the listener is dropped. Port 0 is any free one.
 pub fn listen(
@@ -53,8 +53,15 @@ pub enum Answer {
 }
 
 impl Handler for FaultLayer {
-    async fn receive(self: Arc<Self>, request: HttpRequest, peer: Peer) -> Outgoing {
-        self.serve_to_completion(request, peer.number(), Some(peer)).await
+    async fn receive(self: Arc<Self>, mut request: HttpRequest, peer: Peer) -> Outgoing {
+        if !self.endpoint.relays() {
+            return self.serve_to_completion(request, peer.number(), Some(peer)).await;
+        }
+        Relay::serve(|relay| {
+            request.relay = Some(relay);
+            self.serve_to_completion(request, peer.number(), Some(peer))
+        })
+        .await
     }
 
     fn connection_number(&self) -> u64 {
@@ -143,9 +150,9 @@ impl FaultLayer {
         let actions = traffic.while_waiting(self.runtime.perform(actions));
         // The application cannot tell a kill before the commit from one after it, and killing first
         // gives it no time to act on the events that the request causes. An MCP server, though, may
-        // be the application itself, which has to live to apply the call.
+        // be the application itself or its child, which has to live to apply the call.
         let mut outgoing;
-        if exchange.point.plays(Role::Mcp) {
+        if exchange.point.plays(Role::Mcp) || exchange.point.plays(Role::Stdio) {
             outgoing = self.treat(exchange, &plan, peer).await;
             actions.await;
         } else {

@@ -5,8 +5,13 @@ use scenarios::history::RemoteCall;
 use scenarios::script::items;
 use serde_json::Value;
 
+use super::mcp;
+
 /// The calls in a request's body. Empty unless every message in it is one.
 pub(super) fn calls(body: &Value) -> Vec<RemoteCall> {
+    if mcp::is_operation(body) {
+        return mcp::calls(body);
+    }
     let call = |message| json_rpc_call(message).or_else(|| graphql_call(message));
     items(body).iter().map(call).collect::<Option<_>>().unwrap_or_default()
 }
@@ -40,6 +45,7 @@ fn graphql_call(message: &Value) -> Option<RemoteCall> {
             name,
             label: label.map(str::to_owned),
             reads,
+            tool: false,
         })
     })
 }
@@ -54,7 +60,11 @@ pub(super) fn rejected_calls(request: &Value, reply: &Value) -> Vec<usize> {
     };
     let calls = items(request).iter().enumerate();
     calls
-        .filter(|(position, call)| answer_to(*position, call).is_some_and(holds_only_errors))
+        .filter(|(position, call)| {
+            answer_to(*position, call).is_some_and(|answer| {
+                holds_only_errors(answer) || (mcp::is_operation(call) && mcp::is_rejection(answer))
+            })
+        })
         .map(|(at, _)| at)
         .collect()
 }

@@ -8,7 +8,7 @@ use scenarios::values::Read;
 use serde_json::Value;
 
 use super::rpc;
-use crate::message::{HttpReply, HttpRequest};
+use crate::message::HttpRequest;
 
 pub(super) struct Rules {
     reads: Vec<Read>,
@@ -42,10 +42,13 @@ impl Rules {
         self.reads.iter().any(covers) || (!calls.is_empty() && calls.iter().all(|call| call.reads))
     }
 
-    pub fn rejects(&self, reply: &HttpReply) -> bool {
-        !self.rejected.is_empty() && {
-            let stdout = String::from_utf8_lossy(&reply.body).into_owned();
-            let evidence = Evidence { status: Some(reply.status), stdout, ..Evidence::default() };
+    pub fn has_rejections(&self) -> bool {
+        !self.rejected.is_empty()
+    }
+
+    pub fn rejects(&self, status: u16, body: &str) -> bool {
+        self.has_rejections() && {
+            let evidence = Evidence { status: Some(status), stdout: body.to_owned(), ..Evidence::default() };
             self.rejected.iter().any(|matcher| matcher.holds(&evidence, &Placeholders::default()))
         }
     }

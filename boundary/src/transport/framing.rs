@@ -12,6 +12,8 @@ pub enum Framing {
     Sse,
     /// It has no comments, so neither heartbeat nor padding.
     JsonLines,
+    /// Another server's bytes, to which nothing may be added.
+    Raw,
 }
 
 impl Framing {
@@ -19,6 +21,7 @@ impl Framing {
         match self {
             Self::Sse => "text/event-stream; charset=utf-8",
             Self::JsonLines => "application/jsonl",
+            Self::Raw => "application/octet-stream",
         }
     }
 
@@ -27,6 +30,7 @@ impl Framing {
         buffer.extend_from_slice(match self {
             Self::Sse => b"\n\n",
             Self::JsonLines => b"\n",
+            Self::Raw => b"",
         });
     }
 
@@ -39,7 +43,7 @@ impl Framing {
         let head = match (self, frame.name) {
             (Self::Sse, Some(name)) => ["event: ", name, "\ndata: "],
             (Self::Sse, None) => ["data: ", "", ""],
-            (Self::JsonLines, _) => [""; 3],
+            (Self::JsonLines | Self::Raw, _) => [""; 3],
         };
         head.iter().for_each(|part| buffer.extend_from_slice(part.as_bytes()));
         buffer.extend_from_slice(&frame.data.as_bytes()[..length]);
@@ -49,7 +53,7 @@ impl Framing {
     pub(crate) fn keepalive(self) -> Option<&'static [u8]> {
         match self {
             Self::Sse => Some(b": keep-alive\n\n"),
-            Self::JsonLines => None,
+            Self::JsonLines | Self::Raw => None,
         }
     }
 
@@ -60,7 +64,7 @@ impl Framing {
                 let comment = format!(":{}\n\n", " ".repeat(1021));
                 comment.repeat(PADDING_BYTES / comment.len()).into_bytes()
             }
-            Self::JsonLines => Vec::new(),
+            Self::JsonLines | Self::Raw => Vec::new(),
         }
     }
 }

@@ -135,7 +135,7 @@ fn decompress(
 }
 
 /// Which limit a body would pass if it were parsed, found without the memory that parsing takes.
-fn excess_of_json(body: &[u8]) -> Option<String> {
+pub(crate) fn excess_of_json(body: &[u8]) -> Option<String> {
     if body.len() <= BODY_DEPTH || !matches!(body.trim_ascii_start().first(), Some(b'{' | b'[')) {
         return None;
     }

@@ -1,5 +1,8 @@
 //! A child's environment: what it inherits, and the variables that point it at the mock and nowhere else.
 
+use std::ffi::OsStr;
+use std::path::Path;
+
 use indexmap::IndexMap;
 use mock_provider::{AppSetup, Precedence};
 use scenarios::config::App;
@@ -9,6 +12,9 @@ use scenarios::secrets::is_credential;
 use super::trust;
 use crate::process::environment::{Environment, value_of};
 use crate::process::{mark, scratch};
+
+/// Among a run's values, the start of `PATH` that holds the shims of its MCP servers. No placeholder can spell it.
+pub const SHIM_FOLDERS: &str = "shim folders";
 
 const DUMMY_WEBHOOK_SECRET: &str = "whsec_ZmF1bHRkcmlsbC1kdW1teS13ZWJob29rLXNlY3JldA==";
 
@@ -58,8 +64,9 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
     // What has not been captured yet is empty, and never its own spelling.
     let values = values.or_empty(app.captured_names());
     environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
-    if let Some(stand_ins) = super::executor::install() {
-        let mut path = stand_ins.as_os_str().to_owned();
+    let shims = values.get(SHIM_FOLDERS).filter(|folders| !folders.is_empty());
+    for first in super::executor::install().map(Path::as_os_str).into_iter().chain(shims.map(OsStr::new)) {
+        let mut path = first.to_owned();
         path.extend([":".as_ref(), value_of(&environment, "PATH").unwrap_or("/usr/bin:/bin".as_ref())]);
         environment.push(("PATH".into(), path));
     }

@@ -11,7 +11,8 @@ fn is_read(point: &Point) -> bool {
 }
 
 fn is_alike(one: &Point, other: &Point) -> bool {
-    one.service == other.service && without_ids(&one.name) == without_ids(&other.name)
+    (&one.service, &one.tool) == (&other.service, &other.tool)
+        && without_ids(&one.name) == without_ids(&other.name)
 }
 
 /// Limits `fault` to the route of such a read. If all failed at once, a later failure would hide an earlier one
@@ -20,6 +21,7 @@ pub fn limit_to_route(fault: &mut Fault, point: &Point) {
     if is_read(point) && fault.at.route.is_none() {
         fault.at.route = without_ids(&point.name).try_into().ok();
         fault.at.service.clone_from(&point.service);
+        fault.at.tool.clone_from(&point.tool);
     }
 }
 

@@ -88,6 +88,7 @@ fn selector(point: &Point) -> At {
         Boundary::Request => At {
             route: point.name.clone().try_into().ok(),
             service: point.service.clone(),
+            tool: point.tool.clone(),
             input: point.inputs.first().filter(|_| call.is_none()).cloned(),
             role: if call.is_none() && point.inputs.is_empty() { role } else { OneOrMany::default() },
             call,

@@ -5,6 +5,7 @@ mod isolate;
 mod listing;
 mod proxy;
 mod record_store;
+mod stdio;
 mod stubs;
 
 use std::collections::HashMap;
@@ -18,9 +19,11 @@ use mock_provider::ProviderServer;
 pub use proxy::Proxy;
 use scenarios::config::{Config, Service, ServiceProtocol};
 use scenarios::placeholders::Placeholders;
+pub use stdio::shim;
 use url::Url;
 
 use crate::app::ListenError;
+use crate::app::environment::SHIM_FOLDERS;
 use crate::process::{ProcessSet, SpawnError};
 
 #[derive(Debug, thiserror::Error)]
@@ -71,6 +74,8 @@ struct Running {
 /// The services of one run. Dropping this stops them.
 pub struct Services {
     running: IndexMap<String, Running>,
+    /// For the application's `PATH`. A shim leaves other uses of its program to the ones after it.
+    shim_folders: Vec<String>,
     processes: ProcessSet,
 }
 
@@ -81,12 +86,19 @@ impl Services {
         values: &Placeholders,
         provider: &Arc<ProviderServer>,
     ) -> Result<Self, ServiceError> {
-        let mut services = Self { running: IndexMap::new(), processes: ProcessSet::new() };
+        let mut services =
+            Self { running: IndexMap::new(), shim_folders: Vec::new(), processes: ProcessSet::new() };
         for (name, service) in &config.services {
             let (values, processes) = (&services.for_app(values.clone()), &services.processes);
             let start = Start { name, service, config, folder, values, provider, processes };
-            let running = http::start(&start).await;
+            let running = match service.protocol() {
+                ServiceProtocol::Stdio => stdio::start(&start),
+                _ => http::start(&start).await,
+            };
             let running = running.map_err(|cause| ServiceError { name: name.clone(), cause })?;
+            if let (Some(_), Some((folder, _))) = (&service.stdio, running.observed.rsplit_once('/')) {
+                services.shim_folders.insert(0, folder.to_owned());
+            }
             services.running.insert(name.clone(), running);
         }
         Ok(services)
@@ -94,12 +106,18 @@ impl Services {
 
     /// `values` with each `{services.NAME}` as the application gets it.
     pub fn for_app(&self, values: Placeholders) -> Placeholders {
+        let values = self.with_shims(values, self.shim_folders.join(":"));
         self.running.iter().fold(values, |values, (name, running)| with_url(values, name, &running.observed))
     }
 
     /// The same for probes and set-up, whose requests get no faults and are not recorded.
     pub fn for_probes(&self, values: Placeholders) -> Placeholders {
+        let values = self.with_shims(values, String::new());
         self.running.iter().fold(values, |values, (name, running)| with_url(values, name, &running.direct))
+    }
+
+    fn with_shims(&self, values: Placeholders, folders: String) -> Placeholders {
+        if self.shim_folders.is_empty() { values } else { values.with(SHIM_FOLDERS, folders) }
     }
 
     /// The URL of each PostgreSQL service, for SQL actions.

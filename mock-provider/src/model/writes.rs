@@ -43,18 +43,27 @@ impl Model {
     }
 
     /// Among effects that share a route, a write belongs to one whose tool has been called, then to the one
-    /// whose `key` values it holds, and then to the one whose tool was called last.
+    /// that names its MCP tool, then to the one whose `key` values it holds, and then to the one whose tool
+    /// was called last.
     fn fit(
         &self,
         write: &ServiceWrite<'_>,
         each: &ExpectedEffect<'_>,
-    ) -> (bool, Option<usize>, Option<usize>) {
+    ) -> (bool, bool, Option<usize>, Option<usize>) {
         let found =
             |identity: &Vec<String>| identity.iter().filter(|value| write.content.mentions(value)).count();
         let is_its_call = |call: &Call| {
             call.task.as_deref() == Some(each.task_name) && Some(&call.tool) == each.effect.tool.as_ref()
         };
         let called = self.calls.values().rposition(is_its_call);
-        (called.is_some() || each.effect.tool.is_none(), each.identities().iter().map(found).max(), called)
+        let is_named = write.calls.iter().any(|call| {
+            each.is_namesake(call) || (call.tool && each.effect.operation.as_ref() == Some(&call.name))
+        });
+        (
+            called.is_some() || each.effect.tool.is_none(),
+            is_named,
+            each.identities().iter().map(found).max(),
+            called,
+        )
     }
 }

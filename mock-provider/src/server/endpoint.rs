@@ -159,4 +159,13 @@ impl EffectIndex for ProviderServer {
     fn undone_by(&self, write: &ServiceWrite<'_>) -> Vec<String> {
         self.provider.lock().model.undone_by_write(write)
     }
+
+    fn is_counted(&self, effect: &str) -> bool {
+        self.provider
+            .lock()
+            .model
+            .script
+            .effects()
+            .any(|each| each.id == effect && each.effect.count.is_some())
+    }
 }

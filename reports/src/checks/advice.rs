@@ -16,10 +16,14 @@ pub(super) fn possible_compensation(run: &Run<'_>, expected: &ExpectedEffect<'_>
     } else {
         format!("service = \"{}\", ", write.service)
     };
-    let operation = write.call.map_or(String::new(), |call| format!(", operation = \"{}\"", call.name));
+    let route = write.request.operation.route();
+    let keys = match write.call {
+        Some(call) if call.tool => format!("operation = \"{}\"", call.name),
+        Some(call) => format!("route = \"{route}\", operation = \"{}\"", call.name),
+        None => format!("route = \"{route}\""),
+    };
     Some(format!(
-        "If the later write {} undoes the effect, say so in the effect: undone_by = {{ {service}route = \"{}\"{operation} }}.",
-        write.request.operation.name,
-        write.request.operation.route()
+        "If the later write {} undoes the effect, say so in the effect: undone_by = {{ {service}{keys} }}.",
+        write.request.operation.name
     ))
 }

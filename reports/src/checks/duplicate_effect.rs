@@ -91,7 +91,9 @@ fn possible_read(writes: &[Write<'_>]) -> Option<String> {
             own.iter().filter(is_flag).find(|flag| !values.iter().all(|other| other.contains(flag)))?,
         ))
     })?;
-    let (service, route) = (write.request.point.service.as_ref()?, write.request.operation.route());
+    // `reads` names a tool of an MCP server whatever its arguments.
+    let service = write.request.point.service.as_ref().filter(|_| write.request.point.tool.is_none())?;
+    let route = write.request.operation.route();
     Some(format!(
         "The writes differ. If one changes nothing, say so under [services.{service}], as in reads = [\"{route}?{}={value}\"].",
         &place[1..]

@@ -30,7 +30,12 @@ impl<'a> Run<'a> {
                     let calls = call.map_or(&[][..], std::slice::from_ref);
                     let compensates = each.is_undone_by(service, &request.point.name, calls);
                     let is_effect = request.point.effects.contains(&each.id);
-                    compensates || (is_effect && call.is_none_or(|call| self.is_call_of(each, call)))
+                    // Its repeats are seen where the server writes, or by the `count`.
+                    let is_seen_elsewhere = each.effect.service.as_ref() != Some(service)
+                        && call.is_some_and(|call| each.is_namesake(call));
+                    compensates
+                        || is_seen_elsewhere
+                        || (is_effect && call.is_none_or(|call| self.is_call_of(each, call)))
                 })
             };
             let calls = &request.operation.calls;

@@ -32,7 +32,7 @@ pub struct Effect {
     /// It may happen only after the approver has said yes.
     #[serde(skip_serializing_if = "is_default")]
     pub needs_approval: bool,
-    /// The JSON-RPC method or GraphQL operation of those writes, where the baseline has several on the route.
+    /// The MCP tool, JSON-RPC method or GraphQL operation of those writes, where the baseline has several.
     #[serde(skip_serializing_if = "is_default")]
     pub operation: Option<String>,
     /// What each write must hold, by field name or JSON Pointer. A list is any of its values.
@@ -63,9 +63,10 @@ pub struct Compensation {
     /// The service that gets it; the effect's own unless set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub service: Option<String>,
-    /// Its route.
-    pub route: Route,
-    /// Its JSON-RPC method or GraphQL operation, where the route has several.
+    /// Its route. A call to an MCP server needs only its `operation`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub route: Option<Route>,
+    /// Its MCP tool, JSON-RPC method or GraphQL operation, where the route has several.
     #[serde(default, skip_serializing_if = "is_default")]
     pub operation: Option<String>,
 }

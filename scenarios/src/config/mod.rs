@@ -8,6 +8,7 @@ mod gate;
 mod provider;
 mod server;
 mod service;
+mod stdio;
 mod step;
 mod task;
 mod validate;

@@ -24,7 +24,8 @@ pub struct Service {
     /// A built-in service other than the record store.
     #[serde(skip_serializing_if = "is_default")]
     pub kind: Option<BuiltIn>,
-    /// The name by which the application starts its own MCP server.
+    /// The program by which the application starts its own MCP server, and after a launcher such as `npx`, the
+    /// arguments that tell the server from its other uses.
     #[serde(skip_serializing_if = "is_default")]
     pub stdio: Option<String>,
     /// Host names that the application has fixed. The service answers them through the loopback proxy.
@@ -73,6 +74,11 @@ pub enum ServiceProtocol {
 }
 
 impl Service {
+    /// The words of `stdio`.
+    pub fn stdio_words(&self) -> Vec<String> {
+        self.stdio.as_deref().and_then(shlex::split).unwrap_or_default()
+    }
+
     pub fn protocol(&self) -> ServiceProtocol {
         let scheme = self.upstream.as_ref().and_then(|url| url.split_once("://")).map(|(scheme, _)| scheme);
         // SQLAlchemy names its driver in the scheme, as in `postgresql+asyncpg`.
@@ -108,6 +114,9 @@ pub struct Stub {
 
 pub(super) fn validate(service: &Service) -> Checked {
     validate_source(service)?;
+    if service.stdio.is_some() {
+        super::stdio::validate(service)?;
+    }
     for (index, entry) in service.stubs.iter().enumerate() {
         stub(entry).map_err(|mistake| mistake.under(&["stubs", &index.to_string()]))?;
     }

@@ -77,7 +77,7 @@ impl Task {
         for effect in task.effects.values_mut() {
             effect.count = effect.counter();
             let routes =
-                effect.route.iter_mut().chain(effect.undone_by.iter_mut().map(|undo| &mut undo.route));
+                effect.route.iter_mut().chain(effect.undone_by.iter_mut().flat_map(|undo| &mut undo.route));
             routes.for_each(|route| fill(&mut route.path));
             effect.expect.values_mut().for_each(|wanted| *wanted = values.fill_json(wanted));
         }

@@ -176,6 +176,9 @@ impl Fault {
         if point.has(Trait::Echo) && !is_meant && !self.kind.breaks_streams() {
             return Some("the call has already been announced there");
         }
+        if self.retry_after.is_some() && point.plays(Role::Stdio) {
+            return Some("an error on stdio carries no retry hint");
+        }
         if self.waits_for_event(point) {
             return None;
         }

@@ -52,6 +52,9 @@ pub struct RemoteCall {
     /// It is a query, or among the service's `reads`.
     #[serde(skip_serializing_if = "is_default")]
     pub reads: bool,
+    /// It calls a tool of an MCP server. `name` is the tool's, and the request's fields are its arguments.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool: bool,
 }
 
 impl RemoteCall {

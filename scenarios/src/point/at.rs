@@ -18,6 +18,9 @@ pub struct At {
     /// A request to this service; `*` is any.
     #[serde(skip_serializing_if = "is_default")]
     pub service: Option<String>,
+    /// A call of this tool on one of the application's own MCP servers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool: Option<String>,
     /// A request with this kind of input: `message`, `tool_result` or `cancel`.
     #[serde(skip_serializing_if = "is_default")]
     pub input: Option<String>,
@@ -58,6 +61,7 @@ impl At {
         };
         role && self.route.as_ref().is_none_or(|route| route.matches(&point.name))
             && self.service.as_ref().is_none_or(service)
+            && (self.tool.is_none() || self.tool == point.tool)
             && self.input.as_ref().is_none_or(input)
             && self.event.as_ref().is_none_or(event)
             && self.webhook.as_ref().is_none_or(webhook)

@@ -35,6 +35,7 @@ pub enum Role {
     Lookup,
     Side,
     Upload,
+    Stdio,
 }
 
 impl Role {
@@ -63,6 +64,9 @@ impl Role {
             Self::Lookup => "no tool looks something up; add a `call` step that does",
             Self::Side => "the application asks for no embeddings and no moderation",
             Self::Upload => "the application uploads no file",
+            Self::Stdio => {
+                "the application calls no MCP server of its own on stdio; declare one with `stdio`"
+            }
             Self::Webhook => "the provider sends no webhook; add `webhook` to [app]",
         }
     }
@@ -143,6 +147,9 @@ pub struct Point {
     pub name: String,
     #[serde(skip_serializing_if = "is_default")]
     pub service: Option<String>,
+    /// The tool that a request calls on the application's own MCP server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool: Option<String>,
     /// The kinds of input that a request carries.
     #[serde(skip_serializing_if = "is_default")]
     pub inputs: Vec<String>,
@@ -236,7 +243,7 @@ impl fmt::Display for Point {
             f.write_str("webhook ")?;
         }
         f.write_str(self.short_name())?;
-        match &self.detail {
+        match self.detail.as_ref().or(self.tool.as_ref()) {
             Some(detail) => write!(f, " ({detail})"),
             None if !self.calls.is_empty() => write!(f, " ({})", self.calls.join(", ")),
             None => Ok(()),

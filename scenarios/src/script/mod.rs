@@ -95,7 +95,7 @@ impl ExpectedEffect<'_> {
     pub fn is_undone_by(&self, service: &str, route: &str, calls: &[RemoteCall]) -> bool {
         self.effect.undone_by.as_ref().is_some_and(|undo| {
             undo.service.as_ref().or(self.effect.service.as_ref()).is_some_and(|own| own == service)
-                && undo.route.matches(route)
+                && undo.route.as_ref().is_none_or(|own| own.matches(route))
                 && has_operation(calls, undo.operation.as_deref())
         })
     }
@@ -103,8 +103,32 @@ impl ExpectedEffect<'_> {
     /// The same for its own `service`, `route` and `operation`.
     pub fn is_written_by(&self, service: &str, route: &str, calls: &[RemoteCall]) -> bool {
         self.effect.service.as_deref() == Some(service)
-            && self.effect.route.as_ref().is_none_or(|own| own.matches(route))
+            && self
+                .effect
+                .route
+                .as_ref()
+                .map_or_else(|| self.needs_no_route(route, calls), |own| own.matches(route))
             && has_operation(calls, self.effect.operation.as_deref())
+    }
+
+    /// Whether a write may be the effect's with no `route` to say so: a call to an MCP server, or one that is not
+    /// HTTP. Unless `operation` names it, an MCP tool that the model calls as another tool is not the effect's.
+    fn needs_no_route(&self, route: &str, calls: &[RemoteCall]) -> bool {
+        let Effect { tool, operation, .. } = self.effect;
+        let may_be_its = |call: &RemoteCall| {
+            operation.is_some()
+                || tool.as_ref().is_none_or(|own| *own == call.name)
+                || !self.task.calls(&call.name)
+        };
+        match calls.iter().any(|call| call.tool) {
+            true => calls.iter().any(|call| !call.reads && may_be_its(call)),
+            false => !route.contains(" /"),
+        }
+    }
+
+    /// Whether `call` is of the MCP tool that has the name of the effect's `tool`.
+    pub fn is_namesake(&self, call: &RemoteCall) -> bool {
+        call.tool && self.effect.tool.as_ref() == Some(&call.name)
     }
 
     /// The arguments of each of the script's calls of the tool.

@@ -90,6 +90,10 @@ impl Record {
 
     /// The general place and the value of what an `expect` key names. Of fields with one name, the outermost count.
     pub fn named(&self, key: &str) -> Vec<(String, &str)> {
+        // The fields of a call to an MCP server are its arguments, and a pointer may start at the whole message.
+        let in_call = key.strip_prefix("/params/arguments").filter(|rest| rest.starts_with('/'));
+        let key =
+            in_call.filter(|_| !self.0.iter().any(|(place, _)| place.starts_with("/params/"))).unwrap_or(key);
         let is_it = |place: &str| match key.starts_with('/') {
             true => place == key || [key.to_owned(), format!("{key}/*")].contains(&general(place)),
             false => name_of(place) == key,

@@ -19,8 +19,14 @@ type Pairs<'a> = [(&'a Record, &'a Arguments)];
 
 pub(super) fn learn(expected: &ExpectedEffect<'_>, commits: &[(&Commit, &Request)]) -> WriteShape {
     let mut shape = WriteShape::default();
+    let has_namesake = expected.effect.operation.is_none()
+        && commits
+            .iter()
+            .flat_map(|(_, request)| &request.operation.calls)
+            .any(|call| expected.is_namesake(call));
     let is_its = |commit: &Commit, at: usize, call: &scenarios::history::RemoteCall| {
         !call.reads
+            && (!has_namesake || expected.is_namesake(call))
             && !commit.rejected_calls.contains(&at)
             && expected.effect.operation.as_ref().is_none_or(|name| call.is_named(name))
     };

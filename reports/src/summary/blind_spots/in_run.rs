@@ -93,10 +93,16 @@ fn undeclared_writes(run: &Run<'_>) -> Vec<BlindSpot> {
     let spots = writes.into_iter().map(|write| {
         let (service, route) = (write.service, excerpt(write.request.operation.route()));
         let call = write.call.map(|call| excerpt(&call.name));
-        let named = call.as_ref().map_or(route.clone(), |call| format!("{route} {call}"));
+        let is_tool = write.call.is_some_and(|call| call.tool);
+        let named = match &call {
+            Some(tool) if is_tool => format!("tool {tool}"),
+            Some(call) => format!("{route} {call}"),
+            None => route.clone(),
+        };
+        let on_route = if is_tool { String::new() } else { format!(", route = {route:?}") };
         let operation = call.as_ref().map_or(String::new(), |call| format!(", operation = {call:?}"));
         let remedy = format!(
-            "[tasks.{}] effects.NAME = {{ service = {service:?}, route = {route:?}{operation} }}; or, if it changes nothing, [services.{service}] reads = [{:?}]",
+            "[tasks.{}] effects.NAME = {{ service = {service:?}{on_route}{operation} }}; or, if it changes nothing, [services.{service}] reads = [{:?}]",
             run.header.task,
             call.unwrap_or_else(|| route.clone())
         );

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod mismatches;
+mod routeless;
 
 use scenarios::claim::Claim;
 use scenarios::history::{Call, Delivery, EntryKind, Notice, Purpose, Seq};
@@ -191,6 +192,7 @@ fn missing_deliverables(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Vec<String>
                 }
                 _ => "check its `count`".to_owned(),
             };
+            let hint = routeless::hint(run, &expected).unwrap_or(hint);
             missing.push(format!(
                 "effect `{}` was seen {} of {wanted} times; {hint}",
                 expected.id, observed.count

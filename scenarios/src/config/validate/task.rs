@@ -44,6 +44,12 @@ fn validate_effect(effect: &Effect, task: &Task, config: &Config) -> Checked {
     known_service(effect.service.as_ref(), config)?;
     let undo_service = effect.undone_by.as_ref().and_then(|undo| undo.service.as_ref());
     known_service(undo_service, config).map_err(|mistake| mistake.under(&["undone_by"]))?;
+    require(
+        effect.undone_by.as_ref().is_none_or(|undo| undo.route.is_some() || undo.operation.is_some()),
+        &["undone_by"],
+        "nothing tells which write is the compensation",
+        "give it a `route`, or the name of an MCP tool as its `operation`",
+    )?;
     validate_observer(effect, config)?;
     let of_writes = [
         ("operation", effect.operation.is_some()),
@@ -103,7 +109,9 @@ fn validate_observer(effect: &Effect, config: &Config) -> Checked {
     require(effect.table.is_none() || is_database, &["table"], "only a database has tables", help)?;
     let (is_seen, help) = match protocol {
         None => (is_counted && !has_route, "give it a `service` and a `route`, or a `count`"),
-        Some(ServiceProtocol::Http) => (has_route || effect.tool.is_some(), "add a `route`"),
+        Some(ServiceProtocol::Http) => {
+            (has_route || effect.tool.is_some() || effect.operation.is_some(), "add a `route`")
+        }
         Some(ServiceProtocol::Postgres) => (effect.table.is_some(), "add the `table` that gets its rows"),
         Some(ServiceProtocol::Tcp) => (false, "a `tcp://` service is not decoded; give it a `count` instead"),
         Some(ServiceProtocol::Smtp | ServiceProtocol::Stdio) => (true, ""),
