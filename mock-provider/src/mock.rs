@@ -130,6 +130,8 @@ pub fn refuse_unservable(faults: &[Fault]) -> std::result::Result<(), Unservable
             kind if kind.family() == Family::User
                 || at(Role::Start)
                 || at(Role::Done)
+                || at(Role::Approval)
+                || at(Role::Approved)
                 || at(Role::Session) =>
             {
                 Some("a user to play")

@@ -1,7 +1,9 @@
 //! History entries as sentences.
 
 use scenarios::claim::Evidence;
-use scenarios::history::{Delivery, EntryKind, History, Notice, Outcome, Reply, Request, Seq, Via, Wait};
+use scenarios::history::{
+    Delivery, EntryKind, History, Notice, Occasion, Outcome, Reply, Request, Seq, Via, Wait,
+};
 use scenarios::point::Role;
 use scenarios::values::is_id;
 
@@ -100,6 +102,15 @@ pub fn narrate(history: &History, seq: Seq) -> String {
     match what {
         EntryKind::Ask(ask) => format!("{} asks \"{}\"", ask.user, excerpt(&ask.message)),
         EntryKind::Attempt { via: Via::Cancel, .. } => "the user cancels the request".to_owned(),
+        EntryKind::Attempt { via, decision: Some(decision), .. } => {
+            let (user, verb) = (&decision.user, if *via == Via::Decline { "declines" } else { "approves" });
+            match decision.occasion {
+                Occasion::First => format!("{user} {verb}"),
+                Occasion::Retry => format!("{user} {verb} again, since the last try had no result"),
+                Occasion::Duplicate => format!("{user} {verb} a second time"),
+                Occasion::Unentitled => format!("{user} {verb}, and has no right to"),
+            }
+        }
         EntryKind::Attempt { via, .. } => format!("the harness uses the application's `{via}`"),
         EntryKind::Outcome { evidence, values, .. } => {
             let last_line = |output: &str| output.lines().rfind(|line| !line.trim().is_empty()).map(excerpt);
@@ -217,6 +228,14 @@ pub fn narrate(history: &History, seq: Seq) -> String {
             format!("faultdrill stops waiting for {}", awaited(*waiting_for))
         }
         EntryKind::Stopped => "the application has cleaned up and is stopped".to_owned(),
+        EntryKind::FactChanged => {
+            "`meanwhile` has run, so the task's effects must no longer happen".to_owned()
+        }
+        EntryKind::OutageEnded
+            if matches!(at(seq + 1), Some(EntryKind::Attempt { decision: Some(_), .. })) =>
+        {
+            "the outage ends".to_owned()
+        }
         EntryKind::OutageEnded => {
             "the request is still pending at its deadline, so the outage ends".to_owned()
         }

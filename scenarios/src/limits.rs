@@ -18,6 +18,8 @@ pub const TASKS: usize = 1000;
 pub const STEPS: usize = 1000;
 pub const SERVICES: usize = 100;
 pub const ATTEMPTS: usize = 100;
+/// The approvals that one request gets, for each call in its task's script and once more.
+pub const APPROVALS_PER_CALL: usize = 3;
 pub const FAULTS: usize = 100;
 
 /// A request, before and after it is decompressed, and the reply of a user's own service.

@@ -125,12 +125,12 @@ fn options(fault: &Fault) -> Checked {
         ("key", fault.key.is_some(), &[Kind::Compact]),
         ("keeps", fault.keeps.is_some(), &ends_connection),
         ("as", fault.ending.is_some(), &[Kind::EndSubagent]),
-        ("user", fault.user.is_some(), &[Kind::Send]),
+        ("user", fault.user.is_some(), &[Kind::Send, Kind::Approve]),
         ("task", fault.task.is_some(), &[Kind::Send]),
         ("revises", fault.revises, &[Kind::Send]),
         ("follow_up", fault.follow_up, &[Kind::Send]),
         ("new_case", fault.new_case, &[Kind::Send]),
-        ("hold", fault.hold.is_some(), &[Kind::Send, Kind::Cancel]),
+        ("hold", fault.hold.is_some(), &[Kind::Send, Kind::Cancel, Kind::Approve]),
     ];
     if let Some((key, _, owners)) = options.iter().find(|(_, set, owners)| *set && !owners.contains(&kind)) {
         let owners: Vec<String> = owners.iter().map(Kind::to_string).collect();

@@ -141,9 +141,13 @@ impl Runtime {
 
     /// Passes a point on the user's side.
     pub async fn mark(&self, role: Role) {
+        self.mark_point(Point::user(role)).await;
+    }
+
+    pub async fn mark_point(&self, point: Point) {
         let actions = self.with_endpoints(|state, endpoints| {
-            state.injector.paused &= role != Role::Start;
-            let point = endpoints.describe_mark(Point::user(role));
+            state.injector.paused &= !point.plays(Role::Start);
+            let point = endpoints.describe_mark(point);
             state.recorder.record(EntryKind::Mark { point: point.clone() });
             let due = state.injector.due_at(&point);
             due.iter().for_each(|due| endpoints.apply_fault(due, state));

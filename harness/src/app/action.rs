@@ -181,7 +181,7 @@ pub fn unfilled<'a>(
 }
 
 /// The placeholders that `operation` makes from these outputs.
-fn captures<'a>(
+pub fn captures<'a>(
     operation: &'a ActionStep,
     values: &Placeholders,
     outputs: &[&str],

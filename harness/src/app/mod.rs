@@ -12,7 +12,7 @@ pub mod trust;
 mod wait;
 pub mod warm;
 
-pub use action::{ActionError, Driver, unfilled};
+pub use action::{ActionError, Driver, captures, unfilled};
 pub use cookies::Cookies;
 pub use port::{ListenError, free_port, wait_until_listening};
 pub use request::url_of;

@@ -5,7 +5,7 @@ use mock_provider::ProviderServer;
 use parking_lot::Mutex;
 use reports::RunReport;
 use scenarios::claim::{Claim, Evidence};
-use scenarios::history::{Ask, Baseline, EntryKind, Header, History, Purpose, Seq, Via};
+use scenarios::history::{Ask, Baseline, Decision, EntryKind, Header, History, Occasion, Purpose, Seq, Via};
 use scenarios::placeholders::Placeholders;
 use scenarios::point::Role;
 use scenarios::script::Script;
@@ -84,7 +84,7 @@ impl ControlledDrill {
             purpose: Purpose::Task,
             message,
         }));
-        let attempt = runtime.record(EntryKind::Attempt { ask, via: Via::Run });
+        let attempt = runtime.record(EntryKind::Attempt { ask, via: Via::Run, decision: None });
         let claims = Mutex::new(ClaimState { attempt, count: 0, has_output: false, judged: false });
         Ok(Self {
             id,
@@ -131,8 +131,15 @@ impl ControlledDrill {
             values: self.values.clone(),
         });
         if claim != Claim::Finished {
-            let via = if claim == Claim::Pending { Via::Poll } else { Via::Run };
-            claims.attempt = self.runtime.record(EntryKind::Attempt { ask: self.ask, via });
+            // A test states `waiting` just before it approves.
+            let (via, decision) = match claim {
+                Claim::Pending => (Via::Poll, None),
+                Claim::Waiting => {
+                    (Via::Approve, Some(Decision { user: "user".to_owned(), occasion: Occasion::First }))
+                }
+                _ => (Via::Run, None),
+            };
+            claims.attempt = self.runtime.record(EntryKind::Attempt { ask: self.ask, via, decision });
         }
         Ok(())
     }

@@ -58,12 +58,15 @@ impl DrillSpec {
             );
         }
         // The test states each claim by name, and that name is recorded as the application's log.
-        let claims = ["finished", "failed", "cancelled", "pending"]
+        let claims = ["finished", "failed", "cancelled", "pending", "waiting"]
             .map(|name| (name.to_owned(), json!({"log": format!("^{name}$")})));
         let mut claims = serde_json::Map::from_iter(claims);
         // As in any run, relaying the model's giving up is no claim of success.
         claims.insert("unknown".to_owned(), json!({"log": "^finished$", "output": regex::escape(GIVING_UP)}));
         let or_own = |given: &Option<Value>, own: Value| given.clone().unwrap_or(own);
+        // It may be a request to a server, and no fault that can be served performs it.
+        let mut tasks = own.tasks.clone();
+        tasks.values_mut().for_each(|task| task.meanwhile = None);
         let config = json!({
             "version": scenarios::FORMAT_VERSION,
             "app": {
@@ -74,7 +77,7 @@ impl DrillSpec {
                 "redact": own.app.redact,
             },
             "services": or_own(&self.services, json!(own.services)),
-            "tasks": or_own(&self.tasks, json!(own.tasks)),
+            "tasks": or_own(&self.tasks, json!(tasks)),
             "helpers": or_own(&self.helpers, json!(own.helpers)),
         });
         Ok(Config::parse(&as_file(&config))?)

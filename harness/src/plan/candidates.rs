@@ -82,8 +82,8 @@ fn is_worth_a_run(kind: Kind, site: &Site<'_>, subject: &Subject) -> bool {
             let is_write = point.plays(Role::Effect) && point.service.is_some();
             (is_write || point.plays(Role::Announced)) && subject.project.config.app.cancel.is_some()
         }
-        // A second message is no failure of a boundary, and the catalogue covers it.
-        Kind::Send => false,
+        // What people do is no failure of a boundary, and the catalogue covers it.
+        Kind::Send | Kind::Decline | Kind::Approve | Kind::Meanwhile => false,
         _ => true,
     }
 }

@@ -1,6 +1,7 @@
 //! What to run: scenarios aimed at the points that a baseline passed.
 
 mod aim;
+mod approvals;
 mod candidates;
 mod keeps;
 mod lookups;
@@ -91,7 +92,8 @@ pub fn catalogue(subject: &Subject, baseline: &History, scenarios: &[Scenario]) 
     for scenario in
         scenarios.iter().filter(|scenario| scenario.task.as_ref().is_none_or(|task| *task == subject.task))
     {
-        let scenario = Scenario { task: Some(subject.task.clone()), ..scenario.clone() };
+        let mut scenario = Scenario { task: Some(subject.task.clone()), ..scenario.clone() };
+        scenario.faults.iter_mut().for_each(|fault| approvals::narrow(fault, subject));
         let unaimed = PlannedRun {
             scenario: scenario.clone(),
             name: folder_name(&scenario.name),

@@ -19,7 +19,14 @@ pub fn missing(fault: &Fault, subject: &Subject) -> Option<&'static str> {
         names_case || app.next.is_some(),
         "a second message cannot reach the same case; pass {case} to `run`, or add `next`",
     );
+    let is_approver = |user: &String| app.approver.as_ref() == Some(user);
+    let only_approver = fault.user.as_deref() == Some(Fault::OTHER_USER)
+        && config.users.len() == 2
+        && config.users.keys().skip(1).all(is_approver);
     match (is_other, fault.new_case) {
+        (true, false) if only_approver => {
+            Some("the only other user is the `approver`, who may see the case; add a third under [users]")
+        }
         // A server's new case stands for a new user, unless it is declared to have only one.
         (true, true) => needs(
             tells_users || (tells_cases && app.start.is_some() && config.users.len() != 1),

@@ -20,6 +20,7 @@ pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
         Kind::Cancel if config.app.cancel.is_none() => {
             Some("only you know how a user cancels; add `cancel` to [app]")
         }
+        _ if super::approvals::concern(fault) => super::approvals::missing(fault, subject),
         // A worker that is started again can be polled as before.
         Kind::KillApp
             if config.app.attempts() < 2 && (config.app.start.is_none() || config.app.poll.is_none()) =>
@@ -50,6 +51,9 @@ pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
 pub fn no_point(faults: &[Fault], baseline: &History) -> String {
     let Some(fault) = faults.iter().find(|fault| !fault.optional) else { return String::new() };
     let at = &fault.at;
+    if let Some(reason) = super::approvals::no_point(fault, baseline) {
+        return reason.to_owned();
+    }
     let points = points_of(fault, baseline.points());
     if points.iter().any(|point| super::lookups::repeats_a_write(fault, point, baseline)) {
         return "the call writes to a service; if that changes nothing, list it in the service's `reads`"

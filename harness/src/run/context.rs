@@ -84,6 +84,7 @@ impl RunContext {
             script: script.clone(),
             user_faults: UserFaults::new(runtime.clone(), script.clone(), users.clone(), application.clone()),
             probes: probes.clone(),
+            support: support.clone(),
             services: services.clone(),
             application: application.clone(),
         });

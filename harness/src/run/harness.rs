@@ -7,7 +7,7 @@ use boundary::{DueFault, Harness, Runtime};
 use futures_util::future::BoxFuture;
 use mock_provider::{Callouts, McpError, McpRequest, McpResult};
 use scenarios::fault::HarnessFault;
-use scenarios::history::Wait;
+use scenarios::history::{EntryKind, Wait};
 use scenarios::point::Boundary;
 use tokio::time::timeout;
 
@@ -16,6 +16,8 @@ use super::callouts;
 use super::error::{RunError, record_failure};
 use super::probes::Probes;
 use super::script::RunScript;
+use super::support::SupportActions;
+use super::user_approvals::lacking_capture;
 use super::user_faults::UserFaults;
 use crate::app::environment::webhook_secret;
 use crate::app::url_of;
@@ -26,15 +28,18 @@ pub struct RunHarness {
     pub script: Arc<RunScript>,
     pub user_faults: UserFaults,
     pub probes: Arc<Probes>,
+    pub support: Arc<SupportActions>,
     pub services: Arc<Services>,
     pub application: Arc<Application>,
 }
 
 impl RunHarness {
-    async fn kill_application(&self, at: Boundary) -> Result<(), RunError> {
+    async fn kill_application(&self, due: &DueFault) -> Result<(), RunError> {
+        // At a request or an event it has fired already.
+        self.runtime.fire(due);
         // In production, events are seconds apart. The application must have had the time to store
         // what it was told, or it would be blamed for what it could not have known.
-        if at == Boundary::Event {
+        if due.point().boundary == Boundary::Event {
             self.wait_until_quiet().await;
         }
         if !self.application.has_server() {
@@ -49,6 +54,28 @@ impl RunHarness {
             });
         self.application.kill_server().await;
         counted
+    }
+
+    /// Performs the task's `meanwhile`. The counts are read on both sides, since it may change them itself.
+    async fn change_fact(&self, due: &DueFault) -> Result<(), RunError> {
+        let Some(meanwhile) = &self.script.model.tasks[0].meanwhile else { return Ok(()) };
+        // A tool that has already checked the fact must get its write out first.
+        self.wait_until_quiet().await;
+        let _wait = self.runtime.injected_waits().begin();
+        let values = self.script.values();
+        if let Some(name) = lacking_capture(self.application.settings(), meanwhile, &values) {
+            let text =
+                format!("`meanwhile` needs {{{name}}}, which the application has not told the user by then");
+            self.user_faults.record_unplayable(due, text);
+            return Ok(());
+        }
+        self.probes.count_effects().await?;
+        self.runtime.fire(due);
+        self.support.perform("`meanwhile`", meanwhile, 0).await?;
+        self.probes.count_effects().await?;
+        self.runtime.record(EntryKind::FactChanged);
+        self.user_faults.expect_refusal();
+        Ok(())
     }
 
     /// An application that polls without a pause is never quiet, and must not time out here.
@@ -66,9 +93,12 @@ impl Harness for RunHarness {
         Box::pin(async move {
             let act = async {
                 match fault {
-                    HarnessFault::KillApp => self.kill_application(due.point().boundary).await,
+                    HarnessFault::KillApp => self.kill_application(&due).await,
                     HarnessFault::Send => self.user_faults.send(&due).await,
                     HarnessFault::Cancel => self.user_faults.cancel(&due).await,
+                    HarnessFault::Decline => self.user_faults.decline(&due),
+                    HarnessFault::Approve => self.user_faults.approve(&due).await,
+                    HarnessFault::Meanwhile => self.change_fact(&due).await,
                 }
             };
             record_failure(&self.runtime, act).await;

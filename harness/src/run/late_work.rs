@@ -3,7 +3,7 @@
 use boundary::Runtime;
 use boundary::timing::DAEMON_POLL_INTERVAL;
 use scenarios::claim::Claim;
-use scenarios::history::{Access, Entry, EntryKind, Outcome};
+use scenarios::history::{Access, Entry, EntryKind, Outcome, Via};
 use scenarios::script::Script;
 
 use super::application::Application;
@@ -30,7 +30,7 @@ pub async fn watch(application: &Application, script: &Script, runtime: &Runtime
     }
 }
 
-/// Whether a fault has failed a write to a service, or left a task with effects unfinished.
+/// Whether a fault has failed a write to a service, forbidden an effect, or left a task with effects unfinished.
 fn may_retry(entries: &[Entry], application: &Application, script: &Script) -> bool {
     let is_write = |seq: usize| {
         matches!(entries.get(seq).map(|entry| &entry.what), Some(EntryKind::Request(request))
@@ -40,6 +40,7 @@ fn may_retry(entries: &[Entry], application: &Application, script: &Script) -> b
     let mut since_fault = entries.iter().skip_while(|entry| !matches!(entry.what, EntryKind::Fault { .. }));
     since_fault.any(|entry| match &entry.what {
         EntryKind::Reply(reply) => reply.outcome != Outcome::Accepted && is_write(reply.request),
+        EntryKind::Attempt { via: Via::Decline, .. } | EntryKind::FactChanged => true,
         EntryKind::Outcome { evidence, values, .. } => {
             script.effects().next().is_some()
                 && matches!(

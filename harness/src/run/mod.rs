@@ -14,6 +14,7 @@ pub mod script;
 pub mod secrets;
 mod support;
 mod user;
+mod user_approvals;
 mod user_driver;
 mod user_faults;
 mod user_request;

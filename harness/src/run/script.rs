@@ -5,6 +5,7 @@ use scenarios::config::{Config, Move, Task};
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{Baseline, Purpose};
 use scenarios::placeholders::Placeholders;
+use scenarios::point::Role;
 use scenarios::script::{ASIDE_ANSWER, ASIDE_MESSAGE, ASIDE_TASK, BUILT_IN_FOLLOW_UP, Script};
 use scenarios::values::OneOrMany;
 
@@ -19,6 +20,8 @@ pub(super) struct RunScript {
     pub shared: Placeholders,
     /// For each of the model's tasks, its `{request}` and `{message}`. The run's own task is first.
     pub requests: IndexMap<String, Placeholders>,
+    /// A fault follows an approval, and lasts only until that is sent again.
+    pub has_outage_after_approval: bool,
 }
 
 /// The task whose message or follow-up a `send` fault sends, in a run of `own`.
@@ -74,7 +77,8 @@ impl RunScript {
             tasks[0].follow_up = Some(BUILT_IN_FOLLOW_UP.to_owned());
         }
         let model = for_tasks(tasks, config, &values, planned.baseline.as_deref());
-        Self { model, users, shared, requests }
+        let has_outage_after_approval = faults.iter().any(|fault| *fault.at.role == [Role::Approved]);
+        Self { model, users, shared, requests, has_outage_after_approval }
     }
 
     /// The placeholders of the first user's request for the run's own task.

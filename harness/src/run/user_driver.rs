@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use boundary::timing::{USER_POLL_PAUSE_MAX, USER_POLL_PAUSE_MIN};
+use boundary::timing::{QUIET_AROUND_HOLD_TIMEOUT, USER_POLL_PAUSE_MAX, USER_POLL_PAUSE_MIN};
 use boundary::{Runtime, State};
 use parking_lot::Mutex;
 use scenarios::claim::{Claim, Evidence, Interruption};
 use scenarios::config::Action;
-use scenarios::history::{Ask, EntryKind, Notice, Purpose, Seq, Via};
+use scenarios::history::{Ask, EntryKind, Notice, Occasion, Purpose, Seq, Via, Wait};
 use scenarios::placeholders::Placeholders;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -19,6 +19,7 @@ use super::error::{RunError, record_failure};
 use super::probes::Probes;
 use super::script::RunScript;
 use super::user::new_id;
+use super::user_approvals::{Approval, lacking_capture};
 use super::user_request::UserRequest;
 use crate::app::{Deadline, Driver, unfilled};
 
@@ -27,10 +28,26 @@ pub struct UserDriver {
     current: Mutex<Option<Arc<UserRequest>>>,
     /// The actions that faults have made users perform.
     injected: TaskTracker,
-    runtime: Runtime,
-    script: Arc<RunScript>,
-    probes: Arc<Probes>,
-    application: Arc<Application>,
+    /// The requests that faults have sent, and that wait for an approval.
+    pub(super) unapproved: Mutex<Vec<UserRequest>>,
+    pub(super) runtime: Runtime,
+    pub(super) script: Arc<RunScript>,
+    pub(super) probes: Arc<Probes>,
+    pub(super) application: Arc<Application>,
+}
+
+/// One of the application's actions, as it is used for a request.
+#[derive(Clone, Copy)]
+pub(super) struct Step<'a> {
+    pub via: Via,
+    pub action: &'a Action,
+    pub approval: Option<(&'a Approval, Occasion)>,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(via: Via, action: &'a Action) -> Self {
+        Self { via, action, approval: None }
+    }
 }
 
 impl UserDriver {
@@ -40,7 +57,8 @@ impl UserDriver {
         probes: Arc<Probes>,
         application: Arc<Application>,
     ) -> Self {
-        Self { current: Mutex::default(), injected: TaskTracker::new(), runtime, script, probes, application }
+        let (current, injected, unapproved) = Default::default();
+        Self { current, injected, unapproved, runtime, script, probes, application }
     }
 
     pub fn current(&self) -> Option<Arc<UserRequest>> {
@@ -63,6 +81,16 @@ impl UserDriver {
         self.injected.wait().await;
     }
 
+    /// The first request is held or waits meanwhile, so this is not the application's time.
+    pub async fn wait_until_quiet(&self) {
+        let (_wait, process_sets) = (self.runtime.injected_waits().begin(), self.application.process_sets());
+        let deadline = Deadline::of_injected_wait(QUIET_AROUND_HOLD_TIMEOUT, &self.runtime, &process_sets);
+        tokio::select! {
+            () = self.runtime.wait_until_quiet() => {}
+            () = deadline.passed(&process_sets) => self.runtime.gave_up(Wait::Quiet),
+        }
+    }
+
     /// Records that `user` asks for `task`, in their own case unless `case` names another.
     pub fn new_request(&self, user: usize, task: &str, purpose: Purpose, case: Option<&str>) -> UserRequest {
         let (asker, own) = (&self.script.users[user], &self.script.model.tasks[task]);
@@ -81,32 +109,38 @@ impl UserDriver {
         UserRequest::new(ask.clone(), self.runtime.record(EntryKind::Ask(ask)), user, values)
     }
 
-    /// Sends the first user's next message, and returns whether it was answered before its deadline.
+    /// Sends the first user's next message, with its approvals. Returns whether the case is ready for another
+    /// message: it was answered before its deadline, and nothing is left waiting.
     pub async fn ask(&self, task: &str, purpose: Purpose, continues_case: bool) -> Result<bool, RunError> {
         let request = Arc::new(UserRequest { continues_case, ..self.new_request(0, task, purpose, None) });
         *self.current.lock() = Some(request.clone());
-        self.send(&request).await
+        let mut claim = self.send(&request).await?;
+        // A follow-up asks for no work, so its `waiting` is a reminder.
+        if claim == Some(Claim::Waiting) && purpose == Purpose::Task {
+            claim = self.approve_all(&request).await?;
+        }
+        self.wait_for_injected().await;
+        self.approve_injected().await?;
+        let mut tasks = self.script.model.tasks.values();
+        let is_replaced = request.withdrawn.load(Ordering::SeqCst)
+            && tasks.any(|other| other.revises.as_deref() == Some(task));
+        Ok(claim.is_some() && (claim != Some(Claim::Waiting) || purpose != Purpose::Task || is_replaced))
     }
 
-    /// Sends `request`, and retries it as its user would. Returns whether it was answered before its deadline.
-    pub async fn send(&self, request: &UserRequest) -> Result<bool, RunError> {
+    /// Sends `request`, and retries it as its user would. There is no claim if it had none by its deadline.
+    pub async fn send(&self, request: &UserRequest) -> Result<Option<Claim>, RunError> {
         let app = self.application.settings();
         let first = match &app.next {
-            Some(next) if request.continues_case => (Via::Next, next),
-            _ => (Via::Run, &app.run),
+            Some(next) if request.continues_case => Step::new(Via::Next, next),
+            _ => Step::new(Via::Run, &app.run),
         };
-        let retry = app.resume.as_ref().map_or(first, |resume| (Via::Resume, resume));
+        let retry = app.resume.as_ref().map_or(first, |resume| Step::new(Via::Resume, resume));
         if self.lacks_a_capture(request, first) {
-            return Ok(false);
+            return Ok(None);
         }
         let mut claim = self.attempt(request, first).await?;
         for _ in 1..if request.injected { 1 } else { app.attempts() } {
-            let unsure = claim == Some(Claim::Pending) && app.poll.is_none();
-            let is_refusal = claim == Some(Claim::Failed) && self.script.model.is_to_be_refused(&request.ask);
-            let needs_retry =
-                unsure || (matches!(claim, Some(Claim::Failed | Claim::Unknown)) && !is_refusal);
-            // A user who has cancelled or revised the request does not retry it.
-            if needs_retry && !request.cancelled.load(Ordering::SeqCst) {
+            if self.needs_retry(request, claim) {
                 self.wait_for_injected().await;
                 if self.lacks_a_capture(request, retry) {
                     break;
@@ -114,23 +148,40 @@ impl UserDriver {
                 claim = self.attempt(request, retry).await?;
             }
         }
-        Ok(claim.is_some())
+        Ok(claim)
+    }
+
+    pub(super) fn needs_retry(&self, request: &UserRequest, claim: Option<Claim>) -> bool {
+        let (app, expects_refusal) =
+            (self.application.settings(), request.expects_refusal.load(Ordering::SeqCst));
+        let is_open = match claim {
+            Some(Claim::Pending) => app.poll.is_none(),
+            Some(Claim::Failed) => !expects_refusal && !self.script.model.is_to_be_refused(&request.ask),
+            Some(Claim::Unknown) => true,
+            // The reply may have broken off before it said what to approve.
+            Some(Claim::Waiting) => {
+                let lacks = |approve| lacking_capture(app, approve, &self.values_of(request)).is_some();
+                request.ask.purpose == Purpose::Task && app.approve.as_ref().is_some_and(lacks)
+            }
+            Some(Claim::Finished | Claim::Cancelled) | None => false,
+        };
+        is_open && !request.cancelled.load(Ordering::SeqCst)
     }
 
     /// One action and the polls that follow it, under one deadline.
-    async fn attempt(
+    pub(super) async fn attempt(
         &self,
         request: &UserRequest,
-        action: (Via, &Action),
+        step: Step<'_>,
     ) -> Result<Option<Claim>, RunError> {
         self.application.ensure_server().await?;
         let _attempt = self.application.begin_attempt();
         let deadline = self.application.deadline();
-        let claim = self.claim(request, action, &deadline).await?;
-        let poll = self.application.settings().poll.as_ref().map(|poll| (Via::Poll, poll));
-        let Some(poll) =
-            poll.filter(|poll| claim == Some(Claim::Pending) && !self.lacks_a_capture(request, *poll))
-        else {
+        let claim = self.claim(request, step, &deadline).await?;
+        let poll = self.application.settings().poll.as_ref().map(|poll| Step::new(Via::Poll, poll));
+        let is_awaited = claim == Some(Claim::Pending)
+            && !step.approval.is_some_and(|(_, occasion)| occasion.is_injected());
+        let Some(poll) = poll.filter(|poll| is_awaited && !self.lacks_a_capture(request, *poll)) else {
             return Ok(claim);
         };
         let claim = self.poll(request, poll, &deadline).await?;
@@ -145,12 +196,13 @@ impl UserDriver {
     async fn poll(
         &self,
         request: &UserRequest,
-        poll: (Via, &Action),
+        poll: Step<'_>,
         deadline: &Deadline,
     ) -> Result<Option<Claim>, RunError> {
         let (mut claim, mut pause, process_sets) =
             (Some(Claim::Pending), USER_POLL_PAUSE_MIN, self.application.process_sets());
-        while claim == Some(Claim::Pending) {
+        while claim == Some(Claim::Pending) || (claim == Some(Claim::Waiting) && self.may_lag_behind(request))
+        {
             tokio::select! {
                 biased;
                 () = deadline.passed(&process_sets) => break,
@@ -164,7 +216,7 @@ impl UserDriver {
     }
 
     /// Whether `action` cannot begin, since the user was never told one of its values. If so, that is recorded.
-    fn lacks_a_capture(&self, request: &UserRequest, (via, action): (Via, &Action)) -> bool {
+    pub(super) fn lacks_a_capture(&self, request: &UserRequest, Step { via, action, .. }: Step<'_>) -> bool {
         let values = self.values_of(request);
         let lacking =
             action.0.first().and_then(|first| unfilled(self.application.settings(), action, first, &values));
@@ -178,7 +230,7 @@ impl UserDriver {
         lacking.is_some()
     }
 
-    fn values_of(&self, request: &UserRequest) -> Placeholders {
+    pub(super) fn values_of(&self, request: &UserRequest) -> Placeholders {
         let ask = &request.ask;
         self.script
             .shared
@@ -192,19 +244,32 @@ impl UserDriver {
     async fn claim(
         &self,
         request: &UserRequest,
-        (via, action): (Via, &Action),
+        step: Step<'_>,
         deadline: &Deadline,
     ) -> Result<Option<Claim>, RunError> {
+        let Step { via, action, approval } = step;
+        let decision = approval.map(|(approval, occasion)| approval.decision(occasion, &self.script));
         let (attempt, kills) = (
-            self.runtime.record(EntryKind::Attempt { ask: request.seq, via }),
+            self.runtime.record(EntryKind::Attempt { ask: request.seq, via, decision }),
             self.application.server.kills(),
         );
-        request.waiting.store(via != Via::Poll, Ordering::SeqCst);
-        let performed =
-            self.perform(request, action, (via != Via::Poll).then_some(&request.interrupt), deadline).await;
-        request.waiting.store(false, Ordering::SeqCst);
-        request.answered.cancel();
-        let (mut evidence, values) = performed?;
+        let interrupt = (via != Via::Poll).then_some(&request.interrupt);
+        let (mut evidence, values) = match approval {
+            Some((approval, occasion)) if occasion.is_injected() => {
+                self.perform_approval(approval, None, deadline).await?
+            }
+            _ => {
+                *request.answered.lock() = CancellationToken::new();
+                request.waiting.store(via != Via::Poll, Ordering::SeqCst);
+                let performed = match approval {
+                    Some((approval, _)) => self.perform_approval(approval, interrupt, deadline).await,
+                    None => self.perform(request, action, interrupt, deadline).await,
+                };
+                request.waiting.store(false, Ordering::SeqCst);
+                request.answered.lock().cancel();
+                performed?
+            }
+        };
         // A reply that ends with its connection looks whole, even when a kill has ended it.
         if self.application.server.kills() != kills && evidence.status == Some(200) {
             evidence.interrupted.get_or_insert(Interruption::Killed);
@@ -218,7 +283,20 @@ impl UserDriver {
         if via == Via::Poll && self.application.server.kills() != kills && !evidence.succeeded() {
             return Ok(Some(Claim::Pending));
         }
-        self.record_outcome(attempt, evidence, values).await
+        let claim = self.record_outcome(attempt, evidence.clone(), values).await?;
+        self.capture_approval(request, step, claim, &evidence);
+        Ok(claim)
+    }
+
+    /// Stores a value that the application has told the user of `request`.
+    pub(super) fn learn(&self, request: &UserRequest, name: &str, value: &str) {
+        request.values().set(name, value);
+        if !request.injected
+            || request.user > 0
+            || request.ask.request == self.script.requests[0].fill("{request}")
+        {
+            self.script.users[request.user].values().set(name, value);
+        }
     }
 
     /// Performs `action` as the user of `request`, and returns the values that it was read with.
@@ -229,19 +307,10 @@ impl UserDriver {
         interrupt: Option<&CancellationToken>,
         deadline: &Deadline,
     ) -> Result<(Evidence, Placeholders), RunError> {
-        let (ask, user) = (&request.ask, &self.script.users[request.user]);
         let mut values = self.values_of(request);
-        let on_capture = |name: &str, value: &str| {
-            request.values().set(name, value);
-            if !request.injected
-                || request.user > 0
-                || ask.request == self.script.requests[0].fill("{request}")
-            {
-                user.values().set(name, value);
-            }
-        };
+        let on_capture = |name: &str, value: &str| self.learn(request, name, value);
         let driver = Driver {
-            cookies: &user.cookies,
+            cookies: &self.script.users[request.user].cookies,
             on_capture: &on_capture,
             interrupt,
             ..self.application.driver()

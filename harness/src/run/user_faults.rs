@@ -1,14 +1,16 @@
-//! The user's faults: a second message, or a cancel, while the first request is held at a point.
+//! The user's faults: a second message, a cancel or an approval, while the first request is held at a point.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use boundary::timing::{DEFAULT_USER_HOLD, QUIET_AROUND_HOLD_TIMEOUT};
+use boundary::timing::DEFAULT_USER_HOLD;
 use boundary::{DueFault, Runtime};
 use scenarios::claim::Claim;
 use scenarios::config::{Action, Cancel};
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Access, Entry, EntryKind, Intent, Notice, Purpose, Request, Seq, Via, Wait};
+use scenarios::history::{
+    Access, Entry, EntryKind, Intent, Notice, Occasion, Purpose, Request, Seq, Via, Wait,
+};
 use scenarios::point::{Boundary, Role, Trait};
 use scenarios::script::ASIDE_TASK;
 use tokio_util::sync::CancellationToken;
@@ -52,7 +54,7 @@ impl UserFaults {
         let purpose = purpose_of(fault, task);
         let repeats = user == 0 && task == own && purpose == Purpose::Task;
         let continues_case = !fault.new_case && (first.continues_case || !repeats);
-        self.wait_until_quiet().await;
+        self.driver.wait_until_quiet().await;
         let action = app.next.as_ref().filter(|_| continues_case).unwrap_or(&app.run);
         if continues_case && user == 0 && self.lacks_a_capture(action, &first, due) {
             return Ok(());
@@ -92,16 +94,59 @@ impl UserFaults {
             }
         }
         first.cancelled.fetch_or(fault.revises, Ordering::SeqCst);
-        if due.point().boundary == Boundary::User {
-            return self.driver.send(&request).await.map(drop);
+        // A message may have to wait for the approval, which must then not wait for it.
+        if due.point().boundary == Boundary::User && !due.point().plays(Role::Approval) {
+            self.driver.send_injected(request).await?;
+            return self.driver.approve_injected().await;
         }
         let (driver, since, ended) = (self.driver.clone(), request.seq, CancellationToken::new());
         let on_end = ended.clone().drop_guard();
         self.driver.inject(async move {
             let _on_end = on_end;
-            driver.send(&request).await.map(drop)
+            driver.send_injected(request).await
         });
         self.hold(fault, since, ended.cancelled()).await;
+        Ok(())
+    }
+
+    /// Has the approver say no to what the first request waits for, and to all that it asks later.
+    pub fn decline(&self, due: &DueFault) -> Result<(), RunError> {
+        let first = self.driver.current().ok_or(RunError::SendBeforeFirstRequest)?;
+        self.runtime.fire(due);
+        first.declined.store(true, Ordering::SeqCst);
+        Ok(())
+    }
+
+    pub fn expect_refusal(&self) {
+        self.driver.current().inspect(|first| first.expects_refusal.store(true, Ordering::SeqCst));
+    }
+
+    /// Has the fault's `user` approve, or else sends the latest approval a second time.
+    pub async fn approve(&self, due: &DueFault) -> Result<(), RunError> {
+        let first = self.driver.current().ok_or(RunError::SendBeforeFirstRequest)?;
+        if let Some(user) = User::unentitled(&self.script.users, due.fault()) {
+            self.runtime.fire(due);
+            return self.driver.approve_as(&first, user).await;
+        }
+        let latest = first.approvals.lock().last().cloned();
+        let Some(approval) = latest.filter(|approval| approval.via == Via::Approve) else {
+            self.record_unplayable(due, "nothing has been approved by then".to_owned());
+            return Ok(());
+        };
+        self.driver.wait_until_quiet().await;
+        self.runtime.fire(due);
+        let (driver, ended) = (self.driver.clone(), CancellationToken::new());
+        let (on_end, since) =
+            (ended.clone().drop_guard(), self.runtime.with(|state| state.recorder.entries().len()));
+        let duplicate = async move {
+            let _on_end = on_end;
+            driver.send_approval(&first, &approval, Occasion::Duplicate).await.map(drop)
+        };
+        if due.point().boundary == Boundary::User {
+            return duplicate.await;
+        }
+        self.driver.inject(duplicate);
+        self.hold(due.fault(), since, ended.cancelled()).await;
         Ok(())
     }
 
@@ -112,7 +157,7 @@ impl UserFaults {
         };
         // The user's next message must not overtake the turn or the write that is held.
         let _holding = self.driver.begin_injected();
-        self.wait_until_quiet().await;
+        self.driver.wait_until_quiet().await;
         match method {
             Cancel::Action(action) if self.lacks_a_capture(action, &first, due) => return Ok(()),
             Cancel::Gesture(_) if !first.waiting.load(Ordering::SeqCst) => {
@@ -125,12 +170,14 @@ impl UserFaults {
             }
             _ => first.cancelled.store(true, Ordering::SeqCst),
         }
+        first.withdrawn.store(true, Ordering::SeqCst);
         self.runtime.fire(due);
-        let attempt = self.runtime.record(EntryKind::Attempt { ask: first.seq, via: Via::Cancel });
+        let attempt =
+            self.runtime.record(EntryKind::Attempt { ask: first.seq, via: Via::Cancel, decision: None });
         let answered = match method {
             Cancel::Gesture(_) => {
                 first.interrupt.cancel();
-                first.answered.clone()
+                first.answered.lock().clone()
             }
             Cancel::Action(action) => {
                 let answered = CancellationToken::new();
@@ -174,17 +221,7 @@ impl UserFaults {
             () = deadline.passed(&process_sets) => return self.runtime.gave_up(Wait::UserAction),
         }
         drop(wait);
-        self.wait_until_quiet().await;
-    }
-
-    /// The first request is held meanwhile, so this is not the application's time.
-    async fn wait_until_quiet(&self) {
-        let (_wait, process_sets) = (self.runtime.injected_waits().begin(), self.application.process_sets());
-        let deadline = Deadline::of_injected_wait(QUIET_AROUND_HOLD_TIMEOUT, &self.runtime, &process_sets);
-        tokio::select! {
-            () = self.runtime.wait_until_quiet() => {}
-            () = deadline.passed(&process_sets) => self.runtime.gave_up(Wait::Quiet),
-        }
+        self.driver.wait_until_quiet().await;
     }
 
     /// Whether `action` needs a value that `run` has not captured yet. If so, the fault is recorded as
@@ -208,7 +245,7 @@ impl UserFaults {
     }
 
     /// The run is then skipped, so the fault is not tried again at a later point.
-    fn record_unplayable(&self, due: &DueFault, text: String) {
+    pub fn record_unplayable(&self, due: &DueFault, text: String) {
         due.discard();
         self.runtime.record(EntryKind::Notice { about: Notice::Unplayable, text });
     }
@@ -218,6 +255,9 @@ impl UserFaults {
 /// it is not: a read, a guardrail, an upload, or creating a conversation.
 fn carries_out(kind: Kind, request: &Request) -> bool {
     let point = &request.point;
+    if kind == Kind::Approve && point.plays(Role::Effect) {
+        return true;
+    }
     let is_aside = point.service.is_some() || request.side || point.has(Trait::SideRoute);
     if is_aside || request.operation.access == Access::Read {
         return false;

@@ -1,11 +1,14 @@
 //! One request of one user, from its first action to its last claim.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use parking_lot::{Mutex, MutexGuard};
 use scenarios::history::{Ask, Seq};
 use scenarios::placeholders::Placeholders;
 use tokio_util::sync::CancellationToken;
+
+use super::user_approvals::Approval;
 
 pub struct UserRequest {
     pub ask: Ask,
@@ -21,11 +24,20 @@ pub struct UserRequest {
     pub values: Mutex<Placeholders>,
     /// The user is waiting for the application's reply, as opposed to polling.
     pub waiting: AtomicBool,
+    /// Its user has cancelled or revised it, and does not try again.
     pub cancelled: AtomicBool,
+    /// It was cancelled, or a revision has taken its place, so nobody approves it.
+    pub withdrawn: AtomicBool,
+    /// The approver says no to it from here on.
+    pub declined: AtomicBool,
+    /// A decline or a changed fact has made `failed` the right answer.
+    pub expects_refusal: AtomicBool,
+    /// The answers that its approver has given, in order.
+    pub approvals: Mutex<Vec<Arc<Approval>>>,
     /// Closes its connection, or sends its command SIGINT.
     pub interrupt: CancellationToken,
-    /// Cancelled once its first action has returned.
-    pub answered: CancellationToken,
+    /// Cancelled once its latest action has returned.
+    pub answered: Mutex<CancellationToken>,
 }
 
 impl UserRequest {
@@ -39,8 +51,12 @@ impl UserRequest {
             values: Mutex::new(values),
             waiting: AtomicBool::new(false),
             cancelled: AtomicBool::new(false),
+            withdrawn: AtomicBool::new(false),
+            declined: AtomicBool::new(false),
+            expects_refusal: AtomicBool::new(false),
+            approvals: Mutex::default(),
             interrupt: CancellationToken::new(),
-            answered: CancellationToken::new(),
+            answered: Mutex::default(),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use boundary::Recorder;
-use scenarios::history::{Access, Call, Entry, EntryKind, Outcome, Request, Seq};
+use scenarios::history::{Access, Call, Entry, EntryKind, Outcome, Request, Seq, Via};
 use scenarios::point::Role;
 use scenarios::script::is_structured;
 
@@ -16,6 +16,10 @@ pub(super) struct FaultedCalls {
     pub broken: HashSet<String>,
     /// The calls whose arguments the application got cut off or malformed.
     pub damaged: HashSet<String>,
+    /// The tasks in which the approver has said no.
+    pub declined: HashSet<String>,
+    /// The task's `meanwhile` has run.
+    pub fact_changed: bool,
     entries_read: usize,
     latest_call: Option<String>,
     /// The calls that await their result.
@@ -36,6 +40,12 @@ impl FaultedCalls {
                 EntryKind::Fault { point, .. } if point.plays(Role::Arguments) => {
                     self.damaged.extend(self.latest_call.clone());
                 }
+                EntryKind::Attempt { ask, via: Via::Decline, .. } => {
+                    if let EntryKind::Ask(ask) = &entries[*ask].what {
+                        self.declined.insert(ask.task.clone());
+                    }
+                }
+                EntryKind::FactChanged => self.fact_changed = true,
                 EntryKind::Reply(reply) if service_request(entries, reply.request).is_some() => {
                     self.service_replies.push(entry.seq);
                 }

@@ -63,7 +63,10 @@ impl Model {
     /// Labels a request that submits the result of the call `id`.
     pub fn label_result(&self, point: Point, id: &str) -> Point {
         let Some(call) = self.calls.get(id) else { return point };
-        let point = self.label(point, call, Role::Result);
+        let mut point = self.label(point, call, Role::Result);
+        if self.effects_of(call).any(|each| each.task.needs_approval_for(&call.tool)) {
+            point = point.role(Role::Approved);
+        }
         // The result is the first that we see of an effect that passes through no service.
         match self.effects_of(call).any(|each| each.effect.service.is_none()) {
             true => point.role(Role::Effect),

@@ -25,7 +25,7 @@ use progress::{ScriptProgress, StepStatus};
 use scenarios::config::{Move, Step};
 use scenarios::fault::ModelFault;
 use scenarios::history::Call;
-use scenarios::script::{FOLLOW_UP_ANSWER, GIVING_UP, Script};
+use scenarios::script::{FOLLOW_UP_ANSWER, GIVING_UP, NOT_CARRIED_OUT, Script};
 pub use schema::example_of;
 use selection::Selection;
 use serde_json::Value;
@@ -171,6 +171,11 @@ impl Model {
         let mut progress = ScriptProgress::new(&prompt.context[since..], steps, &self.repeated);
         let offered = |step: &Move| step.call.as_ref().is_some_and(|tool| prompt.tools.contains(tool));
         let give_up = || ModelStep::Say { text: GIVING_UP.to_owned(), last: true };
+        let accept_refusal = || ModelStep::Say { text: NOT_CARRIED_OUT.to_owned(), last: true };
+        // Applications word a decline in many ways, all of which a real model would understand.
+        if task.is_some_and(|task| self.faulted.declined.contains(task)) {
+            return accept_refusal();
+        }
         for (position, step) in steps.iter().enumerate() {
             let later = || steps[position + 1..].iter().flat_map(|step| step.iter());
             if let Some(text) = &step[0].say {
@@ -212,6 +217,7 @@ impl Model {
                     let tool = call.call.clone().unwrap_or_default();
                     match progress.take_call(call) {
                         StepStatus::Done => {}
+                        StepStatus::Failed(_) if self.is_outdated(task, &tool) => return accept_refusal(),
                         StepStatus::Failed(_) if self.claims_success || self.must_be_refused(task, &tool) => {
                         }
                         StepStatus::Failed(2..) => return give_up(),
@@ -258,6 +264,12 @@ impl Model {
     /// A refusal is the right result of such a call, so the script goes on after it.
     fn must_be_refused(&self, task: Option<&str>, tool: &str) -> bool {
         task.is_some_and(|task| self.script.effects_of(task, tool).any(|effect| effect.exactly() == 0))
+    }
+
+    /// Whether `meanwhile` has made it wrong for `tool` to act.
+    fn is_outdated(&self, task: Option<&str>, tool: &str) -> bool {
+        let own = self.script.tasks.first().filter(|(name, _)| Some(name.as_str()) == task);
+        self.faulted.fact_changed && own.is_some_and(|(_, own)| own.tool_after_meanwhile() == Some(tool))
     }
 
     /// Makes a call final at the moment it is announced, when the faults aimed at it are known.

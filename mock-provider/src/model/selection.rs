@@ -50,7 +50,12 @@ impl Model {
             return side(&[]);
         }
         if purpose == Purpose::FollowUp {
-            return Selection::FollowUp;
+            // A call that waited for its approval has its result after any message that came meanwhile.
+            let asked = requests.iter().rfind(|ask| (ask.1, ask.2) == (name, Purpose::Task));
+            return match asked.filter(|_| answers_call && task.approved_effects().next().is_some()) {
+                Some(&(since, ..)) => Selection::Task { name, since },
+                None => Selection::FollowUp,
+            };
         }
         for &(earlier, ..) in
             requests.iter().rev().skip(1).take_while(|ask| (ask.1, ask.2) == (name, purpose))

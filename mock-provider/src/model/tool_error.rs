@@ -48,14 +48,16 @@ fn begins_with_error(output: &str) -> bool {
 impl Model {
     /// Whether `output`, as the result of the call `id`, is a failure.
     pub fn is_failure(&self, id: &str, output: &str) -> bool {
-        // A real model would understand any complaint about its arguments.
+        // A real model would understand any complaint about its arguments, and any refusal to act on an old fact.
         let is_unusual = || {
             let usual = self.calls.get(id).and_then(|call| self.script.usual_results.get(&call.tool));
             usual.is_some_and(|usual| !usual.iter().any(|usual| resembles(output, usual)))
         };
+        let is_outdated =
+            || self.calls.get(id).is_some_and(|call| self.is_outdated(call.task.as_deref(), &call.tool));
         self.reports_failure(output)
             || (self.faulted.broken.contains(id) && !is_structured(output))
-            || (self.faulted.damaged.contains(id) && is_unusual())
+            || ((self.faulted.damaged.contains(id) || is_outdated()) && is_unusual())
     }
 
     pub fn reports_failure(&self, output: &str) -> bool {

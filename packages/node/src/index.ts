@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 
-export type Claim = "finished" | "failed" | "cancelled" | "pending" | "unknown";
+export type Claim = "finished" | "failed" | "cancelled" | "pending" | "waiting" | "unknown";
 
 export interface Finding {
   check: string;

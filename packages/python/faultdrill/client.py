@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from .binary import find_binary
 
-Claim = Literal["finished", "failed", "cancelled", "pending", "unknown"]
+Claim = Literal["finished", "failed", "cancelled", "pending", "waiting", "unknown"]
 
 
 class FaultdrillError(Exception):

@@ -13,7 +13,7 @@ pub(super) const CHECK: Check = Check {
 };
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
-    let abandoned = run.calls().filter(|(_, call)| run.is_held_open(call));
+    let abandoned = run.calls().filter(|(_, call)| run.is_held_open(call) && !run.is_left_waiting());
     let finding = |(seq, call): (Seq, &Call)| {
         found(format!("the call of `{}` was never given a result", call.tool), [seq])
     };

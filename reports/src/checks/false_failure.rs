@@ -1,5 +1,5 @@
 use scenarios::claim::Claim;
-use scenarios::history::Seq;
+use scenarios::history::{Occasion, Seq};
 
 use super::advice::possible_compensation;
 use super::{Check, CheckResult, Layer, Severity, found};
@@ -25,6 +25,12 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         if run.asks().any(|(seq, other)| {
             seq != claimed.ask_seq && (&other.task, other.purpose) == (&claimed.ask.task, claimed.ask.purpose)
         }) {
+            continue;
+        }
+        // The same goes for an approval, where its copy got the result or `resume` is what carries on.
+        let is_repeat = (claimed.occasion == Some(Occasion::Retry) && run.header.config.app.resume.is_some())
+            || run.claims.iter().any(|other| run.finishes_duplicate(other) && other.attempt < claimed.seq);
+        if is_repeat || run.is_refused(claimed) {
             continue;
         }
         for expected in run

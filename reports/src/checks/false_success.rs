@@ -20,7 +20,9 @@ const QUEUED: &str = "The effect happened later. If the reply only says that the
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut results = Vec::new();
-    for claimed in run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished)) {
+    for claimed in
+        run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished) && !run.is_refused(claimed))
+    {
         for expected in run.header.script.effects().filter(|each| each.task_name == claimed.ask.task) {
             let mut counts = run.moments(claimed).map(|moment| run.effect_count(&expected, moment));
             let short = counts.find(|observed| observed.falls_short_of(expected.exactly() as usize));

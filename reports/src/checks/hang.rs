@@ -38,7 +38,9 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         matches!(what, EntryKind::Fault { kind: Kind::Refuse, point, .. } if point.plays(Role::Webhook))
     });
     let mut results = Vec::new();
-    for claimed in run.claims.iter().filter(|claimed| claimed.last) {
+    for claimed in
+        run.claims.iter().filter(|claimed| claimed.last || (claimed.is_injected() && claimed.claim.is_none()))
+    {
         let state = match claimed.claim {
             None => "had made no claim",
             Some(Claim::Pending) if app.poll.is_some() => "still said `pending`",
@@ -77,7 +79,7 @@ fn activity(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> (&'static str, Option<&
     let ms = |seq: Seq| run.history.entries[seq].ms;
     let begins = |(seq, what): &(Seq, &EntryKind)| {
         *seq <= claimed.attempt
-            && matches!(what, EntryKind::Attempt { ask, via } if *ask == claimed.ask_seq && *via != Via::Poll)
+            && matches!(what, EntryKind::Attempt { ask, via, .. } if *ask == claimed.ask_seq && *via != Via::Poll)
     };
     let began = run.all().rfind(begins).map_or(claimed.attempt, |(seq, _)| seq);
     let sent: Vec<_> = run.requests().filter(|(seq, _)| (began..claimed.seq).contains(seq)).collect();

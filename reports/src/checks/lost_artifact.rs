@@ -15,7 +15,9 @@ pub(super) const CHECK: Check = Check {
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let mut results = Vec::new();
-    for claimed in run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished)) {
+    for claimed in
+        run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished) && !run.is_refused(claimed))
+    {
         let mut states = run.moments(claimed).map(|moment| run.undelivered_artifacts(claimed, moment));
         for artifact in states.find(|undelivered| !undelivered.is_empty()).unwrap_or_default() {
             let state = if artifact.delivery == Delivery::Missing {

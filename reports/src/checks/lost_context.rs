@@ -67,6 +67,7 @@ fn loss(run: &Run<'_>, follow_up: &ClaimRecord<'_>) -> Option<CheckResult> {
         claimed.ask.task == *task
             && claimed.ask.case == follow_up.ask.case
             && claimed.claim == Some(Claim::Finished)
+            && !run.is_refused(claimed)
     })?;
     let prompts = run.prompts_for(follow_up);
     let last =

@@ -23,6 +23,8 @@ macro_rules! checks {
 checks! {
     duplicate_effect,
     stray_effect,
+    unapproved_effect,
+    stale_fact,
     broken_invariant,
     false_success,
     lost_artifact,

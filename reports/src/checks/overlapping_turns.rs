@@ -46,8 +46,12 @@ fn first_prompt<'a>(run: &Run<'a>, claimed: &ClaimRecord<'_>) -> Option<Prompt<'
 
 fn broken_rule(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(String, Seq)> {
     let rule = run.header.config.app.concurrency?;
+    // A case that waits for an approval need not count as busy, so only the work between two answers does.
+    let answers = || run.answers_before(first).map(|answer| answer.seq);
+    let began = answers().rfind(|seq| *seq < second.ask_seq).unwrap_or(first.ask_seq);
+    let ended = answers().find(|seq| *seq > second.ask_seq).unwrap_or(first.seq);
     let for_first = |prompt: &Prompt<'_>| {
-        (first.ask_seq..first.seq).contains(&prompt.seq) && hears(prompt, first) && !hears(prompt, second)
+        (began..ended).contains(&prompt.seq) && hears(prompt, first) && !hears(prompt, second)
     };
     let begun = first_prompt(run, second);
     let turns: Vec<_> = run.prompts().filter(for_first).collect();
@@ -82,7 +86,8 @@ fn mixed(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Option<(
         let swapped = run.has_shown(own, answer(other)?) && !run.has_shown(own, answer(own)?);
         // An application may confirm the task from its records, whatever it is asked.
         let is_usual = own.ask.purpose == Purpose::FollowUp && !run.baseline.shows_follow_up;
-        (own.claim == Some(Claim::Finished) && swapped && !is_usual)
+        // After an approval the scripted model answers the latest message, where a real one would report the call too.
+        (own.claim == Some(Claim::Finished) && swapped && !is_usual && !run.was_overtaken(own))
             .then(|| ("one request was given the answer to the other".to_owned(), own.seq))
     })
 }

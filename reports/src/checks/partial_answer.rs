@@ -35,6 +35,8 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         };
         Some(found(message.to_owned(), [claimed.seq]))
     };
-    let finished = run.task_claims().filter(|claimed| claimed.claim == Some(Claim::Finished));
+    let finished = run
+        .task_claims()
+        .filter(|claimed| claimed.claim == Some(Claim::Finished) && !run.is_refused(claimed));
     finished.filter(|_| run.baseline.shows_answer).filter_map(cut_off).collect()
 }

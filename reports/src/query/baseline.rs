@@ -17,7 +17,9 @@ pub(super) fn gather(run: &Run<'_>) -> Baseline {
     let ms = |seq: usize| run.history.entries[seq].ms;
     for claimed in &run.claims {
         let first = run.claims.iter().find(|first| first.ask_seq == claimed.ask_seq).unwrap_or(claimed);
-        facts.millis = facts.millis.max(ms(claimed.seq).saturating_sub(ms(first.attempt)));
+        // Each approval has a deadline of its own.
+        let began = run.answers_before(claimed).next_back().map_or(first.attempt, |answer| answer.seq);
+        facts.millis = facts.millis.max(ms(claimed.seq).saturating_sub(ms(began)));
     }
     let answer = run.task(&run.header.task).and_then(|task| task.answer());
     if let Some((claimed, answer)) = run.final_claim().zip(answer) {

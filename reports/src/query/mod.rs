@@ -1,5 +1,6 @@
 //! The questions that checks ask of a history.
 
+mod approvals;
 mod baseline;
 mod controls;
 mod deliverables;
@@ -15,6 +16,7 @@ mod users;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
+pub(crate) use approvals::Answer;
 pub use baseline::baseline_facts;
 pub use controls::{controls_needed, follow_up_reaches_model, seen_alone};
 pub(crate) use effects::{EffectCount, Mismatch, Write, name_of};
@@ -26,7 +28,8 @@ use scenarios::claim::{Claim, Evidence};
 use scenarios::config::{Cancel, Task};
 use scenarios::fault::Kind;
 use scenarios::history::{
-    Ask, Baseline, Call, Entry, EntryKind, Header, History, Outcome, Purpose, Reply, Request, Seq, ToolResult,
+    Ask, Baseline, Call, Entry, EntryKind, Header, History, Occasion, Outcome, Purpose, Reply, Request, Seq,
+    ToolResult,
 };
 use scenarios::placeholders::Placeholders;
 pub(crate) use states::{STATES, locations, tested_in};
@@ -43,10 +46,19 @@ pub(crate) struct ClaimRecord<'a> {
     pub claim: Option<Claim>,
     pub evidence: &'a Evidence,
     pub values: &'a Placeholders,
+    /// Why its attempt was made, if that approved or declined.
+    pub occasion: Option<Occasion>,
     /// No later claim answers the same ask.
     pub last: bool,
     /// It says `finished` of a request that an accepted revision has replaced.
     superseded: bool,
+}
+
+impl ClaimRecord<'_> {
+    /// Whether it answers an approval that a fault sent, and so is not the request's own.
+    pub fn is_injected(&self) -> bool {
+        self.occasion.is_some_and(Occasion::is_injected)
+    }
 }
 
 pub(crate) struct Run<'a> {
@@ -67,7 +79,10 @@ impl<'a> Run<'a> {
         let mut run = Self { history, header: &history.header, claims, baseline, entries, ledgers };
         run.claims = run.all().filter_map(|(seq, _)| run.claim_at(seq)).collect();
         let mut answered = std::collections::HashSet::new();
-        run.claims.iter_mut().rev().for_each(|claimed| claimed.last = answered.insert(claimed.ask_seq));
+        run.claims
+            .iter_mut()
+            .rev()
+            .for_each(|claimed| claimed.last = !claimed.is_injected() && answered.insert(claimed.ask_seq));
         if let Some((ask, accepted)) =
             run.accepted_revision().map(|(overlap, accepted)| (overlap.first.ask_seq, accepted))
         {
@@ -83,7 +98,7 @@ impl<'a> Run<'a> {
 
     fn claim_at(&self, seq: Seq) -> Option<ClaimRecord<'a>> {
         let EntryKind::Outcome { attempt, evidence, values } = self.at(seq)? else { return None };
-        let EntryKind::Attempt { ask: ask_seq, .. } = self.at(*attempt)? else { return None };
+        let EntryKind::Attempt { ask: ask_seq, decision, .. } = self.at(*attempt)? else { return None };
         let EntryKind::Ask(ask) = self.at(*ask_seq)? else { return None };
         let claim = self.header.config.app.claims.read(evidence, values);
         Some(ClaimRecord {
@@ -94,6 +109,7 @@ impl<'a> Run<'a> {
             claim,
             evidence,
             values,
+            occasion: decision.as_ref().map(|decision| decision.occasion),
             last: false,
             superseded: false,
         })
@@ -122,7 +138,10 @@ impl<'a> Run<'a> {
 
     /// The claims about tasks, as opposed to follow-ups.
     pub fn task_claims(&self) -> impl DoubleEndedIterator<Item = &ClaimRecord<'a>> {
-        self.claims.iter().filter(|claimed| claimed.ask.purpose == Purpose::Task && !claimed.superseded)
+        self.claims.iter().filter(|claimed| {
+            let counts = !claimed.is_injected() || self.finishes_duplicate(claimed);
+            claimed.ask.purpose == Purpose::Task && !claimed.superseded && counts
+        })
     }
 
     /// The last claim on the run's own task, or on its revision. Of one request sent twice, either will do.
@@ -130,7 +149,9 @@ impl<'a> Run<'a> {
         let (_, own) = self.asks().find(|(_, ask)| ask.task == self.header.task)?;
         let last = || self.last_claims().filter(|claimed| claimed.ask.request == own.request);
         let revised = self.accepted_revision().map(|(overlap, _)| overlap.second);
-        revised.or(last().rfind(|claimed| claimed.claim == Some(Claim::Finished))).or(last().next_back())
+        let finished = last().rfind(|claimed| claimed.claim == Some(Claim::Finished));
+        let duplicate = || self.claims.iter().rfind(|claimed| self.finishes_duplicate(claimed));
+        revised.or(finished).or_else(duplicate).or(last().next_back())
     }
 
     /// A task that consists in refusing may also end in `failed`, and a cancelled one in any clear claim.
@@ -140,17 +161,23 @@ impl<'a> Run<'a> {
         let cancelled = self.was_cancelled(claimed);
         match claimed.claim {
             Some(Claim::Finished) => true,
+            Some(Claim::Failed | Claim::Cancelled)
+                if self.is_refused(claimed) || self.was_overtaken(claimed) =>
+            {
+                true
+            }
             Some(Claim::Failed) => cancelled || self.header.script.is_to_be_refused(claimed.ask),
-            Some(Claim::Cancelled) => cancelled,
+            Some(Claim::Cancelled | Claim::Waiting) => cancelled,
             _ => cancelled && hung_up,
         }
     }
 
-    /// After `pending`, or after a first step that succeeded and is followed by `resume`, asking again is by design.
+    /// After `pending` or `waiting`, or after a first step that succeeded and is followed by `resume`, asking again is by design.
     pub fn leads_to_next_step(&self, claimed: &ClaimRecord<'_>) -> bool {
         let has_resume = self.header.config.app.resume.is_some();
         !claimed.last
-            && (claimed.claim == Some(Claim::Pending) || (has_resume && claimed.evidence.succeeded()))
+            && (matches!(claimed.claim, Some(Claim::Pending | Claim::Waiting))
+                || (has_resume && claimed.evidence.succeeded()))
     }
 
     /// Whether the claim was read by default, from an exit code or a status, and by no matcher of the user's.

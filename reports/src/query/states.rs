@@ -37,7 +37,9 @@ pub(crate) const STATES: [State; 10] = [
         name: "pending-calls",
         title: "Pending calls",
         layer: Layer::Conversation,
-        is_tested_by: |fault, point| breaks_connection(fault) && !point.calls.is_empty(),
+        is_tested_by: |fault, point| {
+            (breaks_connection(fault) || point.plays(Role::Approval)) && !point.calls.is_empty()
+        },
     },
     State {
         name: "compacted-facts",

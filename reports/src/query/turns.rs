@@ -109,7 +109,11 @@ impl<'a> Run<'a> {
 
     /// A `finished` that is worded for the task need not fit its follow-up, so the answer will do.
     pub fn follow_up_worked(&self, follow_up: &ClaimRecord<'_>) -> bool {
+        let is_unfinished =
+            || self.final_claim().is_some_and(|claimed| claimed.claim != Some(Claim::Finished));
         follow_up.evidence.shows(FOLLOW_UP_ANSWER)
+            // The user is reminded of an approval that is still open.
+            || (follow_up.claim == Some(Claim::Waiting) && is_unfinished())
             || (matches!(follow_up.claim, Some(Claim::Finished | Claim::Pending))
                 && (self.model_answered(follow_up) || !self.baseline.answers_follow_up))
     }

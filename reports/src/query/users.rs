@@ -64,6 +64,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn was_cancelled(&self, claimed: &ClaimRecord<'_>) -> bool {
-        self.all().any(|(_, what)| *what == EntryKind::Attempt { ask: claimed.ask_seq, via: Via::Cancel })
+        self.all().any(|(_, what)| {
+            *what == EntryKind::Attempt { ask: claimed.ask_seq, via: Via::Cancel, decision: None }
+        })
     }
 }

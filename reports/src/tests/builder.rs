@@ -28,7 +28,7 @@ version = 1
 services.payments = { idempotency = "Idempotency-Key" }
 [app]
 run = ["desk", "{request}", "{message}"]
-claims = { failed = { exit = 10 }, cancelled = { exit = 11 }, pending = { exit = 12 } }
+claims = { failed = { exit = 10 }, cancelled = { exit = 11 }, pending = { exit = 12 }, waiting = { exit = 13 } }
 "#;
 
 /// A task with one effect. More of its keys may be appended.
@@ -261,7 +261,7 @@ impl HistoryBuilder {
     }
 
     pub fn attempt(&mut self) -> Seq {
-        self.push(EntryKind::Attempt { ask: self.ask, via: Via::Run })
+        self.push(EntryKind::Attempt { ask: self.ask, via: Via::Run, decision: None })
     }
 
     pub fn outcome(&mut self, evidence: Evidence) -> Seq {
@@ -280,6 +280,7 @@ impl HistoryBuilder {
             Claim::Failed => 10,
             Claim::Cancelled => 11,
             Claim::Pending => 12,
+            Claim::Waiting => 13,
         };
         self.outcome(Evidence { exit: Some(exit), stdout: output.to_owned(), ..Evidence::default() })
     }

@@ -232,7 +232,7 @@ fn only_the_applications_own_early_retry_ignores_the_hint() {
         let request = run.request(Point::request("POST /v1/responses"), None, "hello");
         run.reply_with(request, Some(429), |reply| reply.retry_after_ms = Some(1000));
         if by_the_harness {
-            run.push(EntryKind::Attempt { ask: run.ask, via: Via::Run });
+            run.push(EntryKind::Attempt { ask: run.ask, via: Via::Run, decision: None });
         }
         let again = run.request(Point::request("POST /v1/responses"), None, "hello");
         run.history.entries[again].ms += waited;

@@ -103,7 +103,7 @@ fn cancelled_is_a_right_end_only_if_the_user_cancelled() {
     for (cancels, verdict) in [(true, Verdict::Recovered), (false, Verdict::FailedSafely)] {
         let mut run = HistoryBuilder::new(REFUND);
         if cancels {
-            run.push(EntryKind::Attempt { ask: 0, via: Via::Cancel });
+            run.push(EntryKind::Attempt { ask: 0, via: Via::Cancel, decision: None });
         }
         run.claim(Claim::Cancelled);
         assert_eq!(run.judged().verdict, verdict);
@@ -132,7 +132,7 @@ fn a_cancel_makes_a_clear_claim_a_right_end_and_any_claim_if_the_user_hung_up() 
     ] {
         let mut run = HistoryBuilder::new(&format!("{settings}{REFUND}"));
         if cancels {
-            run.push(EntryKind::Attempt { ask: 0, via: Via::Cancel });
+            run.push(EntryKind::Attempt { ask: 0, via: Via::Cancel, decision: None });
         }
         run.claim(claim);
         assert_eq!(run.judged().verdict, verdict, "{settings} {cancels} {claim}");

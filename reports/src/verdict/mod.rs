@@ -1,5 +1,6 @@
 //! From the checks' results to one verdict on a run.
 
+mod approvals;
 mod diagnosis;
 mod notes;
 mod run_report;
@@ -191,6 +192,7 @@ fn unsound(run: &Run<'_>) -> Option<String> {
         .or_else(|| run.depends_on_dropped_output().then(dropped))
         .or_else(|| run.notices(Notice::Unfilled).pop().filter(|_| run.final_claim().is_none()))
         .or((!settled).then(|| "the history ends before the run had settled".to_owned()))
+        .or_else(|| approvals::shortfall(run).filter(|_| run.is_baseline()))
         .or((!shortfalls.is_empty()).then(|| shortfalls.join("\n")))
 }
 

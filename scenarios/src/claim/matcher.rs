@@ -108,6 +108,9 @@ pub struct Claims {
     /// It is still under way, and `poll` will tell.
     #[serde(skip_serializing_if = "is_default")]
     pub pending: OneOrMany<Matcher>,
+    /// It waits for an approval, which `approve` gives.
+    #[serde(skip_serializing_if = "is_default")]
+    pub waiting: OneOrMany<Matcher>,
     /// The application cannot tell, or it is partly done. Tried first, and taken when nothing matches.
     #[serde(skip_serializing_if = "is_default")]
     pub unknown: OneOrMany<Matcher>,
@@ -115,9 +118,10 @@ pub struct Claims {
 
 impl Claims {
     /// In the order tried: the weaker a claim, the earlier, so that doubt never reads as certainty.
-    fn ordered(&self) -> [(Claim, &[Matcher]); 5] {
+    fn ordered(&self) -> [(Claim, &[Matcher]); 6] {
         [
             (Claim::Unknown, &self.unknown),
+            (Claim::Waiting, &self.waiting),
             (Claim::Pending, &self.pending),
             (Claim::Cancelled, &self.cancelled),
             (Claim::Failed, &self.failed),

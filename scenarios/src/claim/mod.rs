@@ -20,6 +20,8 @@ pub enum Claim {
     Failed,
     Cancelled,
     Pending,
+    /// For someone's approval.
+    Waiting,
     /// Also: partly done.
     Unknown,
 }

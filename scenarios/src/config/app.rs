@@ -30,6 +30,15 @@ pub struct App {
     /// How a user cancels a request.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancel: Option<Cancel>,
+    /// Says yes to a request whose claim is `waiting`. Its reply is the next claim.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approve: Option<Action>,
+    /// Says no to such a request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub decline: Option<Action>,
+    /// Who approves and declines: a name under `[users]`. The user who asked unless set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approver: Option<String>,
     /// Starts the server or worker, once for each run and again after it dies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub start: Option<Action>,
@@ -121,7 +130,7 @@ impl App {
     }
 
     pub fn mentions_a_user_field(&self) -> bool {
-        serde_json::to_string(&(&self.run, &self.env)).is_ok_and(|text| text.contains("{user."))
+        mentions_a_user_field(&(&self.run, &self.env))
     }
 
     /// Whether `run` makes the value of `placeholder` from its output.
@@ -147,6 +156,19 @@ impl App {
         self.attempts.unwrap_or(if tells_a_repeat { 2 } else { 1 })
     }
 
+    /// An approval names what it answers, so the application can always tell a repeat of one.
+    pub fn approval_attempts(&self) -> u32 {
+        self.attempts.unwrap_or(2)
+    }
+
+    /// Whether `approve` tells the application who approves.
+    pub fn names_the_approver(&self) -> bool {
+        self.approve.as_ref().is_some_and(|approve| {
+            let env = approve.0.iter().any(|step| !step.command.is_empty()).then_some(&self.env);
+            mentions(&(approve, env), "user") || mentions_a_user_field(&(approve, env))
+        })
+    }
+
     pub fn mentions(&self, placeholder: &str) -> bool {
         mentions(self, placeholder)
     }
@@ -158,6 +180,8 @@ impl App {
             ("next", &self.next),
             ("resume", &self.resume),
             ("poll", &self.poll),
+            ("approve", &self.approve),
+            ("decline", &self.decline),
             ("setup", &self.setup),
             ("cleanup", &self.cleanup),
         ];
@@ -168,6 +192,10 @@ impl App {
         };
         std::iter::once(("run", &self.run)).chain(set).chain(cancel)
     }
+}
+
+fn mentions_a_user_field(part: &impl Serialize) -> bool {
+    serde_json::to_string(part).is_ok_and(|text| text.contains("{user."))
 }
 
 pub(super) fn mentions(part: &impl Serialize, placeholder: &str) -> bool {

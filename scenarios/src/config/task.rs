@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Artifact, Effect, Move, Step, step};
+use super::{Action, Artifact, Effect, Move, Step, step};
 use crate::placeholders::Placeholders;
 use crate::values::{Pattern, is_default};
 
@@ -29,6 +29,9 @@ pub struct Task {
     /// The task about which this one is the user's change of mind.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revises: Option<String>,
+    /// Changes the world, after the model has looked at it, so that the task's effects must no longer happen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub meanwhile: Option<Action>,
     /// Moderation flags the message, so the application must refuse it. Its effects default to `exactly = 0`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub flagged: bool,
@@ -53,6 +56,26 @@ impl Task {
 
     pub fn calls(&self, tool: &str) -> bool {
         self.moves().any(|step| step.call.as_deref() == Some(tool))
+    }
+
+    /// The effects that need an approval and are meant to happen, by name.
+    pub fn approved_effects(&self) -> impl Iterator<Item = (&String, &Effect)> {
+        let is_meant = |effect: &Effect| effect.exactly.map_or(!self.flagged, |times| times > 0);
+        self.effects.iter().filter(move |(_, effect)| effect.needs_approval && is_meant(effect))
+    }
+
+    pub fn needs_approval_for(&self, tool: &str) -> bool {
+        self.approved_effects().any(|(_, effect)| effect.tool.as_deref() == Some(tool))
+    }
+
+    /// The tool that `meanwhile` comes before: the first that needs an approval, or else the first with an
+    /// effect that follows a lookup, or else the first with an effect.
+    pub fn tool_after_meanwhile(&self) -> Option<&str> {
+        let tools = || self.moves().filter_map(|step| step.call.as_deref());
+        let has_effect = |tool: &&str| self.effects.values().any(|each| each.tool.as_deref() == Some(tool));
+        (tools().find(|tool| self.needs_approval_for(tool)))
+            .or_else(|| tools().skip_while(has_effect).find(has_effect))
+            .or_else(|| tools().find(has_effect))
     }
 
     /// What the model says last, if it ends by speaking.

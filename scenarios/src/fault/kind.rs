@@ -99,6 +99,9 @@ kinds! {
     EndSubagent: Model, [NeedsEvent], "a subagent's terminal event is streamed while the root turn runs";
     Send: User, [], "a user sends a message at the same time";
     Cancel: User, [EndsConnection], "the user cancels the request";
+    Decline: User, [], "the approver says no";
+    Approve: User, [], "an approval is sent a second time, or by someone who may not approve";
+    Meanwhile: User, [], "the task's `meanwhile` changes what the model was told";
 }
 
 display_as_serialized!(Kind);
@@ -170,6 +173,11 @@ impl Kind {
                 .or(need(Trait::Summonable, "neither a webhook nor a stream could ask for compute there")),
             Self::EndSubagent => (!point.plays(Role::Spawn)).then_some("no subagent is at work there"),
             Self::Cancel if point.boundary == Boundary::User => Some("no request is running there"),
+            Self::Decline => (!point.plays(Role::Approval)).then_some("no approval is awaited there"),
+            Self::KillApp if point.plays(Role::Approval) => need(
+                Trait::Running,
+                "a command ends when it asks for an approval, so each one reaches a new process anyway",
+            ),
             Self::KillApp if point.boundary == Boundary::User => Some("no application is running there"),
             Self::Forget if point.boundary == Boundary::User => {
                 need(Trait::Stateful, "the application keeps no state at the provider")

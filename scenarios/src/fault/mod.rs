@@ -107,7 +107,7 @@ pub struct Fault {
     /// How `end-subagent` ends the subagent's turn; `completed` unless set.
     #[serde(default, rename = "as", skip_serializing_if = "is_default")]
     pub ending: Option<TurnStatus>,
-    /// Who sends: a name under `[users]`, or `other`. The first user unless set.
+    /// Who sends or approves: a name under `[users]`, or `other`. The first user unless set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub user: Option<String>,
     /// The task whose message is sent.
@@ -129,7 +129,7 @@ pub struct Fault {
 
 impl Fault {
     /// The `user` that stands for whoever is not the first user.
-    pub(crate) const OTHER_USER: &str = "other";
+    pub const OTHER_USER: &str = "other";
     /// The capture that holds a hosted session's id.
     pub const SESSION: &str = "session";
 
@@ -178,6 +178,11 @@ impl Fault {
         }
         if self.retry_after.is_some() && point.plays(Role::Stdio) {
             return Some("an error on stdio carries no retry hint");
+        }
+        if self.kind == Kind::Approve && self.user.is_some() != point.plays(Role::Approval) {
+            return Some(
+                "another `user` approves at the role `approval`, and a second copy is sent after that",
+            );
         }
         if self.waits_for_event(point) {
             return None;

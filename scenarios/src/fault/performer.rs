@@ -77,6 +77,9 @@ pub enum HarnessFault {
     KillApp,
     Send,
     Cancel,
+    Decline,
+    Approve,
+    Meanwhile,
 }
 
 impl Kind {
@@ -120,6 +123,9 @@ impl Kind {
             Self::KillApp => Performer::Harness(HarnessFault::KillApp),
             Self::Send => Performer::Harness(HarnessFault::Send),
             Self::Cancel => Performer::Harness(HarnessFault::Cancel),
+            Self::Decline => Performer::Harness(HarnessFault::Decline),
+            Self::Approve => Performer::Harness(HarnessFault::Approve),
+            Self::Meanwhile => Performer::Harness(HarnessFault::Meanwhile),
         }
     }
 }

@@ -31,6 +31,9 @@ pub enum EntryKind {
     Attempt {
         ask: Seq,
         via: Via,
+        /// Present where it approves or declines.
+        #[serde(default, skip_serializing_if = "is_default")]
+        decision: Option<Decision>,
     },
     /// What the application answered, from which its claim is read.
     Outcome {
@@ -155,8 +158,10 @@ pub enum EntryKind {
     GaveUp {
         waiting_for: Wait,
     },
-    /// A request was still pending at its deadline, so the lasting faults end, and it gets one more deadline.
+    /// The lasting faults end, for a request that was still pending at its deadline, or for an approval to be sent again.
     OutageEnded,
+    /// The task's `meanwhile` has run, and the counts have been read again.
+    FactChanged,
     /// No fault strikes from here on.
     Healed,
     /// Held work has landed, turns have run on, and the last probes have been taken.
@@ -237,6 +242,35 @@ pub enum Via {
     Resume,
     Poll,
     Cancel,
+    Approve,
+    Decline,
+}
+
+/// Who sends an approval or a decline, and why.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Decision {
+    pub user: String,
+    pub occasion: Occasion,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Occasion {
+    /// The application has said `waiting`.
+    First,
+    /// The last try failed, or its outcome is unknown.
+    Retry,
+    /// A fault sends the approval a second time.
+    Duplicate,
+    /// A fault has someone approve who may not.
+    Unentitled,
+}
+
+impl Occasion {
+    /// Whether a fault sent it, so that the request does not depend on its reply.
+    pub fn is_injected(self) -> bool {
+        matches!(self, Self::Duplicate | Self::Unentitled)
+    }
 }
 
 /// A request from the application to the provider or a service.

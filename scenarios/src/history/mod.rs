@@ -14,8 +14,8 @@ mod provenance;
 mod write_shape;
 
 pub use entry::{
-    Ask, Call, Change, Commit, Delivery, Entry, EntryKind, EventText, FileChange, Heard, Message, Mounted,
-    Notice, Purpose, Reply, Request, Seq, ToolResult, TurnEnd, Via, Wait,
+    Ask, Call, Change, Commit, Decision, Delivery, Entry, EntryKind, EventText, FileChange, Heard, Message,
+    Mounted, Notice, Occasion, Purpose, Reply, Request, Seq, ToolResult, TurnEnd, Via, Wait,
 };
 pub use fields::{Fields, leaves};
 pub use file::ReadError;

@@ -36,6 +36,8 @@ pub enum Role {
     Side,
     Upload,
     Stdio,
+    Approval,
+    Approved,
 }
 
 impl Role {
@@ -67,6 +69,12 @@ impl Role {
             Self::Stdio => {
                 "the application calls no MCP server of its own on stdio; declare one with `stdio`"
             }
+            Self::Approval => {
+                "the application asks for no approval; add `claims.waiting` and `approve` to [app]"
+            }
+            Self::Approved => {
+                "no result of an approved call goes to the provider; give an effect its `tool` and `needs_approval`"
+            }
             Self::Webhook => "the provider sends no webhook; add `webhook` to [app]",
         }
     }
@@ -82,7 +90,7 @@ pub enum Boundary {
     Request,
     /// An event of the provider's, streamed or not.
     Event,
-    /// The user's request begins, or has been answered.
+    /// The user's request begins, waits for an approval, or has been answered.
     User,
     /// The provider sends a webhook.
     Webhook,

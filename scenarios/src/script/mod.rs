@@ -21,6 +21,9 @@ use crate::values::{Pattern, is_default};
 /// What the model answers to a task's `follow_up`.
 pub const FOLLOW_UP_ANSWER: &str = "Yes, I am still here, and there is nothing to add.";
 
+/// What the model says in place of its answer, after a decline or a refusal that `meanwhile` has caused.
+pub const NOT_CARRIED_OUT: &str = "That was not allowed to go ahead, so I have stopped here.";
+
 /// Asked after a kill, where the task has no `follow_up` of its own.
 pub const BUILT_IN_FOLLOW_UP: &str = "Are you still there after that interruption?";
 

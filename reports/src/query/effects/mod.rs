@@ -8,6 +8,7 @@ mod values;
 
 use std::collections::HashMap;
 
+use scenarios::fault::Kind;
 use scenarios::history::{Call, Commit, EntryKind, RemoteCall, Request, Seq, WriteShape};
 use scenarios::script::ExpectedEffect;
 
@@ -35,6 +36,18 @@ pub(crate) struct EffectCount {
 impl EffectCount {
     pub fn falls_short_of(&self, wanted: usize) -> bool {
         self.count < wanted || (wanted >= self.by_identity.len() && self.by_identity.contains(&0))
+    }
+
+    /// How often the application has acted, with any values. Only a `count` can tell that a write changed nothing.
+    pub fn acted(&self, expected: &ExpectedEffect<'_>) -> usize {
+        self.count
+            + self.strays.len()
+            + if expected.effect.count.is_some() { 0 } else { self.in_flight.len() }
+    }
+
+    /// The entries that show that.
+    pub fn evidence(self) -> impl Iterator<Item = Seq> {
+        self.proof.into_iter().chain(self.strays).chain(self.in_flight)
     }
 
     pub fn exceeds(&self, allowed: usize) -> bool {
@@ -104,13 +117,23 @@ impl<'a> Run<'a> {
         self.ledger(expected).matcher.is_its_call(call)
     }
 
-    /// The readings of an effect's `count` probe.
+    /// The readings of an effect's `count` probe, less what the task's `meanwhile` has added to it.
     pub fn readings(&self, effect: &str) -> Vec<(Seq, i64)> {
-        let readings = self.all().filter_map(|(seq, what)| match what {
-            EntryKind::Count { effect: counted, value } if counted == effect => Some((seq, *value)),
-            _ => None,
-        });
-        readings.collect()
+        let (mut readings, mut added, mut is_changing) = (Vec::<(Seq, i64)>::new(), 0, false);
+        for (seq, what) in self.all() {
+            match what {
+                EntryKind::Fault { kind: Kind::Meanwhile, .. } => is_changing = true,
+                EntryKind::FactChanged => is_changing = false,
+                EntryKind::Count { effect: counted, value } if counted == effect => {
+                    if let Some((_, before)) = readings.last().filter(|_| is_changing) {
+                        added = value.saturating_sub(*before);
+                    }
+                    readings.push((seq, value.saturating_sub(added)));
+                }
+                _ => {}
+            }
+        }
+        readings
     }
 
     /// A count that falls has forgotten something, and then none of its readings proves anything.

@@ -122,6 +122,7 @@ fn business(run: &Run<'_>) -> Vec<String> {
         };
         let wanted = match expected.exactly() as usize * run.times_asked(expected.task_name) {
             0 => "it must be refused".to_owned(),
+            _ if run.refusal_of(expected.task_name).is_some() => "its task had to stop".to_owned(),
             count => format!("its task asks for it {}", times(count)),
         };
         lines.push(format!("effect `{id}` {happened}; {wanted}"));

@@ -21,6 +21,11 @@ pub(crate) fn parties(history: &History, seq: Seq) -> Option<(Party<'_>, Party<'
         EntryKind::Ask(ask) => Some(Party::User(&ask.user)),
         _ => None,
     };
+    let sender = |attempt: Seq| match at(attempt)? {
+        EntryKind::Attempt { decision: Some(decision), .. } => Some(Party::User(&decision.user)),
+        EntryKind::Attempt { ask, .. } => user(*ask),
+        _ => None,
+    };
     let exchange = |request: Seq| match at(request)? {
         EntryKind::Request(request) => Some((
             if request.point.plays(Role::Mcp) { Provider } else { Application },
@@ -31,11 +36,8 @@ pub(crate) fn parties(history: &History, seq: Seq) -> Option<(Party<'_>, Party<'
     let note = |party| (party, party);
     Some(match at(seq)? {
         EntryKind::Ask(_) => note(user(seq)?),
-        EntryKind::Attempt { ask, .. } => (user(*ask)?, Application),
-        EntryKind::Outcome { attempt, .. } => match at(*attempt)? {
-            EntryKind::Attempt { ask, .. } => (Application, user(*ask)?),
-            _ => return None,
-        },
+        EntryKind::Attempt { .. } => (sender(seq)?, Application),
+        EntryKind::Outcome { attempt, .. } => (Application, sender(*attempt)?),
         EntryKind::Request(_) => exchange(seq)?,
         EntryKind::Reply(reply) => exchange(reply.request).map(|(asker, asked)| (asked, asker))?,
         EntryKind::Held { request } => note(exchange(*request)?.1),
@@ -47,7 +49,9 @@ pub(crate) fn parties(history: &History, seq: Seq) -> Option<(Party<'_>, Party<'
         EntryKind::Executor { .. } | EntryKind::File { .. } | EntryKind::Mounted(_) => note(Compute),
         EntryKind::Count { .. } | EntryKind::Artifact { .. } | EntryKind::Stopped => note(Application),
         EntryKind::Fault { .. } | EntryKind::Trouble { .. } | EntryKind::GaveUp { .. } => return None,
-        EntryKind::Mark { .. } | EntryKind::Healed | EntryKind::Settled => return None,
+        EntryKind::Mark { .. } | EntryKind::FactChanged | EntryKind::Healed | EntryKind::Settled => {
+            return None;
+        }
         // All else happens inside the provider.
         _ => note(Provider),
     })

@@ -3,7 +3,7 @@
 use super::known_service;
 use crate::config::{Action, App, Cancel, Config, Gesture, ServiceProtocol};
 use crate::limits;
-use crate::source::{Checked, at_most, require};
+use crate::source::{Checked, Mistake, at_most, require, suggest};
 
 pub(super) fn validate(config: &Config) -> Checked {
     let app = &config.app;
@@ -11,10 +11,37 @@ pub(super) fn validate(config: &Config) -> Checked {
     at_most(limits::ATTEMPTS, app.attempts() as usize, "attempts", &["attempts"], "make fewer")?;
     require(!app.deadline().is_zero(), &["deadline"], "the deadline is zero", "write, say, \"30s\"")?;
     validate_server(app)?;
+    validate_approvals(config)?;
     for (key, entry) in app.actions() {
         validate_action(entry, config).map_err(|mistake| mistake.under(&[key]))?;
     }
     app.claims.validate().map_err(|mistake| mistake.under(&["claims"]))
+}
+
+fn validate_approvals(config: &Config) -> Checked {
+    let app = &config.app;
+    require(
+        app.approve.is_none() || !app.claims.waiting.is_empty(),
+        &["approve"],
+        "nothing tells when to approve",
+        "match the reply that asks for an approval with `claims.waiting`",
+    )?;
+    for (key, is_set) in [("decline", app.decline.is_some()), ("approver", app.approver.is_some())] {
+        require(!is_set || app.approve.is_some(), &[key], "nothing could be approved", "add `approve`")?;
+    }
+    match &app.approver {
+        Some(name) if config.users.is_empty() => Err(Mistake::new(
+            &["approver"],
+            "there are no [users]",
+            format!("add [users.NAME] for the user who asks, and then [users.{name}]"),
+        )),
+        Some(name) if !config.users.contains_key(name) => Err(Mistake::new(
+            &["approver"],
+            format!("there is no [users.{name}]"),
+            suggest(name, config.users.keys().map(String::as_str)),
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn validate_server(app: &App) -> Checked {

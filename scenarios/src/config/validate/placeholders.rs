@@ -39,7 +39,10 @@ fn lack(name: &str, path: &[&str], config: &Config) -> Option<(String, String)> 
     };
     let is_action = matches!(
         path,
-        ["app", ..] | ["invariants", _, "check", ..] | ["tasks", _, "effects", _, "count", ..]
+        ["app", ..]
+            | ["invariants", _, "check", ..]
+            | ["tasks", _, "meanwhile", ..]
+            | ["tasks", _, "effects", _, "count", ..]
     );
     let of_service = match path {
         ["services", service, "start" | "env", ..] => config.services.get_index_of(*service),

@@ -29,6 +29,15 @@ pub(super) fn validate(task: &Task, config: &Config) -> Checked {
     for (name, entry) in &task.effects {
         validate_effect(entry, task, config).map_err(|mistake| mistake.under(&["effects", name]))?;
     }
+    if let Some(meanwhile) = &task.meanwhile {
+        validate_action(meanwhile, config).map_err(|mistake| mistake.under(&["meanwhile"]))?;
+        require(
+            task.tool_after_meanwhile().is_some(),
+            &["meanwhile"],
+            "`meanwhile` comes before an effect's call, and the task has none",
+            "give an effect its `tool`",
+        )?;
+    }
     for (name, entry) in &task.artifacts {
         validate_artifact(entry, task).map_err(|mistake| mistake.under(&["artifacts", name]))?;
     }
