@@ -2,7 +2,7 @@
 
 use scenarios::fault::Keeps;
 use scenarios::history::{Access, Fields, Intent, ModelRequest, Operation, RemoteCall, Request, Seq};
-use scenarios::point::Point;
+use scenarios::point::{Point, Trait};
 use scenarios::values::without_ids;
 
 use crate::injector::DueFault;
@@ -48,8 +48,10 @@ impl Description {
         let body = recorder.payload(summary.as_ref().map_or(&request.body, String::as_bytes));
         let of_http = Operation::of_http(request.method.as_str(), &request.target, body.as_bytes());
         let route = if generic { without_ids(&point.name) } else { point.name.clone() };
+        // A commit is already named after all its writes.
+        let named = calls.first().filter(|_| !point.has(Trait::Sql));
         let operation = Operation {
-            name: calls.first().map_or_else(|| route.clone(), |call| format!("{route} {}", call.name)),
+            name: named.map_or_else(|| route.clone(), |call| format!("{route} {}", call.name)),
             access: access.unwrap_or(of_http.access),
             calls,
             intent: cancels.then_some(Intent::Cancel).or(of_http.intent),

@@ -89,6 +89,8 @@ pub struct Injector {
     pub paused: bool,
     /// Whether there is an application for `kill-app` to kill.
     pub app_running: bool,
+    /// The application's server is being started.
+    pub app_starting: bool,
 }
 
 impl Injector {
@@ -99,6 +101,16 @@ impl Injector {
 
     pub fn is_empty(&self) -> bool {
         self.faults.is_empty()
+    }
+
+    /// Whether what the application does now is its start-up, or comes before the user's request.
+    pub(crate) fn is_starting(&self) -> bool {
+        self.paused || self.app_starting
+    }
+
+    /// Whether the fault at `index` strikes always, and has not been ended.
+    pub(crate) fn lasts(&self, index: usize) -> bool {
+        self.faults.iter().any(|(planned, _)| planned.index == index && planned.fault.times == Times::Always)
     }
 
     pub(crate) fn clear(&mut self) {

@@ -28,6 +28,15 @@ pub const STREAM_READ_POLL_INTERVAL: Duration = Duration::from_millis(8);
 /// How long an oversized request is drained. A client that is still sending would never read the refusal.
 pub const REQUEST_DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
+// Databases
+
+/// How long a query keeps its application from being idle. One that takes longer is parked, as on a lock.
+pub const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
+/// A commit that is held back lands once another query has waited this long, perhaps for its locks.
+pub const LATE_COMMIT_WAIT: Duration = Duration::from_millis(200);
+/// It also lands after this many queries that are no operations, such as tries for a lock.
+pub const LATE_COMMIT_QUERIES: usize = 32;
+
 // Webhooks
 
 /// A handler that takes longer than this no longer delays the next webhook.

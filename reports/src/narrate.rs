@@ -25,7 +25,7 @@ pub(crate) fn last_output(evidence: &Evidence) -> Vec<String> {
 /// Ids are too long to read; their first digits still tell them apart.
 fn short(text: &str) -> String {
     let shorten = |part: &str| match part.char_indices().nth(ID_CHARS) {
-        Some((end, _)) if is_id(part) && part.len() > 2 * ID_CHARS && !part.contains(['?', '.']) => {
+        Some((end, _)) if is_id(part) && part.len() > 2 * ID_CHARS && !part.contains(['?', '.', ' ']) => {
             format!("{}…", &part[..end])
         }
         _ => part.to_owned(),
@@ -70,6 +70,7 @@ fn awaited(wait: Wait) -> &'static str {
         Wait::RequestBody => "the rest of a request that is too large",
         Wait::WebhookReply => "the application to answer a webhook",
         Wait::McpReply => "an MCP server to answer a call",
+        Wait::Query => "a database to answer a query",
         Wait::Count => "a `count` probe, and kills the server",
         Wait::UserAction => "the user's second message or cancel to reach the provider",
         Wait::CleanUp => "the application to remove its sessions and compute",

@@ -33,6 +33,15 @@ pub const BODY_VALUES: usize = 1_000_000;
 /// Open at once, on one port.
 pub const CONNECTIONS: usize = 4096;
 
+/// Of one query's text, this much is read for its statements. All of it is forwarded.
+pub const SQL_TEXT: Size = Size::mib(1);
+/// The history shows this many statements of one commit.
+pub const SQL_STATEMENTS: usize = 16;
+/// The bytes of a statement that the history shows. A commit's evidence has twice as many.
+pub const SQL_EVIDENCE: usize = 4096;
+/// The bytes of a parameter that the history shows.
+pub const SQL_PARAMETER: usize = 256;
+
 /// Of each stream of each action. Of more, the start and the end are kept.
 pub const OUTPUT: Size = Size::mib(1);
 

@@ -117,6 +117,7 @@ fn options(fault: &Fault) -> Checked {
     let options: &[(&str, bool, &[Kind])] = &[
         ("status", fault.status.is_some(), &[Kind::Error]),
         ("applied", fault.applied, &[Kind::Error]),
+        ("before", fault.before, &[Kind::KillApp]),
         ("retry_after", fault.retry_after.is_some(), &[Kind::Error]),
         ("code", fault.code.is_some(), &[Kind::Error, Kind::FailTurn]),
         ("for", fault.length.is_some(), &[Kind::Delay]),

@@ -112,6 +112,18 @@ impl FaultLayer {
         }
     }
 
+    pub(crate) fn holds_any(&self) -> bool {
+        !self.held.lock().is_empty()
+    }
+
+    /// Applies the held requests without waiting for a later one.
+    pub(crate) fn release_held(self: &Arc<Self>) {
+        if self.holds_any() {
+            let layer = self.clone();
+            self.runtime.spawn(async move { layer.apply_all().await });
+        }
+    }
+
     /// A request that has arrived is applied even if its client leaves.
     async fn serve_to_completion(
         self: Arc<Self>,

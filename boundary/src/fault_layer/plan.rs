@@ -105,7 +105,11 @@ fn treatment_for(due: &DueFault) -> Option<Treatment> {
         // An effect that no service sees has already happened when its result is sent. The crash
         // that repeats it is the one that loses this result.
         let loses_result = is_aimed_at_effect(due.fault()) && is_to_provider(due.point());
-        return Some(if loses_result { Treatment::Close } else { Treatment::LoseReply });
+        return Some(if loses_result || due.fault().before {
+            Treatment::Close
+        } else {
+            Treatment::LoseReply
+        });
     }
     let Performer::FaultLayer(fault) = due.performer() else { return None };
     match fault {

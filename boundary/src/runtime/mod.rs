@@ -24,9 +24,10 @@ use tracing::Instrument;
 use crate::endpoint::Endpoint;
 use crate::injector::DueFault;
 use crate::state::State;
-use crate::timing::{QUIET_ROUNDS, SETTLE_ROUNDS};
+use crate::timing::{QUERY_TIMEOUT, QUIET_ROUNDS, SETTLE_ROUNDS};
 use endpoints::Endpoints;
 pub use injected_waits::InjectedWaits;
+pub(crate) use traffic::RunningQuery;
 use traffic::Traffic;
 
 /// What only the harness can do, since it has the application's processes and plays its users.
@@ -194,7 +195,9 @@ impl Runtime {
     /// Completes when the application is idle, and has reacted to all that it was sent.
     pub async fn wait_until_quiet(&self) {
         let Some(harness) = self.harness() else { return };
+        let limit = tokio::time::Instant::now() + QUERY_TIMEOUT;
         for _ in 0..QUIET_ROUNDS {
+            tokio::time::timeout_at(limit, self.0.traffic.wait_for_queries()).await.ok();
             let before = self.0.traffic.requests_if_idle();
             harness.clone().wait_until_idle().await;
             if before.is_some() && self.0.traffic.requests_if_idle() == before {

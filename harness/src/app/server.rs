@@ -99,6 +99,7 @@ impl Server {
             }
         }
         let (_wait, launch) = (runtime.injected_waits().begin(), launch());
+        runtime.with(|state| state.injector.app_starting = true);
         let started = loop {
             let kills = self.kills();
             match self.start(&launch, runtime).await {
@@ -106,6 +107,7 @@ impl Server {
                 result => break result,
             }
         };
+        runtime.with(|state| state.injector.app_starting = false);
         *slot = Some(started.map_err(ServerError)?);
         Ok(())
     }

@@ -6,7 +6,7 @@ use scenarios::history::History;
 use scenarios::point::{Point, Role};
 use scenarios::values::OneOrMany;
 
-use super::lookups;
+use super::{commits, lookups};
 
 /// The faults of one run, with the baseline point that they are aimed at.
 pub struct AimedFaults {
@@ -31,7 +31,9 @@ pub fn placements(faults: &[Fault], baseline: &History) -> Vec<AimedFaults> {
             fault
         };
         let points = points_of(&narrowed(lead), baseline.points());
-        for point in points.iter().filter(|point| lookups::is_representative(point, &points)) {
+        for point in points.iter().filter(|point| {
+            lookups::is_representative(point, &points) && commits::is_worth_a_run(lead, point, &points)
+        }) {
             let aim = |fault: &Fault| match fault.at == lead.at {
                 true => aimed_at(narrowed(fault), point, baseline),
                 false => fault.clone(),
@@ -48,6 +50,9 @@ pub fn placements(faults: &[Fault], baseline: &History) -> Vec<AimedFaults> {
 
 fn aimed_at(mut fault: Fault, point: &Point, baseline: &History) -> Fault {
     lookups::limit_to_route(&mut fault, point);
+    if fault.at.role.contains(&Role::Commit) {
+        commits::limit_to_name(&mut fault, point);
+    }
     let position = points_of(&fault, baseline.points()).iter().position(|own| std::ptr::eq(*own, point));
     fault.at.nth = position.map(|position| position as u32 + 1);
     fault
@@ -59,7 +64,8 @@ fn placement(faults: Vec<Fault>, baseline: &History) -> Option<AimedFaults> {
         let point = points_of(fault, baseline.points()).get(fault.at.nth.unwrap_or(1) as usize - 1).copied();
         point.filter(|point| !lookups::repeats_a_write(fault, point, baseline))
     };
-    let point = faults.iter().filter(|fault| !fault.optional).find_map(target)?.to_string();
+    let point = faults.iter().filter(|fault| !fault.optional).find_map(target)?;
+    let point = commits::label(point, baseline);
     let must_fire = |fault: &Fault| {
         target(fault).is_some_and(|point| {
             !(fault.at.role.contains(&Role::Lookup) && lookups::may_not_recur(point, baseline))
@@ -73,7 +79,8 @@ fn placement(faults: Vec<Fault>, baseline: &History) -> Option<AimedFaults> {
 pub fn tell_apart(placements: &mut [AimedFaults]) {
     let what = |placement: &AimedFaults| {
         let fault = &placement.faults[0];
-        fault.status.map_or_else(|| fault.kind.to_string(), |status| status.to_string())
+        let moment = if fault.before { " before it" } else { "" };
+        fault.status.map_or_else(|| format!("{}{moment}", fault.kind), |status| status.to_string())
     };
     if placements.iter().any(|placement| what(placement) != what(&placements[0])) {
         placements.iter_mut().for_each(|placement| placement.point += &format!(", with {}", what(placement)));

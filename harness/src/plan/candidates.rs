@@ -7,7 +7,7 @@ use scenarios::point::{Role, Trait};
 use scenarios::values::{OneOrMany, Span};
 
 use super::sites::Site;
-use super::{keeps, lookups, skip_reasons};
+use super::{commits, keeps, lookups, skip_reasons};
 use crate::project::Subject;
 
 /// Long enough to tell waiting from not waiting, and short enough to be spent at every request.
@@ -27,7 +27,7 @@ pub fn at(site: &Site<'_>, history: &History, subject: &Subject) -> Vec<Candidat
     let kinds = Kind::ALL.iter().copied().filter(|kind| is_worth_a_run(*kind, site, subject));
     let variants = kinds.flat_map(|kind| variants(Fault::new(kind, site.at.clone()), site));
     let mut candidates = Vec::new();
-    for (suffix, fault) in variants {
+    for (suffix, fault) in variants.filter(|(_, fault)| commits::is_swept(fault, site.point, history)) {
         let aimed = site.aim(fault, history);
         let Some(fault) = aimed.filter(|fault| !lookups::repeats_a_write(fault, site.point, history)) else {
             continue;
@@ -132,6 +132,10 @@ fn variants(plain: Fault, site: &Site<'_>) -> Vec<(&'static str, Fault)> {
         // An effect that no service sees has happened by the time that its result is sent.
         Kind::KillApp if point.plays(Role::Effect) && point.service.is_none() => {
             all.push(with("-after-effect", &|fault| fault.at.role = OneOrMany(vec![Role::Effect])));
+        }
+        Kind::KillApp if point.plays(Role::Commit) => all.push(with("-before", &|fault| fault.before = true)),
+        Kind::Refuse if point.plays(Role::Commit) => {
+            all.push(with("-always", &|fault| fault.times = Times::Always))
         }
         Kind::EndSubagent => all.push(with("-failed", &|fault| fault.ending = Some(TurnStatus::Failed))),
         _ => {}

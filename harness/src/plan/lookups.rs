@@ -2,7 +2,7 @@
 
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{Access, EntryKind, History};
-use scenarios::point::{Boundary, Point, Role};
+use scenarios::point::{Boundary, Point, Role, Trait};
 use scenarios::values::without_ids;
 
 /// Whether `point` is a read that may be made many times, such as a tool's lookup or an embedding.
@@ -18,7 +18,9 @@ fn is_alike(one: &Point, other: &Point) -> bool {
 /// Limits `fault` to the route of such a read. If all failed at once, a later failure would hide an earlier one
 /// that the application had ignored.
 pub fn limit_to_route(fault: &mut Fault, point: &Point) {
-    if is_read(point) && fault.at.route.is_none() {
+    if is_read(point) && point.has(Trait::Sql) {
+        super::commits::limit_to_name(fault, point);
+    } else if is_read(point) && fault.at.route.is_none() {
         fault.at.route = without_ids(&point.name).try_into().ok();
         fault.at.service.clone_from(&point.service);
         fault.at.tool.clone_from(&point.tool);
@@ -34,9 +36,14 @@ pub fn is_representative(point: &Point, among: &[&Point]) -> bool {
 
 /// A read that is also made outside any call may be a poll, which falls into a call only by chance.
 pub fn may_not_recur(point: &Point, baseline: &History) -> bool {
+    // A database's other reads are recorded, and are no points.
+    let queries = baseline.entries.iter().filter_map(|entry| match &entry.what {
+        EntryKind::Request(request) if request.point.has(Trait::Sql) => Some(&request.point),
+        _ => None,
+    });
     point.plays(Role::Lookup)
         && is_read(point)
-        && baseline.points().any(|other| !is_read(other) && is_alike(point, other))
+        && baseline.points().chain(queries).any(|other| !is_read(other) && is_alike(point, other))
 }
 
 /// Whether `fault` would have the model repeat a call during which the baseline wrote to a service.
@@ -46,8 +53,15 @@ pub fn repeats_a_write(fault: &Fault, point: &Point, baseline: &History) -> bool
     }
     let announced = baseline.placed_points().find(|(_, own)| std::ptr::eq(*own, point));
     let later = baseline.entries.iter().skip(announced.map_or(0, |(seq, _)| seq));
-    later.map(|entry| &entry.what).take_while(|what| !matches!(what, EntryKind::ToolResult(_))).any(|what| {
-        matches!(what, EntryKind::Request(request)
-            if request.point.service.is_some() && request.operation.access != Access::Read)
-    })
+    let during = later.map(|entry| &entry.what).take_while(|what| !matches!(what, EntryKind::ToolResult(_)));
+    let writes = Vec::from_iter(during.filter_map(|what| match what {
+        EntryKind::Request(request) if request.operation.access != Access::Read => Some(&request.point),
+        _ => None,
+    }));
+    // A commit that is also made outside the call is the application's own record, such as a checkpoint.
+    let is_routine = |write: &Point| {
+        let in_call = writes.iter().filter(|other| is_alike(write, other)).count();
+        write.is_bookkeeping() && baseline.points().filter(|other| is_alike(write, other)).count() > in_call
+    };
+    writes.iter().any(|write| write.service.is_some() && !is_routine(write))
 }

@@ -3,6 +3,7 @@
 mod aim;
 mod approvals;
 mod candidates;
+mod commits;
 mod keeps;
 mod lookups;
 mod observer;

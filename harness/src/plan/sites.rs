@@ -40,14 +40,16 @@ fn is_write(entry: &Entry) -> bool {
 }
 
 /// Between one write or fault and the next, similar points count once: the deltas of an answer, or the rounds
-/// of a poll, whose number depends on timing.
+/// of a poll, whose number depends on timing. Checkpoints fall anywhere between them, and so part none.
 pub fn of(history: &History) -> Vec<Site<'_>> {
     let mut firings = firings(history).map(|(seq, _)| seq).peekable();
     let (mut sites, mut ordinals, mut seen_since_write) = (Vec::new(), HashMap::new(), HashSet::new());
     let (mut has_run, mut last_write) = (false, 0);
     for (seq, point) in history.placed_points().filter(|(_, point)| !point.has(Trait::Reread)) {
         let is_write = is_write(&history.entries[seq]);
-        if std::iter::from_fn(|| firings.next_if(|firing| *firing < seq)).count() > 0 || is_write {
+        if std::iter::from_fn(|| firings.next_if(|firing| *firing < seq)).count() > 0
+            || (is_write && !point.is_bookkeeping())
+        {
             seen_since_write.clear();
         }
         if is_write && point.service.is_none() {
@@ -59,7 +61,7 @@ pub fn of(history: &History) -> Vec<Site<'_>> {
         has_run |= is_event && point.has(Trait::Running);
         let general = Point { name: without_ids(&point.name), ..point.clone() };
         let shape = general.to_string();
-        if is_late || !seen_since_write.insert(shape.clone()) {
+        if is_late || !(point.is_bookkeeping() || seen_since_write.insert(shape.clone())) {
             continue;
         }
         let ordinal = *ordinals.entry(shape.clone()).and_modify(|count| *count += 1).or_insert(1);
@@ -84,6 +86,9 @@ fn selector(point: &Point) -> At {
     match point.boundary {
         Boundary::Request if point.service.is_some() && point.plays(Role::Effect) => {
             At { effect: point.effects.first().cloned(), service: point.service.clone(), ..At::default() }
+        }
+        Boundary::Request if point.has(Trait::Sql) => {
+            At { sql: Some(point.name.clone()), service: point.service.clone(), role, ..At::default() }
         }
         Boundary::Request => At {
             route: point.name.clone().try_into().ok(),

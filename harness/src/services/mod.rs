@@ -3,6 +3,7 @@
 mod http;
 mod isolate;
 mod listing;
+mod postgres;
 mod proxy;
 mod record_store;
 mod stdio;
@@ -93,6 +94,7 @@ impl Services {
             let start = Start { name, service, config, folder, values, provider, processes };
             let running = match service.protocol() {
                 ServiceProtocol::Stdio => stdio::start(&start),
+                ServiceProtocol::Postgres => postgres::start(&start).await,
                 _ => http::start(&start).await,
             };
             let running = running.map_err(|cause| ServiceError { name: name.clone(), cause })?;

@@ -20,8 +20,9 @@ const READS: &str = "If it changes nothing, list it in the service's `reads`.";
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     // A repeated tool result is harmless, and so is a message that leaves nothing at the provider.
+    // A database may drop a repeat by a constraint, which no commit shows.
     let has_lasting_effect = |request: &Request| {
-        request.point.service.is_some()
+        (request.point.service.is_some() && !request.point.plays(Role::Commit))
             || (request.point.plays(Role::Message)
                 && (request.point.has(Trait::Detached) || request.point.has(Trait::Appends)))
     };

@@ -1,5 +1,6 @@
 use scenarios::claim::Claim;
-use scenarios::history::{Call, Seq};
+use scenarios::history::{Call, Request, Seq};
+use scenarios::point::Role;
 
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::{Run, starts_over};
@@ -24,7 +25,13 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
 
 fn swallowed(run: &Run<'_>, announced: Seq, call: &Call) -> Option<CheckResult> {
     let (answered, _) = run.result_of(call).filter(|(_, result)| !result.failed)?;
-    let to_service = |seq: &Seq| run.request(*seq).is_some_and(|request| request.point.service.is_some());
+    // A checkpoint is not the tool's, and a constraint may have told the tool that its failed commit was saved.
+    let to_service = |seq: &Seq| {
+        run.request(*seq).is_some_and(|Request { point, side, .. }| {
+            let is_done = !point.is_bookkeeping() && run.acknowledged(*seq);
+            point.service.is_some() && !side && (is_done || !point.plays(Role::Commit))
+        })
+    };
     let sent: Vec<Seq> = (announced..answered).filter(to_service).collect();
     let has_failed = |seq: &Seq| run.reply_to(*seq).is_some_and(|(_, reply)| reply.is_failure());
     let last = *sent.last().filter(|_| sent.iter().all(has_failed))?;

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use scenarios::history::{Access, EntryKind, RemoteCall, Reply, Request, Seq};
+use scenarios::point::Role;
 
 use super::Run;
 
@@ -24,7 +25,9 @@ impl<'a> Run<'a> {
         let mut found = Vec::new();
         for (seq, request) in self.requests().filter(|(_, request)| request.operation.access != Access::Read)
         {
-            let Some(service) = request.point.service.as_ref() else { continue };
+            // An application keeps its own records in its database, and a repeat of those is no effect.
+            let is_commit = request.point.plays(Role::Commit);
+            let Some(service) = request.point.service.as_ref().filter(|_| !is_commit) else { continue };
             let is_declared = |call: Option<&RemoteCall>| {
                 effects.iter().any(|each| {
                     let calls = call.map_or(&[][..], std::slice::from_ref);

@@ -83,10 +83,13 @@ pub struct Fault {
     /// The request is applied although the reply is an `error`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub applied: bool,
+    /// The request at which `kill-app` strikes is not applied.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before: bool,
     /// The retry hint that an `error` carries.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_after: Option<Span>,
-    /// The error's code, for `error` and `fail-turn`.
+    /// The error's code, for `error` and `fail-turn`. At a database, an SQLSTATE.
     #[serde(default, skip_serializing_if = "is_default")]
     pub code: Option<String>,
     /// How long a `delay` lasts.
@@ -142,6 +145,7 @@ impl Fault {
             must_recover: true,
             status: None,
             applied: false,
+            before: false,
             retry_after: None,
             code: None,
             length: None,
@@ -186,6 +190,12 @@ impl Fault {
         }
         if self.waits_for_event(point) {
             return None;
+        }
+        if self.retry_after.is_some() && point.has(Trait::Sql) {
+            return Some("a database sends no retry hint");
+        }
+        if self.before && (point.boundary != Boundary::Request || point.plays(Role::Mcp)) {
+            return Some("`before` strikes at a request of the application's");
         }
         // `call` names both the announcement and the result; only request faults want the latter.
         if self.by_call_alone()

@@ -529,6 +529,8 @@ pub enum Wait {
     RequestBody,
     WebhookReply,
     McpReply,
+    /// A database to answer one of the application's queries.
+    Query,
     /// A `count` probe, before a server is killed.
     Count,
     /// A user's second message or cancel to reach the provider.

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Boundary, Point, Role};
+use super::{Boundary, Point, Role, Trait};
 use crate::values::{OneOrMany, Route, is_default};
 
 /// Selects points. Every field that is set must hold.
@@ -21,6 +21,9 @@ pub struct At {
     /// A call of this tool on one of the application's own MCP servers.
     #[serde(skip_serializing_if = "is_default")]
     pub tool: Option<String>,
+    /// A commit or a query of this name, such as `insert refunds, update orders` or `select orders`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sql: Option<String>,
     /// A request with this kind of input: `message`, `tool_result` or `cancel`.
     #[serde(skip_serializing_if = "is_default")]
     pub input: Option<String>,
@@ -62,6 +65,7 @@ impl At {
         role && self.route.as_ref().is_none_or(|route| route.matches(&point.name))
             && self.service.as_ref().is_none_or(service)
             && (self.tool.is_none() || self.tool == point.tool)
+            && self.sql.as_ref().is_none_or(|name| point.has(Trait::Sql) && *name == point.name)
             && self.input.as_ref().is_none_or(input)
             && self.event.as_ref().is_none_or(event)
             && self.webhook.as_ref().is_none_or(webhook)

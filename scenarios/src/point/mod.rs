@@ -38,6 +38,7 @@ pub enum Role {
     Stdio,
     Approval,
     Approved,
+    Commit,
 }
 
 impl Role {
@@ -74,6 +75,9 @@ impl Role {
             }
             Self::Approved => {
                 "no result of an approved call goes to the provider; give an effect its `tool` and `needs_approval`"
+            }
+            Self::Commit => {
+                "the application commits to no database; give it a [services.NAME] with a `postgresql://` upstream"
             }
             Self::Webhook => "the provider sends no webhook; add `webhook` to [app]",
         }
@@ -144,6 +148,8 @@ pub enum Trait {
     SideRoute,
     /// The event begins a call whose arguments are JSON text, for the application to parse.
     JsonArguments,
+    /// It is a commit or a query at a database.
+    Sql,
 }
 
 /// The label that a protocol or a service gives to one request or event.
@@ -235,6 +241,11 @@ impl Point {
 
     pub fn has(&self, fact: Trait) -> bool {
         self.traits.contains(&fact)
+    }
+
+    /// Whether it is a commit with no effect, such as a checkpoint, which may be background work.
+    pub fn is_bookkeeping(&self) -> bool {
+        self.plays(Role::Commit) && self.effects.is_empty()
     }
 
     pub fn plays(&self, role: Role) -> bool {

@@ -103,7 +103,7 @@ impl ExpectedEffect<'_> {
         })
     }
 
-    /// The same for its own `service`, `route` and `operation`.
+    /// The same for its own `service`, `route`, `table` and `operation`.
     pub fn is_written_by(&self, service: &str, route: &str, calls: &[RemoteCall]) -> bool {
         self.effect.service.as_deref() == Some(service)
             && self
@@ -111,6 +111,7 @@ impl ExpectedEffect<'_> {
                 .route
                 .as_ref()
                 .map_or_else(|| self.needs_no_route(route, calls), |own| own.matches(route))
+            && self.effect.table.as_ref().is_none_or(|table| adds_rows_to(table, route))
             && has_operation(calls, self.effect.operation.as_deref())
     }
 
@@ -159,6 +160,14 @@ pub fn plain(value: &Value) -> String {
 /// The items of a JSON list, or else the value itself.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// `write` is named as in a commit's point. A schema counts only where both have one.
+fn adds_rows_to(table: &str, write: &str) -> bool {
+    let table = table.replace('"', "");
+    write.strip_prefix("insert ").is_some_and(|written| {
+        written.rsplit('.').zip(table.rsplit('.')).all(|(one, other)| one.eq_ignore_ascii_case(other))
+    })
 }
 
 fn has_operation(calls: &[RemoteCall], operation: Option<&str>) -> bool {

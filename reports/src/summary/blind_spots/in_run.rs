@@ -25,7 +25,7 @@ pub(super) fn all(run: &Run<'_>) -> Vec<BlindSpot> {
             None => {}
         }
         spots.extend(unread_reply(run, &expected));
-        spots.extend(unbroken_effect(run, &expected));
+        spots.extend(unbroken_effect(run, &expected).or_else(|| unseen_rows(run, &expected)));
     }
     spots.extend(unread_claim(run));
     spots.extend(unseen_answer(run));
@@ -141,6 +141,23 @@ fn unbroken_effect(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> Option<Blind
         format!("if it is written over HTTP, {} service = \"NAME\", route = \"POST /PATH\"", table(expected));
     (is_unbroken && !run.is_baseline())
         .then(|| BlindSpot::acceptable(Kind::UnbrokenEffect, name(expected), message, &remedy))
+}
+
+/// A table got its rows from a function, a trigger, or a connection that went past the service.
+fn unseen_rows(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> Option<BlindSpot> {
+    let table = expected.effect.table.as_ref().filter(|_| run.is_baseline())?;
+    let is_seen = run
+        .requests()
+        .any(|(_, request)| request.point.service.is_some() && request.point.effects.contains(&expected.id));
+    let message = format!(
+        "table `{}` got the rows of effect `{}`, and no statement was seen to insert them, so no fault was aimed at that write",
+        excerpt(table),
+        name(expected)
+    );
+    let remedy =
+        "give the application the service's URL, and name as `table` the one that its own SQL inserts into";
+    (!is_seen && run.effect_count(expected, run.end()).count > 0)
+        .then(|| BlindSpot::acceptable(Kind::UnbrokenEffect, name(expected), message, remedy))
 }
 
 fn unread_claim(run: &Run<'_>) -> Option<BlindSpot> {
