@@ -40,7 +40,7 @@ def entries(done, kind):
     return [entry for entry in done.history(done.runs()[0]) if entry["type"] == kind]
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def template(postgres):
     return postgres.create(SCHEMA)
 
@@ -48,7 +48,7 @@ def template(postgres):
 def test_runs_go_in_parallel_on_databases_of_their_own(postgres, template, tmp_path):
     before = postgres.databases()
     done = drill_text(config(postgres.url(template)), tmp_path, "baseline", "--repeat", 4, "--jobs", 2)
-    assert done.code == 0, done.stdout
+    assert done.verdicts() == {"recovered"}, done.stdout
     assert "one at a time" not in done.stdout + done.stderr
     for run in done.runs():
         counts = [entry["value"] for entry in done.history(run) if entry["type"] == "count"]
@@ -60,10 +60,13 @@ def test_runs_go_in_parallel_on_databases_of_their_own(postgres, template, tmp_p
     )
 
 
-def test_without_isolate_the_upstream_is_written_and_kept(postgres, template, tmp_path):
-    done = drill_text(config(postgres.url(template), isolate=False), tmp_path, "baseline", "--jobs", 2)
-    assert done.code == 0 and "one at a time" in done.stdout + done.stderr
-    assert postgres.sql("SELECT text FROM notes", template) == ["old", HOSTILE]
+def test_without_isolate_the_upstream_is_written_and_kept(postgres, tmp_path):
+    template = postgres.create(SCHEMA)
+    done = drill_text(
+        config(postgres.url(template), isolate=False), tmp_path, "rate-limited", "--repeat", 2, "--jobs", 2
+    )
+    assert done.verdicts("baseline") == {"recovered"} and "one at a time" in done.stdout + done.stderr
+    assert postgres.sql("SELECT text FROM notes", template)[:2] == ["old", HOSTILE]
 
 
 def held_drill(postgres, template, folder):
@@ -92,7 +95,7 @@ def test_only_leftovers_of_our_own_are_dropped(postgres, template, tmp_path):
     postgres.sql(sessions)
     assert leftover in postgres.databases()
 
-    assert drill_text(config(postgres.url(template)), tmp_path, "baseline").code == 0
+    assert drill_text(config(postgres.url(template)), tmp_path, "baseline").verdicts() == {"recovered"}
     assert postgres.databases() & {leftover, in_use, *alike} == {in_use, *alike}
 
     live.send_signal(signal.SIGINT)
@@ -127,7 +130,9 @@ def test_a_table_that_the_application_makes_is_counted(postgres, template, tmp_p
 def test_the_password_may_come_from_the_environment(postgres, template, tmp_path):
     text = config(postgres.url(template).replace(f":{server.PASSWORD}", ""), app='pass_env = ["PGPASSWORD"]')
     assert "PGPASSWORD" in drill_text(text, tmp_path, "baseline").runs()[0]["reason"]
-    assert drill_text(text, tmp_path, "baseline", env={"PGPASSWORD": server.PASSWORD}).code == 0
+    assert drill_text(text, tmp_path, "baseline", env={"PGPASSWORD": server.PASSWORD}).verdicts() == {
+        "recovered"
+    }
 
 
 @pytest.mark.parametrize(
@@ -148,8 +153,8 @@ def test_a_mistake_that_only_the_server_knows_is_inconclusive(postgres, template
     ("old", "new", "said"),
     [
         ("127.0.0.1", "db.example.com", "allow_remote = true"),
-        ("/shop", "/shop?host=db.example.com", "would lead past faultdrill"),
-        ("/shop", "", "names no database"),
+        (":1/shop", ":1/shop?host=db.example.com", "would lead past faultdrill"),
+        (":1/shop", ":1", "names no database"),
         ("postgresql://", "http://", "`isolate` is only for"),
         ('table = "notes"', 'table = "notes", expect.text = "a"', "only counted"),
         (', table = "notes"', "", "add the `table`"),
