@@ -45,6 +45,7 @@ pub enum Command {
         "init -- python app.py 'Refund order 1042'",
         "init --call refund --env 'PAYMENTS_URL={services.payments}' -- node app.js 'Refund order 1042'",
         r#"init --ready /health --send 'POST /chat {"text": "Refund order 1042"}' -- node server.js"#,
+        r#"init --service DATABASE_URL --ready / --send '/login {"user": "ann"}' --send '/chat {"text": "Hello there"}' -- ./serve"#,
         "init --from conversation.json -- python app.py '{message}'"
     ))]
     Init(InitArgs),
@@ -107,21 +108,39 @@ pub struct InitArgs {
     /// Let the model call this tool, which then really runs; may be given more than once
     #[arg(long, value_name = "NAME[=JSON]")]
     pub call: Vec<String>,
-    /// Give the application a variable; {services.NAME} in it makes a service whose writes are watched
-    #[arg(long, value_name = "NAME=VALUE")]
+    /// Give the application a variable; {services.NAME} in it makes a service whose writes are watched; NAME alone
+    /// leaves it as it is
+    #[arg(long, value_name = "NAME[=VALUE]")]
     pub env: Vec<String>,
-    /// Take the task from a saved list of items or a Chat Completions transcript
+    /// A service that the application uses: NAME=URL, NAME=smtp, NAME=stdio:PROGRAM, NAME=host:HOST, or a variable
+    /// that holds its address; may be given more than once
+    #[arg(long, value_name = "NAME[=URL]", requires = "command")]
+    pub service: Vec<String>,
+    /// Fields that the record store of this service adds to each record
+    #[arg(long, value_name = "NAME=JSON", requires = "command")]
+    pub reply: Vec<String>,
+    /// Allow a --service that is not on this machine
+    #[arg(long, requires = "service")]
+    pub allow_remote: bool,
+    /// Take the task from a saved conversation, a Codex rollout, OpenTelemetry spans, or a VCR or HAR recording
     #[arg(long, value_name = "FILE")]
     pub from: Option<PathBuf>,
     /// COMMAND starts a server, which is up once this path answers
     #[arg(long, value_name = "PATH", requires_all = ["send", "command"])]
     pub ready: Option<String>,
-    /// The request that puts a message to the server, as '[METHOD] PATH [JSON]'
+    /// A request to the server, as '[METHOD] PATH [JSON]'; give several in order, such as a login and the message
     #[arg(long, value_name = "REQUEST", requires = "ready")]
-    pub send: Option<String>,
-    /// A header of that request; may be given more than once
+    pub send: Vec<String>,
+    /// A header of each request; may be given more than once
     #[arg(long, value_name = "NAME: VALUE", requires = "send")]
     pub header: Vec<String>,
+    /// The request, or the command, that approves a call, with {approval} for its id; the approver's login may
+    /// come first
+    #[arg(long, value_name = "REQUEST", requires = "command")]
+    pub approve: Vec<String>,
+    /// The one that declines it [default: the last --approve, with its "approve": true made false]
+    #[arg(long, value_name = "REQUEST", requires = "approve")]
+    pub decline: Option<String>,
     /// The server's fixed port [default: a free one, as {port} in COMMAND or --env, or else in PORT]
     #[arg(long, value_name = "N", requires = "ready")]
     pub port: Option<u16>,

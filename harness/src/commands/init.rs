@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use mock_provider::SavedTurn;
-use reports::{Outcome, Verdict, printable};
+use reports::{Outcome, printable};
 use scenarios::source::suggest;
 use serde_json::{Map, Value};
 
 use crate::cli::InitArgs;
-use crate::init::summary::{describe, diagnosis, next_steps};
-use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, read_turn, trial};
+use crate::init::summary::{describe, describe_calls, next_steps, shortfall};
+use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, baseline, read_turn, trial};
 use crate::output::print;
 use crate::process::signals::interruption;
 
@@ -43,7 +43,9 @@ pub async fn init(args: InitArgs) -> Result<u8> {
             Ok(0)
         }
         turn => {
-            let (interrupted, work) = (interruption()?, init.watch(Invocation::of(&args)?, turn));
+            let invocation = Invocation::of(&args, &init.folder)?;
+            invocation.wiring.notes.iter().try_for_each(|note| print(&format!("{}\n", printable(note))))?;
+            let (interrupted, work) = (interruption()?, init.watch(invocation, turn));
             interrupted.run_until_cancelled(work).await.unwrap_or(Ok(Outcome::Unproven.exit_code()))
         }
     }
@@ -97,14 +99,11 @@ impl Init {
             ))?;
             return Ok(0);
         }
-        let (mut subject, mut history) = trial::run(&self.folder, &draft).await?;
-        if draft.learn_effects(&history) {
-            (subject, history) = trial::run(&self.folder, &draft).await?;
-        }
+        let (subject, history) = baseline::complete(&self.folder, &mut draft).await?;
+        print(&describe_calls(&draft, &history))?;
         self.save(&draft)?;
-        let report = reports::judge(&history, "");
-        if report.verdict != Verdict::Recovered {
-            print(&format!("Its baseline does not pass yet:\n{}", diagnosis(&report)))?;
+        if let Some(causes) = shortfall(&draft, &history) {
+            print(&format!("Its baseline does not pass yet:\n{causes}"))?;
             return Ok(Outcome::Unproven.exit_code());
         }
         print(&next_steps(&subject, &history, &draft.observation, &self.config_flag()))?;

@@ -1,11 +1,14 @@
 //! How the user runs the application, from the arguments of `init`.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail};
-use indexmap::IndexMap;
+use scenarios::config::ActionStep;
 use scenarios::placeholders;
 use scenarios::script::Content;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::wiring::Wiring;
 use crate::cli::InitArgs;
 
 /// A shorter argument could appear in a prompt by chance.
@@ -13,56 +16,57 @@ const SHORTEST_PART: usize = 8;
 
 #[derive(Clone)]
 pub struct Invocation {
-    /// A list of arguments, or the request to a server.
-    pub run: Value,
+    /// One command, or the requests to a server.
+    pub run: Vec<ActionStep>,
     /// A server's command, and the path that answers once it is up.
     pub server: Option<(Value, String)>,
     pub port: Option<u16>,
-    pub env: IndexMap<String, String>,
+    pub wiring: Wiring,
+    /// How an approval is given.
+    pub approve: Vec<ActionStep>,
+    /// What refuses it, in place of the last step of `approve`.
+    pub decline: Option<ActionStep>,
 }
 
 impl Invocation {
-    pub fn of(args: &InitArgs) -> Result<Self> {
-        let mut env = IndexMap::new();
-        for setting in &args.env {
-            let (name, value) = setting.split_once('=').context("write --env NAME=VALUE")?;
-            env.insert(name.to_owned(), value.to_owned());
-        }
-        let command = json!(args.command);
-        let (Some(ready), Some(send)) = (&args.ready, &args.send) else {
-            return Ok(Self { run: command, server: None, port: None, env });
+    pub fn of(args: &InitArgs, folder: &Path) -> Result<Self> {
+        let mut wiring = Wiring::of(args, folder)?;
+        let server = args.ready.clone().map(|ready| (json!(args.command), ready));
+        let step = |flag: &str, text: &String| match server {
+            Some(_) => request(flag, text, &args.header),
+            None => {
+                let command = shlex::split(text).filter(|words| !words.is_empty());
+                Ok(ActionStep {
+                    command: command.with_context(|| format!("{flag} is no command"))?,
+                    ..ActionStep::default()
+                })
+            }
         };
-        let is_told = args.command.iter().chain(env.values()).any(|word| word.contains("{port}"));
-        if !is_told && args.port.is_none() {
-            env.insert("PORT".to_owned(), "{port}".to_owned());
+        let run = match server {
+            Some(_) => args.send.iter().map(|text| step("--send", text)).collect::<Result<_>>()?,
+            None => vec![ActionStep { command: args.command.clone(), ..ActionStep::default() }],
+        };
+        let approve = args.approve.iter().map(|text| step("--approve", text)).collect::<Result<_>>()?;
+        let decline = args.decline.as_ref().map(|text| step("--decline", text)).transpose()?;
+        let is_told = args.command.iter().chain(wiring.env.values()).any(|word| word.contains("{port}"));
+        if server.is_some() && !is_told && args.port.is_none() {
+            wiring.env.insert("PORT".to_owned(), "{port}".to_owned());
         }
-        Ok(Self {
-            run: request(send, &args.header)?,
-            server: Some((command, ready.clone())),
-            port: args.port,
-            env,
-        })
+        Ok(Self { run, server, port: args.port, wiring, approve, decline })
     }
 
     pub fn mentions(&self, placeholder: &str) -> bool {
-        self.placeholders().iter().any(|name| name == placeholder)
+        let text = json!([self.run, self.server, self.wiring.env]).to_string();
+        placeholders::names(&text).any(|name| name == placeholder)
     }
 
-    pub fn services(&self) -> Vec<String> {
-        let mut names: Vec<String> = self
-            .placeholders()
-            .iter()
-            .filter_map(|name| name.strip_prefix("services."))
-            .map(str::to_owned)
-            .collect();
-        names.sort();
-        names.dedup();
-        names
-    }
-
-    fn placeholders(&self) -> Vec<String> {
-        let text = json!([self.run, self.server, self.env]).to_string();
-        placeholders::names(&text).map(str::to_owned).collect()
+    /// The requests for a later message, if `run` would open a new case for it.
+    pub fn next(&self) -> Option<&[ActionStep]> {
+        let (opening, rest) = self.run.split_at(self.run.iter().position(|step| step.sends("message"))?);
+        let mut captured = opening.iter().flat_map(|step| step.capture.keys());
+        let is_address =
+            |name: &String| ActionStep { headers: Default::default(), ..rest[0].clone() }.sends(name);
+        captured.any(|name| name != "token" && is_address(name)).then_some(rest)
     }
 
     /// Finds the part of the command or request that reached the model, and puts `{message}` there.
@@ -85,35 +89,32 @@ impl Invocation {
             let found = self.candidates().into_iter().filter(|text| !text.trim().is_empty() && test(text));
             found.max_by_key(String::len)
         })?;
-        match &mut self.run {
-            Value::Array(words) => match (1..words.len()).find(|start| tail(&words[*start..]) == message) {
-                Some(start) => drop(words.splice(start.., ["{message}".into()])),
-                None => words.iter_mut().skip(1).for_each(|word| replace(word, &message)),
-            },
-            request => request.get_mut("json").into_iter().for_each(|body| replace(body, &message)),
+        for ActionStep { command, json, .. } in &mut self.run {
+            match (1..command.len()).find(|start| tail(&command[*start..]) == message) {
+                Some(start) => drop(command.splice(start.., ["{message}".to_owned()])),
+                None => command.iter_mut().skip(1).for_each(|word| replace_in_text(word, &message)),
+            }
+            json.iter_mut().for_each(|body| replace(body, &message));
         }
         Some(message)
     }
 
     fn candidates(&self) -> Vec<String> {
         let mut found = Vec::new();
-        match &self.run {
-            Value::Array(words) => {
-                for start in 1..words.len() {
-                    let word = words[start].as_str().unwrap_or_default();
-                    found.extend([tail(&words[start..]), word.to_owned()]);
-                    found.extend(word.split_once('=').map(|(_, value)| value.to_owned()));
-                }
+        for ActionStep { command, json, .. } in &self.run {
+            for (start, word) in command.iter().enumerate().skip(1) {
+                found.extend([tail(&command[start..]), word.clone()]);
+                found.extend(word.split_once('=').map(|(_, value)| value.to_owned()));
             }
-            request => strings(&request["json"], &mut found),
+            json.iter().for_each(|body| strings(body, &mut found));
         }
         found
     }
 }
 
 /// Many commands take the rest of their line for the message.
-fn tail(words: &[Value]) -> String {
-    words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+fn tail(words: &[String]) -> String {
+    words.join(" ")
 }
 
 fn strings(value: &Value, found: &mut Vec<String>) {
@@ -127,41 +128,42 @@ fn strings(value: &Value, found: &mut Vec<String>) {
 
 fn replace(value: &mut Value, message: &str) {
     match value {
-        Value::String(text) => {
-            if let Some(flag) =
-                text.strip_suffix(message).filter(|flag| flag.is_empty() || flag.ends_with('='))
-            {
-                *text = format!("{flag}{{message}}");
-            }
-        }
+        Value::String(text) => replace_in_text(text, message),
         Value::Array(items) => items.iter_mut().for_each(|item| replace(item, message)),
         Value::Object(fields) => fields.values_mut().for_each(|field| replace(field, message)),
         _ => {}
     }
 }
 
-/// `send` is `[METHOD] PATH [JSON]`.
-fn request(send: &str, headers: &[String]) -> Result<Value> {
+fn replace_in_text(text: &mut String, message: &str) {
+    if let Some(flag) = text.strip_suffix(message).filter(|flag| flag.is_empty() || flag.ends_with('=')) {
+        *text = format!("{flag}{{message}}");
+    }
+}
+
+/// `text` is `[METHOD] PATH [JSON]`.
+fn request(flag: &str, text: &str, headers: &[String]) -> Result<ActionStep> {
     let split = |text: &str| {
         let (first, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
         (first.to_owned(), rest.trim().to_owned())
     };
-    let (mut request, (mut path, mut body)) = (Map::new(), split(send));
+    let (mut request, (mut path, mut body)) = (ActionStep::default(), split(text));
     if !path.starts_with('/') {
-        request.insert("method".to_owned(), path.to_uppercase().into());
+        request.method = Some(path.to_uppercase());
         (path, body) = split(&body);
     }
     if !path.starts_with('/') {
-        bail!(r#"--send names no path; write, say, 'POST /chat {{"message": "Hello there"}}'"#);
+        bail!(r#"{flag} names no path; write, say, 'POST /chat {{"message": "Hello there"}}'"#);
     }
-    request.insert("path".to_owned(), path.into());
+    request.path = Some(path);
     for header in headers {
         let (name, value) = header.split_once(':').context("write --header 'NAME: VALUE'")?;
-        request.entry("headers").or_insert(json!({}))[name.trim()] = value.trim().into();
+        request.headers.insert(name.trim().to_owned(), value.trim().to_owned());
     }
     if !body.is_empty() {
-        request
-            .insert("json".to_owned(), serde_json::from_str(&body).context("the body in --send is no JSON")?);
+        request.json =
+            Some(serde_json::from_str(&body).with_context(|| format!("the body in {flag} is no JSON"))?);
+        request.method.take_if(|method| method == "POST");
     }
-    Ok(request.into())
+    Ok(request)
 }

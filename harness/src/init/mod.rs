@@ -1,14 +1,24 @@
 //! Observes an application once, and writes a config that describes it.
 
+mod addresses;
+mod approval;
 mod arguments;
+pub mod baseline;
+mod captures;
+mod claims;
+mod config_text;
 mod draft;
+mod effects;
 mod invocation;
 mod observation;
+mod sign_in;
 pub mod summary;
 mod transcript;
 pub mod trial;
+mod wiring;
 
-pub use draft::{Draft, SCHEMA_FILE};
+pub use config_text::SCHEMA_FILE;
+pub use draft::Draft;
 pub use invocation::Invocation;
 use observation::Observation;
 pub use transcript::read_turn;

@@ -1,7 +1,6 @@
 //! What a run with no script shows of an application.
 
 use scenarios::history::{EntryKind, History, ModelRequest, OfferedTool, Request};
-use serde_json::Value;
 
 /// Enough of a side request's instructions to tell it from the others.
 const PATTERN_CHARACTERS: usize = 60;
@@ -14,8 +13,6 @@ pub struct Observation {
     pub client: Option<String>,
     pub tools: Vec<OfferedTool>,
     pub sides: Vec<SideRequest>,
-    /// A field of the application's JSON output that looks like its status, and its value.
-    pub status: Option<(String, Value)>,
     pub has_workspace: bool,
 }
 
@@ -38,15 +35,15 @@ impl Observation {
             let is_known =
                 SideRequest::of(each).is_some_and(|side| known.iter().any(|other| other.when == side.when));
             (
-                has_message,
                 !is_known,
+                has_message,
                 each.tools.len() - usize::from(each.forced.is_some() && !each.tools.is_empty()),
                 each.streamed,
                 each.schema.is_none(),
             )
         };
         let (main_request, main) = with_user_text().rev().max_by_key(|(_, model)| rank(model))?;
-        let mut observation = Self { sides: known.to_vec(), status: status(history), ..Self::default() };
+        let mut observation = Self { sides: known.to_vec(), ..Self::default() };
         for tool in main.tools.iter().chain(seen.iter().flat_map(|(_, model)| &model.tools)) {
             if observation.tools.iter().all(|known| known.name != tool.name) {
                 observation.tools.push(tool.clone());
@@ -67,6 +64,16 @@ impl Observation {
             matches!(&entry.what, EntryKind::Request(Request { model: Some(model), .. }) if model.hosted_sandbox)
         });
         Some(Self { main: main.clone(), client: main_request.client.clone(), ..observation })
+    }
+
+    /// The requests that could each be the main one, each with an answer of its own. The output then shows which is.
+    pub fn rivals(&self) -> Vec<SideRequest> {
+        let all = self.sides.iter().cloned().chain(SideRequest::of(&self.main));
+        let answered = |(side, number): (SideRequest, usize)| SideRequest {
+            answer: side.answer.or(Some(format!("This is reply number {number} of the trial."))),
+            ..side
+        };
+        all.zip(1..).map(answered).collect()
     }
 
     /// The request in this run that may be a guardrail, answered so that it lets the message pass.
@@ -92,17 +99,4 @@ impl SideRequest {
         let pattern = line.map(|line| line.chars().take(PATTERN_CHARACTERS).collect()).or_else(field)?;
         Some(Self { when: regex::escape(&pattern), answer: None })
     }
-}
-
-fn status(history: &History) -> Option<(String, Value)> {
-    let documents = history.entries.iter().rev().find_map(|entry| match &entry.what {
-        EntryKind::Outcome { evidence, .. } => Some(evidence.documents()),
-        _ => None,
-    })?;
-    documents.iter().rev().find_map(|document| {
-        ["/status", "/state", "/ok", "/success", "/done", "/type"].iter().find_map(|pointer| {
-            let value = document.pointer(pointer).filter(|value| value.is_string() || value.is_boolean())?;
-            Some(((*pointer).to_owned(), value.clone()))
-        })
-    })
 }

@@ -1,15 +1,21 @@
 //! What `init` prints about the application and its baseline.
 
 use indexmap::IndexMap;
-use reports::{RunReport, printable};
-use scenarios::history::History;
+use regex::Regex;
+use reports::{RunReport, Verdict, printable};
+use scenarios::history::{EntryKind, History};
 use scenarios::point::Role;
+use serde_json::json;
 
 use super::{Draft, Observation};
+use crate::output::toml_text::{inline, remark};
 use crate::plan;
 use crate::project::Subject;
 
 const HINTS_SHOWN: usize = 8;
+/// How a tool refuses its arguments in words that `tool_error` does not match.
+const COMPLAINT: &str =
+    r"(?i)\b(unknown|invalid|unsupported|not found|no such|does not exist|cannot|could not|failed|must be)\b";
 
 pub fn describe(draft: &Draft, tools: &[&str]) -> String {
     let observation = &draft.observation;
@@ -27,14 +33,113 @@ pub fn describe(draft: &Draft, tools: &[&str]) -> String {
         ("tools", if tools.is_empty() { "none".to_owned() } else { tools.join(", ") }),
         ("side requests", observation.sides.len().to_string()),
     ];
-    rows.iter().map(|(name, value)| format!("  {name:<14} {}\n", printable(value))).collect()
+    rows.iter().map(|(name, value)| row(name, value)).collect()
+}
+
+fn row(name: &str, value: &str) -> String {
+    format!("  {name:<14} {}\n", printable(value))
+}
+
+/// Each tool's last result, and whether that is a failure.
+fn results(history: &History) -> IndexMap<&str, (&str, bool)> {
+    let (mut tools, mut results) = (std::collections::HashMap::new(), IndexMap::new());
+    for entry in &history.entries {
+        match &entry.what {
+            EntryKind::Call(call) => drop(tools.insert(&call.id, call.tool.as_str())),
+            EntryKind::ToolResult(result) => {
+                results.extend(
+                    tools.get(&result.call).map(|tool| (*tool, (result.output.as_str(), result.failed))),
+                );
+            }
+            _ => {}
+        }
+    }
+    results
+}
+
+/// What the calls did in the baseline.
+pub fn describe_calls(draft: &Draft, history: &History) -> String {
+    let mut text = String::new();
+    for (tool, (output, _)) in results(history) {
+        text += &row(
+            "result",
+            &format!("{tool}: {}", remark(&output.split_whitespace().collect::<Vec<_>>().join(" "))),
+        );
+    }
+    for (tool, names) in draft.made_up.iter().filter(|(_, names)| !names.is_empty()) {
+        text += &row("made up", &format!("{tool}: {}", names.join(", ")));
+    }
+    text.extend(
+        draft
+            .approval
+            .iter()
+            .map(|approval| row("approval", &format!("asked for by {}", inline(&json!(approval.waiting))))),
+    );
+    for (name, effect) in draft.effects.seen.iter().chain(&draft.effects.early) {
+        let place = effect
+            .route
+            .iter()
+            .map(ToString::to_string)
+            .chain(effect.table.clone())
+            .chain(effect.operation.clone());
+        let place: Vec<String> = effect.service.iter().cloned().chain(place).collect();
+        let (label, when) = match draft.effects.early.contains_key(name) {
+            true => ("early write", ", before the approval"),
+            false => ("effect", if effect.needs_approval { ", after the approval" } else { "" }),
+        };
+        text += &row(label, &format!("{name}: {}{when}", place.join(" ")));
+    }
+    text
+}
+
+/// Why the baseline is no good day yet. None if it is one.
+pub fn shortfall(draft: &Draft, history: &History) -> Option<String> {
+    let report = reports::judge(history, "");
+    let complaint = Regex::new(COMPLAINT).expect("the pattern is valid");
+    let mut causes = Vec::new();
+    for (tool, (output, failed)) in results(history) {
+        let made_up = draft.made_up.get(tool).filter(|names| !names.is_empty());
+        let has_effect = draft.effects.seen.values().any(|effect| effect.tool.as_deref() == Some(tool));
+        if failed || (made_up.is_some() && !has_effect && complaint.is_match(output)) {
+            let fix = match made_up {
+                Some(names) => {
+                    format!("init made up `{}`, so set real values in its `args`", names.join("`, `"))
+                }
+                None => "check its `args`, and what it needs from its services".to_owned(),
+            };
+            causes.push(format!(
+                "the call of `{tool}` {}; {fix}",
+                if failed { "failed" } else { "seems to have failed" }
+            ));
+        }
+    }
+    let expects_approval = draft.invocation.as_ref().is_some_and(|invocation| !invocation.approve.is_empty());
+    if expects_approval && draft.approval.is_none() {
+        causes.push("the application asked for no approval, so --approve is not in the config; name the tool that needs one with --call".to_owned());
+    }
+    if let Some(error) = &draft.error {
+        causes.push(format!(
+            "the output reports an error, {}; mend its cause, or remove `claims.unknown` if it is none",
+            inline(&json!(error))
+        ));
+    }
+    if draft.waits() {
+        return Some("  the application waits for an approval; complete `approve` in the config, or remove the file and run init with \
+             --approve, which also finds the effects\n".to_owned());
+    }
+    let has_passed = report.verdict == Verdict::Recovered;
+    let causes: String = causes.iter().map(|cause| format!("  {}\n", printable(cause))).collect();
+    (!has_passed || !causes.is_empty())
+        .then(|| causes + &if has_passed { String::new() } else { diagnosis(&report) })
 }
 
 pub fn diagnosis(report: &RunReport) -> String {
     let findings = report.findings.iter().map(|finding| format!("{}: {}", finding.check, finding.message));
     let reasons = report.reason.iter().flat_map(|reason| reason.lines()).map(str::to_owned).chain(findings);
     let output = report.output.iter().map(|line| format!("  | {line}"));
-    reasons.chain(output).map(|line| format!("  {}\n", printable(&line))).collect()
+    let withheld = report.notes.iter().filter(|note| note.contains("`pass_env`"));
+    let withheld = withheld.map(|note| format!("{note}, or give it to init as --env NAME"));
+    reasons.chain(withheld).chain(output).map(|line| format!("  {}\n", printable(&line))).collect()
 }
 
 /// How much of the catalogue applies, and what would let more of it run.

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use mock_provider::SavedTurn;
-use scenarios::config::Config;
+use scenarios::claim::Evidence;
+use scenarios::config::ActionStep;
 use scenarios::history::{EntryKind, History};
 use scenarios::script::LEARNING_TASK;
-use scenarios::source::Source;
 
+use super::config_text::ANSWER;
+use super::observation::SideRequest;
 use super::summary::diagnosis;
-use super::{Draft, Invocation, Observation, TASK};
+use super::{Draft, Invocation, Observation, TASK, sign_in};
 use crate::output::eprint;
 use crate::plan::PlannedRun;
 use crate::project::{Project, Subject};
@@ -26,6 +28,9 @@ pub async fn observe(
     turn: Option<&SavedTurn>,
 ) -> Result<Option<Draft>> {
     let sent = turn.map_or(GREETING, |turn| turn.message.as_str()).to_owned();
+    if !connect(folder, &mut invocation, &sent).await? {
+        return Ok(None);
+    }
     let mut draft = Draft::new(Some(invocation.clone()), LEARNING_TASK, sent.clone());
     let (_, mut history) = run(folder, &draft).await?;
     if let Some(guardrail) = Observation::guardrail(&history).filter(|_| was_stopped(&history)) {
@@ -42,11 +47,27 @@ pub async fn observe(
     let said: Vec<&str> = seen.iter().flat_map(|(_, model)| model.user_texts()).collect();
     let own =
         if invocation.mentions("message") { Some(sent.clone()) } else { invocation.take_message(&said) };
-    let Some(observation) = Observation::of(&history, own.as_deref(), &draft.observation.sides) else {
+    let Some(mut observation) = Observation::of(&history, own.as_deref(), &draft.observation.sides) else {
         let report = reports::judge(&history, "");
         eprint(&format!("No message reached the model, so nothing was written:\n{}", diagnosis(&report)));
         return Ok(None);
     };
+    // Without tools, a screening that comes first looks as much like the task as the request that does it.
+    if observation.main.tools.is_empty() && observation.sides.iter().any(|side| side.answer.is_none()) {
+        let guardrails = std::mem::replace(&mut draft.observation.sides, observation.rivals());
+        let (_, marked) = run(folder, &draft).await?;
+        let is_shown = |answer: &str| last_evidence(&marked).is_some_and(|evidence| evidence.shows(answer));
+        let is_guardrail =
+            |side: &SideRequest| guardrails.iter().any(|guardrail| guardrail.when == side.when);
+        let mut sides = draft.observation.sides;
+        let shown = sides
+            .extract_if(.., |side| !is_guardrail(side) && side.answer.as_deref().is_some_and(is_shown))
+            .count();
+        sides.iter_mut().filter(|side| !is_guardrail(side)).for_each(|side| side.answer = None);
+        if shown == 1 || (shown == 0 && is_shown(ANSWER)) {
+            observation = Observation::of(&history, own.as_deref(), &sides).unwrap_or(observation);
+        }
+    }
     let message = match own {
         Some(own) => turn.map_or(own, |_| sent),
         // Take the last line: a template tends to come before the user's words, and to change from run to
@@ -60,23 +81,85 @@ pub async fn observe(
             .to_owned(),
     };
     let mut draft = Draft::new(Some(invocation), TASK, message);
-    draft.observation = observation;
+    last_evidence(&history).inspect(|evidence| draft.learn_claims(evidence));
+    (draft.observation, draft.without_calls) = (observation, Some(history));
     Ok(Some(draft))
 }
 
+/// Gives each request the captures that it needs. False if one failed, which has then been explained.
+async fn connect(folder: &Path, invocation: &mut Invocation, message: &str) -> Result<bool> {
+    let base = invocation.clone();
+    // A run keeps only its last reply, so each of the others takes a run that ends with it.
+    let reply_to = async |flag: &str, steps: &[ActionStep]| -> Result<Option<Evidence>> {
+        let draft = Draft::new(
+            Some(Invocation { run: steps.to_vec(), ..base.clone() }),
+            LEARNING_TASK,
+            message.to_owned(),
+        );
+        let (_, history) = run(folder, &draft).await?;
+        let reply = last_evidence(&history);
+        if !succeeded(&history) {
+            let what = reply.map_or("The application did not start".to_owned(), |reply| {
+                format!("Request {} of {flag} failed ({})", steps.len(), reply.ending())
+            });
+            eprint(&format!("{what}, so nothing was written:\n{}", diagnosis(&reports::judge(&history, ""))));
+        }
+        Ok(reply.filter(|reply| reply.succeeded()).cloned())
+    };
+    let Invocation { run: steps, approve, decline, server: Some(_), .. } = invocation else {
+        return Ok(true);
+    };
+    sign_in::drop_early_headers(steps);
+    let mut replies = Vec::new();
+    for count in 1..steps.len() {
+        let Some(reply) = reply_to("--send", &steps[..count]).await? else { return Ok(false) };
+        replies.push(reply);
+        sign_in::connect(steps, &replies)?;
+    }
+    sign_in::drop_early_headers(approve);
+    if let [login, _, ..] = &mut approve[..] {
+        if let Some(same) = steps.iter().find(|step| step.path == login.path) {
+            login.capture = same.capture.clone();
+        } else if sign_in::wanted(login).is_empty() {
+            let Some(reply) = reply_to("--approve", &approve[..1]).await? else { return Ok(false) };
+            sign_in::pass_token(approve, &reply);
+        }
+    }
+    let signs_in = usize::from(approve.len() > 1);
+    for step in approve.iter_mut().skip(signs_in) {
+        steps.last().inspect(|signed_in| sign_in::share_headers(signed_in, step));
+    }
+    approve
+        .last()
+        .zip(decline.as_mut())
+        .into_iter()
+        .for_each(|(like, step)| sign_in::share_headers(like, step));
+    Ok(true)
+}
+
 pub async fn run(folder: &Path, draft: &Draft) -> Result<(Subject, History)> {
-    let config = Config::parse(&Source::new("the config made from your options", draft.text()))?;
-    let project = Arc::new(Project { config, folder: folder.to_owned(), file: None });
+    let project = Arc::new(Project { config: draft.config()?, folder: folder.to_owned(), file: None });
     let subject = Subject { project, task: draft.task.to_owned() };
     let history = crate::run::run(&PlannedRun::baseline(subject.clone()), rand::random()).await;
     Ok((subject, history))
 }
 
+pub fn last_evidence(history: &History) -> Option<&Evidence> {
+    history.entries.iter().rev().find_map(|entry| match &entry.what {
+        EntryKind::Outcome { evidence, .. } => Some(evidence),
+        _ => None,
+    })
+}
+
+/// Whether the model never got the result of a call.
+pub fn has_open_call(history: &History) -> bool {
+    let count =
+        |is_one: fn(&EntryKind) -> bool| history.entries.iter().filter(|entry| is_one(&entry.what)).count();
+    count(|what| matches!(what, EntryKind::Call(_))) > count(|what| matches!(what, EntryKind::ToolResult(_)))
+}
+
 fn succeeded(history: &History) -> bool {
-    history
-        .entries
-        .iter()
-        .any(|entry| matches!(&entry.what, EntryKind::Outcome { evidence, .. } if evidence.succeeded()))
+    last_evidence(history).is_some_and(Evidence::succeeded)
 }
 
 /// Whether the application failed, or asked the model for nothing but structured answers.

@@ -14,11 +14,7 @@ const QUOTED_CHARACTERS: usize = 120;
 
 pub(super) fn causes(run: &Run<'_>, reached_model: bool) -> Vec<String> {
     if !run.requests().any(|(_, request)| request.point.service.is_none()) {
-        return vec![
-            "the application never called the provider; it must take its address from OPENAI_BASE_URL, or be \
-             given {provider} in `run` or `env`; if it caches answers, point its cache at {state} in `env`"
-                .to_owned(),
-        ];
+        return super::early_end::before_the_provider(run);
     }
     let unknown = |route: String| {
         format!(

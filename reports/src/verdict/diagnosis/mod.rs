@@ -1,6 +1,7 @@
 //! Why a baseline did not finish, in words that say what to mend.
 
 mod arguments;
+mod early_end;
 mod mismatches;
 mod routeless;
 
@@ -58,8 +59,9 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
     causes.extend(refused_webhook(run));
     causes.extend(refusal(run));
     causes.extend(repeated_call(run));
+    causes.extend(early_end::at_a_call(run));
     causes.extend(mismatches::causes(run, reached_model || was_moderated));
-    causes.extend(symptoms);
+    causes.extend(symptoms.into_iter().filter(|_| !early_end::failed_before_the_provider(run)));
     if run.header.script.helpers.is_empty() && run.requests().any(|(_, request)| request.side) {
         causes.push(
             "a side request got the stock reply, in which every boolean is true; if it is a guardrail, \
@@ -77,6 +79,7 @@ fn refusal(run: &Run<'_>) -> Option<String> {
         let (answered, reply) = run.reply_to(seq)?;
         let unless = match reply.status? {
             400 => "",
+            401 => "; send the key that is in OPENAI_API_KEY",
             404 if request.model.is_some() => ", unless what the request names is stored there",
             _ => return None,
         };
