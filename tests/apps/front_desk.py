@@ -51,15 +51,24 @@ def provider(path, **body):
     return send(os.environ["OPENAI_BASE_URL"] + path, {"model": "gpt-5", **body})
 
 
+def save(table, text):
+    if "database" in STYLES:
+        import psycopg
+
+        with psycopg.connect(os.environ["SHOP_DB"]) as db:
+            db.execute(f"INSERT INTO {table} VALUES (%s)", [text])
+
+
 def refund(order_id, currency="EUR", **others):
-    if "strict" in STYLES and others != {"note": None}:
-        return "Error: note must be null"
+    if "wants-note" in STYLES and "note" not in others:
+        return "Error: note is required"
     if currency != "EUR":
         return f"Unknown currency {currency}" if "quiet" in STYLES else f"Error: no currency {currency}"
     if url := os.environ.get("PAYMENTS_URL"):
         record = json.load(send(f"{url}/refunds", {"order_id": order_id}))
         if "checks-status" in STYLES and record.get("status") != "succeeded":
             return "Error: the refund did not succeed"
+    save("refunds", order_id)
     if host := os.environ.get("SMTP_HOST"):
         mail = EmailMessage()
         mail["From"], mail["To"], mail["Subject"] = "desk@example.test", "ann@example.test", order_id
@@ -69,6 +78,7 @@ def refund(order_id, currency="EUR", **others):
 
 
 def run_tools(history):
+    save("messages", "A tool is called.")
     for call in history[-1]["tool_calls"]:
         result = refund(**json.loads(call["function"]["arguments"]))
         history.append({"role": "tool", "tool_call_id": call["id"], "content": result})
@@ -101,6 +111,7 @@ def frames(*documents):
 
 def chat(text):
     history = [{"role": "user", "content": text}]
+    save("messages", text)
     if "moderation" in STYLES:
         provider("/moderations", input=text)
         return converse(history)

@@ -52,7 +52,7 @@ impl Approval {
 
 /// Captures from the reply that asks whatever the approver has to send back.
 fn capture_ids(invocation: &mut Invocation, reply: &Evidence) -> Result<()> {
-    let Invocation { run, approve, decline, .. } = invocation;
+    let Invocation { run, approve, .. } = invocation;
     let mut names = match approve.last() {
         Some(step) => sign_in::wanted(&(&step.command, &step.path, &step.json)),
         None => vec!["approval".to_owned()],
@@ -66,12 +66,10 @@ fn capture_ids(invocation: &mut Invocation, reply: &Evidence) -> Result<()> {
                 .filter(|_| is_only_id && name != "case")
         };
         match captures::named(&name, reply).or_else(by_id) {
-            // The reply to one approval may ask for the next.
-            Some(pattern) => {
-                for step in run.last_mut().into_iter().chain(approve.last_mut()).chain(decline.as_mut()) {
-                    step.capture.insert(name.clone(), pattern.clone());
-                }
-            }
+            Some(pattern) => run
+                .last_mut()
+                .into_iter()
+                .for_each(|step| drop(step.capture.insert(name.clone(), pattern.clone()))),
             None if name == "case" || approve.is_empty() => {}
             None => return sign_in::missing(&name, std::slice::from_ref(reply)),
         }

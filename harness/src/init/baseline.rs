@@ -11,7 +11,7 @@ use super::effects::Effects;
 use super::trial::{has_open_call, last_evidence, run};
 use crate::project::Subject;
 
-/// Returns the last run, which is of the config as it then stands.
+/// Returns the last run, which is of the config as it then stands, unless that cannot get past an approval.
 pub async fn complete(folder: &Path, draft: &mut Draft) -> Result<(Subject, History)> {
     let mut tried = run(folder, draft).await?;
     let Some(usual) = draft.without_calls.take() else { return Ok(tried) };
@@ -31,7 +31,7 @@ pub async fn complete(folder: &Path, draft: &mut Draft) -> Result<(Subject, Hist
     // A run that stopped at a call does not show how a task ends.
     let has_ended = !has_open_call(&tried.1) && !draft.waits();
     last_evidence(if has_ended { &tried.1 } else { &usual }).inspect(|evidence| draft.learn_claims(evidence));
-    match is_same(draft, &tried.0)? {
+    match draft.waits() || is_same(draft, &tried.0)? {
         true => Ok(tried),
         false => run(folder, draft).await,
     }

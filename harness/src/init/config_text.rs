@@ -219,8 +219,8 @@ fn approval_lines(approval: &Approval, invocation: &Invocation) -> Vec<String> {
             }
             None => format!(r#"# {word} = ["./{word}", "{{approval}}"]"#),
         };
-        let advice = "# The application waits for an approval. Write how one is given and refused, and uncomment these:";
-        return vec![advice.to_owned(), commented(&waiting), example("approve"), example("decline")];
+        let advice = "# The application waits for an approval. Write how one is given and refused:";
+        return vec![waiting, advice.to_owned(), example("approve"), example("decline")];
     };
     let mut lines = vec![waiting, action("approve", &invocation.approve)];
     let decline = |step: &ActionStep| action("decline", &[sign_in, std::slice::from_ref(step)].concat());

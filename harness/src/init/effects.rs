@@ -82,7 +82,11 @@ impl Effects {
             let needs_approval = pauses.iter().any(|pause| (called..written).contains(pause));
             let next_call = call_places.iter().find(|place| **place > written).copied().unwrap_or(Seq::MAX);
             let is_early = !needs_approval && pauses.iter().any(|pause| (written..next_call).contains(pause));
-            let key = if write.route.is_some() { keys(call, request) } else { Vec::new() };
+            let key = if write.route.is_some() || write.operation.is_some() {
+                keys(call, request)
+            } else {
+                Vec::new()
+            };
             let part = write.table.clone().unwrap_or(service).replace('.', "_");
             let numbered = (2..).map(|number| format!("{part}-{number}"));
             let mut names = [call.tool.clone(), part.clone()].into_iter().chain(numbered);
@@ -122,11 +126,16 @@ fn writes(history: &History, what: &EntryKind) -> Vec<Effect> {
     match service.protocol() {
         ServiceProtocol::Tcp => Vec::new(),
         ServiceProtocol::Smtp => vec![place],
-        ServiceProtocol::Postgres => Vec::new(),
-        ServiceProtocol::Http if point.tool.is_none() => {
+        ServiceProtocol::Postgres => {
+            let tables = operation.calls.iter().filter_map(|call| call.name.strip_prefix("insert "));
+            // A framework may write some of its checkpoints only when there is a call.
+            let own = tables.filter(|table| !table.contains("checkpoint"));
+            own.map(|table| Effect { table: Some(table.to_owned()), ..place.clone() }).collect()
+        }
+        ServiceProtocol::Http => {
             vec![Effect { route: operation.route().to_owned().try_into().ok(), operation: name, ..place }]
         }
-        ServiceProtocol::Http | ServiceProtocol::Stdio => vec![Effect { operation: name, ..place }],
+        ServiceProtocol::Stdio => vec![Effect { operation: name, ..place }],
     }
 }
 
