@@ -227,7 +227,7 @@ def test_services_that_init_was_not_given_are_replaced_and_never_reached(encodin
         "PORT": "{port}",
     }
     assert done.task["effects"] == {
-        "refund": {"tool": "refund", "key": "order_id", "service": "payments", "route": "POST /refunds"},
+        "refund": {"tool": "refund", "key": ["order_id"], "service": "payments", "route": "POST /refunds"},
         "mail": {"tool": "refund", "service": "mail"},
     }
 

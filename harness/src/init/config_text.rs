@@ -1,6 +1,6 @@
 //! The text of the config that `init` writes. Settings that it cannot infer are written as comments.
 
-use scenarios::config::{ActionStep, Service, ServiceProtocol};
+use scenarios::config::{ActionStep, Effect, Service, ServiceProtocol};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -183,7 +183,12 @@ impl Draft {
             lines.push(r#"  # { write = "/workspace/outputs/result.txt", text = "All done." },"#.to_owned());
         }
         lines.push(format!("  {},\n]", inline(&answer)));
-        let effect = |(name, effect): (&String, _)| setting(&format!("effects.{}", key(name)), &effect);
+        let effect = |(name, effect): (&String, &Effect)| {
+            let mut table = json!(effect);
+            // As a list even with one, so that another is easy to add.
+            table.get_mut("key").into_iter().for_each(|key| *key = json!(effect.key.0));
+            setting(&format!("effects.{}", key(name)), &table)
+        };
         lines.extend(self.effects.seen.iter().map(effect));
         if !self.effects.early.is_empty() {
             lines.push("# Written before the approval. If one must wait for it, that is a bug: add it with `needs_approval = true`.".to_owned());

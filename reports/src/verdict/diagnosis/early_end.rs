@@ -9,8 +9,8 @@ use crate::text::excerpt;
 const ADDRESS: &str =
     "it must take its address from OPENAI_BASE_URL, or be given {provider} in `run` or `env`";
 /// In the output of an application that could not reach, or was refused by, a provider other than the mock.
-const NETWORK_WORDS: [&str; 7] =
-    ["api key", "api_key", "connect", "enotfound", "fetch failed", "getaddrinfo", "urlopen"];
+const NETWORK_WORDS: [&str; 6] =
+    ["api key", "invalid_api_key", "connect", "fetch failed", "getaddrinfo", "urlopen"];
 const APPROVAL_WORDS: [&str; 3] = ["approv", "confirm", "interrupt"];
 
 /// The application's own failure, in a run in which it sent the provider nothing.
