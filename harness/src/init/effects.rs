@@ -132,10 +132,10 @@ fn writes(history: &History, what: &EntryKind) -> Vec<Effect> {
             let own = tables.filter(|table| !table.contains("checkpoint"));
             own.map(|table| Effect { table: Some(table.to_owned()), ..place.clone() }).collect()
         }
-        ServiceProtocol::Http => {
+        ServiceProtocol::Http if point.tool.is_none() => {
             vec![Effect { route: operation.route().to_owned().try_into().ok(), operation: name, ..place }]
         }
-        ServiceProtocol::Stdio => vec![Effect { operation: name, ..place }],
+        ServiceProtocol::Http | ServiceProtocol::Stdio => vec![Effect { operation: name, ..place }],
     }
 }
 

@@ -18,6 +18,12 @@ pub fn inline(value: &Value) -> String {
                 join(set.map(|(name, field)| format!("{} = {}", key(name), inline(field))).collect());
             if fields.is_empty() { "{}".to_owned() } else { format!("{{ {fields} }}") }
         }
+        // A pattern is easier to read without a second level of escapes.
+        Value::String(text)
+            if text.contains('\\') && !text.contains(|c: char| c == '\'' || c.is_control()) =>
+        {
+            format!("'{text}'")
+        }
         // TOML accepts JSON's escapes, and also requires DEL to be escaped.
         other => other.to_string().replace('\u{7f}', "\\u007F"),
     }
