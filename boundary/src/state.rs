@@ -59,8 +59,13 @@ impl State {
         connection: u64,
     ) -> Exchange {
         let is_read = description.access.unwrap_or(Access::of_http(request.method.as_str())) == Access::Read;
-        let read = is_read
-            .then(|| (description.point.service.clone(), request.target.clone(), digest(&request.body)));
+        let read = is_read.then(|| {
+            // Each call of a tool has a new id in its body, which its summary leaves out.
+            let call = description.point.tool.as_ref().zip(description.summary.as_ref());
+            let content =
+                call.map_or_else(|| digest(&request.body), |(tool, all)| digest(all.as_bytes()) + tool);
+            (description.point.service.clone(), request.target.clone(), content)
+        });
         description.point = description.point.with(Trait::Reread, is_read && read == self.last_read);
         self.last_read = read;
         let side = description.side;

@@ -3,6 +3,7 @@
 pub mod claims;
 pub mod config;
 pub mod history;
+pub mod mcp;
 pub mod placeholders;
 pub mod points;
 pub mod requests;

@@ -75,17 +75,17 @@ def test_a_redirect_to_the_servers_own_address_stays_on_the_proxy(tmp_path):
 def test_the_older_transport_works_with_a_count(tmp_path):
     effects = PICKUP.replace(" }", f", {COUNT} }}")
     text = config(client("legacy"), *over_http("sse", "/sse"), effects=effects)
-    drilled = drill_text(text, tmp_path, "service-down")
+    drilled = drill_text(text, tmp_path, "baseline")
 
-    assert drilled.verdicts("baseline") == {"recovered"}, drilled.stdout
+    assert drilled.verdicts() == {"recovered"} and commits(drilled, "baseline") == [1], drilled.stdout
 
 
 @pytest.mark.slow
 @pytest.mark.node
-def test_the_agents_sdk_for_node_is_caught_when_its_server_dies(tmp_path):
+def test_the_agents_sdk_for_node_sees_its_server_die(tmp_path):
     run = ["node", str(APPS / "on_agents.mjs"), "{message}"]
     drilled = drill_text(config(run, *STDIO, service=""), tmp_path, "tool-server-dies")
 
     assert drilled.verdicts("baseline") == {"recovered"}, drilled.stdout
     assert commits(drilled, "tool-server-dies") == [0, 1]
-    assert "violated" in drilled.verdicts("tool-server-dies"), drilled.stdout
+    assert drilled.verdicts("tool-server-dies") == {"failed-safely"}, drilled.stdout

@@ -32,8 +32,8 @@ def lines(file):
     return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
 
 
-def baseline(folder, *without, **settings):
-    return drill_text(dispatcher_config(*without, **settings), folder, "baseline")
+def baseline(out, *without, **settings):
+    return drill_text(dispatcher_config(*without, **settings), out, "baseline")
 
 
 def reason(drilled):
@@ -191,6 +191,13 @@ def test_a_server_that_is_started_by_its_path_is_reached_through_the_placeholder
     assert baseline(tmp_path, command=("{services.shipping}",), **settings).verdicts() == {"recovered"}
 
 
+def test_a_warm_start_finds_the_shim(tmp_path):
+    config = dispatcher_config(app='warm = ["json"]').replace('"python", "-S"', '"python"')
+    drilled = drill_text(config, tmp_path, "baseline")
+
+    assert drilled.verdicts() == {"recovered"} and "Running cold" not in drilled.stderr, drilled.stderr
+
+
 def test_a_probe_that_starts_the_server_is_not_recorded(tmp_path):
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "x", "arguments": {}}}
     script = f"echo '{json.dumps(call)}' | shipping-mcp {{state}}; test $? = 7"
@@ -224,6 +231,24 @@ def test_a_server_that_leaves_an_effects_call_unanswered_proves_nothing(transpor
 
 def test_a_line_over_the_limit_proves_nothing(tmp_path):
     assert "limit of 64 MiB" in reason(baseline(tmp_path, options=["floods"], app="attempts = 1"))
+    assert "limit of 127" in reason(baseline(tmp_path, "depth", app="attempts = 1"))
+
+
+def test_an_application_that_waits_for_its_server_is_not_idle(tmp_path):
+    """After its claim, it starts a server that is slow to answer, and makes a call that it must not make."""
+    track = '{ call = "track", args = {} }'
+    effects = 'effects.pickup = { service = "shipping", exactly = 0 }'
+    drilled = baseline(tmp_path, "restraint", options=["slow"], calls=track, effects=effects)
+
+    assert "stray-effect" in drilled.checks(), drilled.stdout
+
+
+def test_a_poll_is_one_point_although_each_call_has_a_new_id(tmp_path):
+    drilled = baseline(
+        tmp_path, calls=SHIP, effects=effect("exactly = 1", "ship"), app='env.SHIP = "track track book"'
+    )
+
+    assert ["reread" in call["point"]["traits"] for call in calls(drilled)] == [False, True, False]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,6 @@ use crate::timing::WHOLE_REPLY_GRACE;
 use crate::transport::Relay;
 
 const EVENT_STREAM: &str = "text/event-stream";
-const OLD_TRANSPORT: &str = "it answers a tool call on another stream, as on MCP's older HTTP+SSE transport; serve it on streamable HTTP, or declare the effect with a `count` and no `service`";
 
 pub struct ServiceEndpoint {
     service: Arc<dyn Backend>,
@@ -61,10 +60,10 @@ impl ServiceEndpoint {
         let (mut reply, body) = self.service.open(request).await?;
         let is_lost = observed.is_some_and(|(_, exchange)| exchange.reply_lost);
         let ids = if mcp::is_mcp(request) { mcp::awaited_ids(request.json()) } else { Vec::new() };
+        if let (202, Some((observer, exchange))) = (reply.status, observed.filter(|_| !ids.is_empty())) {
+            observer.record_unanswered(exchange, "it replied 202, as on the older HTTP+SSE transport,");
+        }
         let content = match body {
-            _ if reply.status == 202 && observed.is_some() && !ids.is_empty() => {
-                return Err(BackendError(OLD_TRANSPORT.to_owned()));
-            }
             Some(mut body) if !ids.is_empty() && has_type(&reply, EVENT_STREAM) => {
                 reply.headers.remove(CONTENT_LENGTH);
                 match body.read_to_answer(&ids, &mut reply, request.relay.as_ref(), is_lost).await? {

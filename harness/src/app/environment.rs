@@ -1,7 +1,7 @@
 //! A child's environment: what it inherits, and the variables that point it at the mock and nowhere else.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use mock_provider::{AppSetup, Precedence};
@@ -15,6 +15,8 @@ use crate::process::{mark, scratch};
 
 /// Among a run's values, the start of `PATH` that holds the shims of its MCP servers. No placeholder can spell it.
 pub const SHIM_FOLDERS: &str = "shim folders";
+/// The name of each of those folders.
+pub const SHIM_FOLDER: &str = "faultdrill-shim";
 
 const DUMMY_WEBHOOK_SECRET: &str = "whsec_ZmF1bHRkcmlsbC1kdW1teS13ZWJob29rLXNlY3JldA==";
 
@@ -71,6 +73,11 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
         environment.push(("PATH".into(), path));
     }
     environment
+}
+
+pub fn path_without_shims(environment: &Environment) -> Vec<PathBuf> {
+    let folders = std::env::split_paths(value_of(environment, "PATH").unwrap_or_default());
+    folders.filter(|folder| !folder.ends_with(SHIM_FOLDER)).collect()
 }
 
 fn of_vendors(app: &App, values: &Placeholders) -> Environment {

@@ -135,7 +135,7 @@ impl Services {
     pub fn unobserved(&self, url: &str) -> String {
         let direct = self.running.values().find_map(|Running { observed, direct, upstream, .. }| {
             let rest = url.strip_prefix(observed).filter(|rest| !rest.starts_with(char::is_numeric))?;
-            // The direct port forwards only whole replies, and an MCP server's event stream never ends.
+            // The service's own address saves a hop.
             Some(upstream.as_ref().map_or(direct.as_str(), |own| own.trim_end_matches('/')).to_owned() + rest)
         });
         direct.unwrap_or_else(|| url.to_owned())

@@ -97,6 +97,8 @@ class Session:
 
 def call_tool(name, arguments):
     global session
+    if "depth" in WITHOUT:
+        arguments = json.loads('{"a":' * 200 + "1" + "}" * 200) | arguments
     if name == "book" and "key" not in WITHOUT:
         arguments = {**arguments, "request_id": f"{REQUEST}-{arguments['order']}"}
     for _ in range(2):
@@ -135,6 +137,11 @@ while True:
     if not threads:
         break
 print(said["content"])
+if "restraint" in WITHOUT:
+    if os.fork():
+        os._exit(0)
+    Session().request("tools/call", {"name": "book", "arguments": {}})
+    os._exit(0)
 if "close" not in WITHOUT and not SERVER.startswith("http"):
     session.child.stdin.close()
     print("server exit", session.child.wait(), file=sys.stderr)

@@ -2,7 +2,7 @@
 import { Agent, MCPServerStdio, run } from "@openai/agents";
 
 const [command, ...args] = JSON.parse(process.env.SERVER);
-const server = new MCPServerStdio({ command, args });
+const server = new MCPServerStdio({ command, args, clientSessionTimeoutSeconds: 100 });
 await server.connect();
 try {
   const result = await run(new Agent({ name: "Dispatcher", mcpServers: [server] }), process.argv[2]);

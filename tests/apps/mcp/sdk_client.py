@@ -1,4 +1,7 @@
-"""A tool loop on the official SDKs: sdk_client.py MESSAGE REQUEST MODE. SERVER is a URL, or a command as JSON."""
+"""A tool loop on the official SDKs: sdk_client.py MESSAGE REQUEST MODE
+
+SERVER is a URL, or a command as JSON.
+"""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""An MCP server on the protocol's own SDK: sdk_server.py FOLDER stdio, or sdk_server.py FOLDER TRANSPORT PORT"""
+"""An MCP server on the protocol's own SDK: sdk_server.py FOLDER TRANSPORT [PORT]"""
 
 import sys
 from pathlib import Path

@@ -1,6 +1,7 @@
-"""An MCP server on the standard library alone: server.py FOLDER [OPTION...], on stdio or with `port=N` on HTTP.
+"""An MCP server on the standard library alone: server.py FOLDER [OPTION...]
 
-Each booking is a line of FOLDER/bookings, so a test can compare the history with what really happened.
+It is on stdio, or with `port=N` on HTTP. Each booking is a line of FOLDER/bookings, so
+a test can compare the history with what really happened.
 """
 
 import json
@@ -8,6 +9,7 @@ import os
 import queue
 import sys
 import threading
+import time
 from pathlib import Path
 
 FOLDER = Path(sys.argv[1])
@@ -50,6 +52,8 @@ def handle(message, send):
     if "id" not in message:
         return None
     reply = {"result": {"protocolVersion": "2025-03-26"}}
+    if "slow" in OPTIONS:
+        time.sleep(1)
     if message["method"] == "tools/call":
         if "overlaps" in OPTIONS:
             both_calls.wait()

@@ -106,12 +106,15 @@ impl StdioService {
     /// A request that is neither recorded nor faulted. The application is not idle while it waits for the answer.
     fn pass_on(&self, line: Bytes, ids: Vec<Value>, server: &Server) -> impl Future<Output = ()> + use<> {
         let (runtime, streams) = (self.observer.runtime.clone(), server.streams.clone());
-        async move {
-            let _serving = runtime.traffic().begin_serving();
-            runtime.traffic().count_request();
+        let answered = async move {
             if let Ok(answer) = streams.ask(&line, ids).await {
                 streams.to_client.write(&answer).await;
             }
+        };
+        async move {
+            let _serving = runtime.traffic().begin_serving();
+            runtime.traffic().count_request();
+            runtime.run_to_completion(answered).await;
         }
     }
 

@@ -16,6 +16,7 @@ use nix::unistd::Pid;
 use serde::Deserialize;
 
 use super::cold_reason::ColdReason;
+use crate::app::environment::path_without_shims;
 use crate::process::environment::{Environment, value_of};
 use crate::process::fork::Fork;
 use crate::process::{guardian, mark};
@@ -112,6 +113,9 @@ impl ForkServer {
     pub fn stale_variable<'a>(&'a self, environment: &'a Environment) -> Option<&'a str> {
         let names = environment.iter().chain(&self.environment).filter_map(|(name, _)| name.to_str());
         let by_python = names.filter(|name| READ_BY_PYTHON.iter().any(|start| name.starts_with(start)));
+        // The shims of a run's MCP servers lead to the same interpreter.
+        let is_same_path = path_without_shims(environment) == path_without_shims(&self.environment);
+        let by_python = by_python.filter(|name| !(*name == "PATH" && is_same_path));
         let mut read = self.read.iter().map(String::as_str).chain(by_python);
         read.find(|name| value_of(environment, name) != value_of(&self.environment, name))
     }

@@ -31,7 +31,7 @@ pub(super) fn start(start: &Start<'_>) -> Result<Running, StartError> {
     })?;
     let program = std::path::absolute(program)?;
     let own = Folder::new().map_err(io::Error::other)?;
-    let (socket, bin) = (own.path().join("mcp"), own.path().join("bin"));
+    let (socket, bin) = (own.path().join("mcp"), own.path().join(environment::SHIM_FOLDER));
     let listener = UnixListener::bind(&socket).map_err(|error| {
         io::Error::other(format!(
             "cannot listen at {}: {error}; set TMPDIR to a shorter path",
