@@ -11,24 +11,25 @@ use scenarios::history::{EntryKind, Wait};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+use super::proxy::Negotiated;
 use super::reply::ReplyBody;
 use super::socket::Socket;
 use super::{Handler, Outgoing, Peer, TlsProxy, proxy, request};
 
-pub(super) async fn serve_connection(
+pub(super) async fn serve_connection<H: Handler>(
     mut stream: TcpStream,
-    handler: Arc<impl Handler>,
-    proxy: Option<Arc<TlsProxy>>,
+    handler: Arc<H>,
+    proxy: Option<Arc<TlsProxy<H>>>,
 ) {
     // Without this, each stream on a kept-alive connection stalls for about 44 ms.
     stream.set_nodelay(true).ok();
     let proxy = proxy.as_deref();
-    let tls = match proxy {
-        Some(proxy) => match proxy.negotiate(&mut stream, &*handler).await {
-            Ok(tls) => tls,
+    let Negotiated { handler, service_host, tls } = match proxy {
+        Some(proxy) => match proxy.negotiate(&mut stream, &handler).await {
+            Ok(negotiated) => negotiated,
             Err(error) => return tracing::trace!(%error, "the connection was refused"),
         },
-        None => None,
+        None => Negotiated { handler, service_host: None, tls: None },
     };
     // TLS lies above the socket, so a fault still decides how the connection ends.
     let socket = Socket::new(stream, tls.is_some(), handler.connection_number());
@@ -36,7 +37,7 @@ pub(super) async fn serve_connection(
         None => serve(socket.clone(), &handler, socket.peer(), proxy).await,
         Some(tls) => match tls.accept(socket.clone()).await {
             Ok(secured) => serve(secured, &handler, socket.peer(), proxy).await,
-            Err(error) => proxy::record_failed_handshake(&error, &*handler),
+            Err(error) => proxy::record_failed_handshake(&error, service_host.as_deref(), &*handler),
         },
     }
     if socket.finish().await.is_err() {
@@ -44,11 +45,11 @@ pub(super) async fn serve_connection(
     }
 }
 
-async fn serve(
+async fn serve<H: Handler>(
     connection: impl AsyncRead + AsyncWrite + Unpin,
-    handler: &Arc<impl Handler>,
+    handler: &Arc<H>,
     peer: Peer,
-    proxy: Option<&TlsProxy>,
+    proxy: Option<&TlsProxy<H>>,
 ) {
     let service = service_fn(|request| respond(request, handler.clone(), peer.clone(), proxy));
     match http1::Builder::new().serve_connection(TokioIo::new(connection), service).await {
@@ -61,17 +62,18 @@ async fn serve(
     }
 }
 
-async fn respond(
+async fn respond<H: Handler>(
     request: Request<hyper::body::Incoming>,
-    handler: Arc<impl Handler>,
+    handler: Arc<H>,
     peer: Peer,
-    proxy: Option<&TlsProxy>,
+    proxy: Option<&TlsProxy<H>>,
 ) -> io::Result<Response<ReplyBody>> {
-    let refusal = proxy.and_then(|proxy| proxy.refusal(request.uri(), &*handler));
-    let outgoing = match (request::read(request, &*handler).await, refusal) {
+    let routed = proxy.map_or(Ok(handler.clone()), |proxy| proxy.handler_for(request.uri(), &handler));
+    let read = request::read(request, &**routed.as_ref().unwrap_or(&handler)).await;
+    let outgoing = match (read, routed) {
         (Err(outgoing), _) => *outgoing,
-        (Ok(_), Some(refusal)) => Outgoing::Whole(refusal),
-        (Ok(request), None) => handler.receive(request, peer.clone()).await,
+        (Ok(_), Err(refusal)) => Outgoing::Whole(*refusal),
+        (Ok(request), Ok(handler)) => handler.receive(request, peer.clone()).await,
     };
     outgoing.into_response(peer).await
 }

@@ -38,8 +38,8 @@ pub fn authority_certificate() -> io::Result<String> {
     Ok(authority()?.pem())
 }
 
-/// Speaks TLS as loopback, and as each of `hosts`.
-pub(super) fn acceptor(hosts: &[String]) -> io::Result<TlsAcceptor> {
+/// Speaks TLS as loopback, and as each of `hosts`. `protocols` are those for ALPN.
+pub(crate) fn acceptor(hosts: &[String], protocols: &[&str]) -> io::Result<TlsAcceptor> {
     let names = ["127.0.0.1", "localhost"].map(str::to_owned).into_iter().chain(hosts.iter().cloned());
     let mut params = parameters("faultdrill", names.collect()).map_err(io::Error::other)?;
     // Python 3.13 and newer insist on this extension.
@@ -55,6 +55,6 @@ pub(super) fn acceptor(hosts: &[String]) -> io::Result<TlsAcceptor> {
         .with_no_client_auth()
         .with_single_cert(vec![certificate.into()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())
         .map_err(io::Error::other)?;
-    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
     Ok(Arc::new(config).into())
 }

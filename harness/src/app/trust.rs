@@ -6,18 +6,20 @@ use std::sync::{Arc, OnceLock};
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use scenarios::config::Provider;
+use scenarios::config::Config;
 use scenarios::placeholders::Placeholders;
 
 use crate::process::scratch;
 
 const BUNDLE: &str = "provider.ca";
-const PROXY: &str = "provider.proxy";
+pub const PROXY: &str = "provider.proxy";
 
 /// OpenSSL and Go; requests and azure-core; curl; Node.
 const BUNDLE_VARIABLES: [&str; 4] =
     ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
+/// The proxy opens no connection, so all that is on this machine has to bypass it.
+const LOOPBACK: &str = "127.0.0.1,localhost,::1,0.0.0.0";
 const JVM_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 const KEY_STORE_EXTENSION: &str = "jks";
 const SYSTEM_BUNDLES: [&str; 3] =
@@ -63,20 +65,21 @@ fn java_key_store(bundle: &str) -> Vec<u8> {
     store
 }
 
-/// `{provider.ca}`, if the settings call for it. It is the same for every run.
-pub fn shared_values(settings: &Provider) -> Result<Placeholders, TrustError> {
+/// `{provider.ca}`, if the config calls for it. It is the same for every run.
+pub fn shared_values(config: &Config) -> Result<Placeholders, TrustError> {
     static PATH: OnceLock<Result<String, TrustError>> = OnceLock::new();
     let write = || write_bundle().map_err(|error| TrustError(error.into()));
-    Ok(match settings.has_authority() {
+    Ok(match config.has_authority() {
         true => Placeholders::default().with(BUNDLE, PATH.get_or_init(write).clone()?),
         false => Placeholders::default(),
     })
 }
 
 /// All the placeholders of a provider that listens at the `http` address `url`.
-pub fn values(settings: &Provider, url: &str) -> Result<Placeholders, TrustError> {
+pub fn values(config: &Config, url: &str) -> Result<Placeholders, TrustError> {
+    let settings = &config.provider;
     let origin = if settings.tls { url.replacen("http:", "https:", 1) } else { url.to_owned() };
-    let values = shared_values(settings)?.with("provider", mock_provider::base_url(&origin));
+    let values = shared_values(config)?.with("provider", mock_provider::base_url(&origin));
     Ok(if settings.intercept.is_empty() { values } else { values.with(PROXY, url) })
 }
 
@@ -86,8 +89,11 @@ pub fn variables(values: &Placeholders) -> Vec<(&'static str, String)> {
         let value = values.get(placeholder).into_iter();
         variables.extend(value.flat_map(|value| names.map(|name| (name, value.to_owned()))));
     }
-    // Node's `fetch` ignores the proxy variables without this one.
-    variables.extend(values.get(PROXY).map(|_| ("NODE_USE_ENV_PROXY", "1".to_owned())));
+    if values.get(PROXY).is_some() {
+        // Node's `fetch` ignores the proxy variables without this one.
+        variables.push(("NODE_USE_ENV_PROXY", "1".to_owned()));
+        variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, LOOPBACK.to_owned())));
+    }
     variables
 }
 

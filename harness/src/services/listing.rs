@@ -1,6 +1,6 @@
 //! The query of a request that lists records: filters on their fields, and the usual paging parameters.
 
-use scenarios::script::plain;
+use scenarios::script::{items, plain};
 use serde_json::Value;
 
 pub(super) struct Listing<'a> {
@@ -20,6 +20,11 @@ fn field<'a>(record: &'a Value, name: &str) -> Option<&'a Value> {
         .or_else(|| record.pointer(&format!("/{}", name.replace(['[', '.'], "/").replace(']', ""))))
 }
 
+/// A list has each of its items.
+fn has(field: &Value, wanted: &str) -> bool {
+    plain(field) == wanted || items(field).iter().any(|item| plain(item) == wanted)
+}
+
 pub(super) fn list<'a>(all: Vec<&'a Value>, query: impl Iterator<Item = (String, String)>) -> Listing<'a> {
     let (mut records, mut ignored) = (all.clone(), Vec::new());
     let (mut limit, mut offset, mut page, mut after, mut is_reversed) = (None, 0, None, None, false);
@@ -31,7 +36,7 @@ pub(super) fn list<'a>(all: Vec<&'a Value>, query: impl Iterator<Item = (String,
         ) {
             ("order" | "sort" | "direction", "asc" | "desc") => is_reversed = value == "desc",
             _ if all.iter().any(|record| field(record, &name).is_some()) => {
-                records.retain(|record| field(record, &name).is_some_and(|own| plain(own) == value));
+                records.retain(|record| field(record, &name).is_some_and(|own| has(own, &value)));
             }
             ("limit" | "perpage" | "pagesize" | "size" | "maxresults" | "top" | "page[size]", _) => {
                 limit = number

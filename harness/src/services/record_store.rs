@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use boundary::{Backend, BackendError, HttpReply, HttpRequest, Runtime};
+use boundary::{Backend, BackendError, HttpReply, HttpRequest, ReplyError, Runtime, plain_error_reply};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use scenarios::history::{EntryKind, Notice};
 use scenarios::script::plain;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::listing;
+use super::{Start, form, listing};
 
 /// No drill comes near these; they bound a store that `serve` keeps under load.
 const MAX_RECORDS: usize = 5000;
@@ -27,16 +27,35 @@ struct Records {
     young_bytes: usize,
 }
 
-pub struct RecordStore {
+pub(super) struct RecordStore {
     name: String,
     idempotency: Option<String>,
+    /// Added to each record, where it has no such field.
+    reply: Map<String, Value>,
     records: Mutex<Records>,
     runtime: Runtime,
 }
 
 impl RecordStore {
-    pub fn new(name: String, idempotency: Option<String>, runtime: Runtime) -> Self {
-        Self { name, idempotency, records: Mutex::default(), runtime }
+    pub fn new(start: &Start<'_>) -> Self {
+        let reply =
+            start.service.reply.iter().map(|(name, value)| (name.clone(), start.values.fill_json(value)));
+        Self {
+            name: start.name.to_owned(),
+            idempotency: start.service.idempotency.clone(),
+            reply: reply.collect(),
+            records: Mutex::default(),
+            runtime: start.provider.runtime().clone(),
+        }
+    }
+
+    /// Whether something has been posted to the path with these segments.
+    pub fn has_collection(&self, segments: &[&str]) -> bool {
+        self.records.lock().collections.contains_key(&segments.join("/"))
+    }
+
+    pub fn save(&self, collection: &str, request: &HttpRequest) -> HttpReply {
+        self.records.lock().save(collection, request, self.key(request), &self.reply)
     }
 }
 
@@ -49,12 +68,16 @@ impl Backend for RecordStore {
         self.idempotency.as_deref()
     }
 
+    fn key(&self, request: &HttpRequest) -> Option<String> {
+        // Stripe's SDKs retry on their own, under a key that the application never sees.
+        let usual = form::is_from_stripe_sdk(request).then_some("Idempotency-Key");
+        request.idempotency_key(self.idempotency().or(usual)?)
+    }
+
     fn apply<'a>(&'a self, request: &'a HttpRequest) -> BoxFuture<'a, Result<HttpReply, BackendError>> {
-        let mut records = self.records.lock();
-        let key = self.idempotency().and_then(|place| request.idempotency_key(place));
         let answer = match request.method.as_str() {
-            "POST" => records.save(request, key),
-            "GET" => records.read(request, |parameter| {
+            "POST" => self.save(&request.segments().join("/"), request),
+            "GET" => self.records.lock().read(request, |parameter| {
                 let text = format!(
                     "service `{}` ignored the parameter `{parameter}`, since no record has such a field",
                     self.name
@@ -62,6 +85,7 @@ impl Backend for RecordStore {
                 self.runtime.record(EntryKind::Notice { about: Notice::Mishap, text });
             }),
             method => refuse(
+                request,
                 405,
                 &format!("the record store has no {method}; give the service an `upstream` or a `start`"),
             ),
@@ -71,22 +95,29 @@ impl Backend for RecordStore {
 }
 
 impl Records {
-    fn save(&mut self, request: &HttpRequest, key: Option<String>) -> HttpReply {
-        let collection = request.segments().join("/");
-        let key = key.map(|key| (collection.clone(), key));
+    fn save(
+        &mut self,
+        collection: &str,
+        request: &HttpRequest,
+        key: Option<String>,
+        reply: &Map<String, Value>,
+    ) -> HttpReply {
+        let key = key.map(|key| (collection.to_owned(), key));
         if let Some((_, record)) = key.as_ref().and_then(|key| self.by_key.get(key)) {
             return HttpReply::json(201, record);
         }
         let Some(mut record) = fields(request) else {
-            return refuse(400, "the body is neither a JSON object nor a form");
+            return refuse(request, 400, "the body is neither a JSON object nor a form");
         };
         self.make_room(request.body.len());
         self.saved += 1;
-        if record.get("id").is_none() {
-            record["id"] = format!("rec_{}", self.saved).into();
+        for (name, value) in reply {
+            record.entry(name).or_insert_with(|| value.clone());
         }
+        record.entry("id").or_insert_with(|| format!("rec_{}", self.saved).into());
+        let record = Value::Object(record);
         self.by_key.extend(key.map(|key| (key, (self.saved, record.clone()))));
-        self.collections.entry(collection).or_default().push((self.saved, record.clone()));
+        self.collections.entry(collection.to_owned()).or_default().push((self.saved, record.clone()));
         HttpReply::json(201, &record)
     }
 
@@ -118,7 +149,7 @@ impl Records {
             let record =
                 in_collection(parent).into_iter().flatten().find(|record| plain(&record["id"]) == *id);
             return record.map_or_else(
-                || refuse(404, &format!("there is no record {id}")),
+                || refuse(request, 404, &format!("there is no record {id}")),
                 |record| HttpReply::json(200, record),
             );
         }
@@ -126,26 +157,30 @@ impl Records {
             listing::list(in_collection(&segments).into_iter().flatten().collect(), request.query());
         listing.ignored.iter().for_each(|name| on_ignored(name));
         let next_cursor = listing.records.last().filter(|_| listing.has_more).map(|last| &last["id"]);
-        HttpReply::json(
-            200,
-            &json!({"data": listing.records, "has_more": listing.has_more, "next_cursor": next_cursor}),
-        )
+        let mut page =
+            json!({"data": listing.records, "has_more": listing.has_more, "next_cursor": next_cursor});
+        if form::is_from_stripe_sdk(request) {
+            (page["object"], page["url"]) = ("list".into(), request.path().into());
+        }
+        HttpReply::json(200, &page)
     }
 }
 
-fn fields(request: &HttpRequest) -> Option<Value> {
+fn fields(request: &HttpRequest) -> Option<Map<String, Value>> {
     let is_form = request
         .header("content-type")
         .is_some_and(|kind| kind.starts_with("application/x-www-form-urlencoded"));
     match request.json() {
-        Value::Object(_) => Some(request.json().clone()),
-        _ if is_form && request.body.contains(&b'=') => {
-            Some(url::form_urlencoded::parse(&request.body).into_owned().collect())
-        }
+        Value::Object(fields) => Some(fields.clone()),
+        _ if is_form && request.body.contains(&b'=') => Some(form::fields(request)),
         _ => None,
     }
 }
 
-fn refuse(status: u16, message: &str) -> HttpReply {
-    HttpReply::json(status, &json!({"error": message}))
+pub(super) fn refuse(request: &HttpRequest, status: u16, message: &str) -> HttpReply {
+    if !form::is_from_stripe_sdk(request) {
+        return HttpReply::json(status, &json!({"error": message}));
+    }
+    let code = if status == 404 { "resource_missing" } else { "invalid_request_error" };
+    plain_error_reply(&ReplyError::Refused { status, code, message })
 }

@@ -1,42 +1,106 @@
-//! Canned replies for a service that is only read.
+//! Canned replies, with the record store behind them for what they leave out.
 
-use boundary::Runtime;
+use boundary::{Backend, BackendError, HttpReply, HttpRequest, Runtime};
+use futures_util::future::BoxFuture;
 use scenarios::config::Stub;
 use scenarios::history::{EntryKind, Notice};
-use scenarios::placeholders::Placeholders;
-use serde_json::json;
-use wiremock::matchers::{any, query_param};
-use wiremock::{Mock, MockServer, Request, ResponseTemplate};
+use scenarios::values::Route;
 
-fn line(request: &Request) -> String {
-    format!("{} {}", request.method, request.url.path())
+use super::Start;
+use super::record_store::{RecordStore, refuse};
+
+pub(super) struct Stubs {
+    stubs: Vec<Stub>,
+    store: RecordStore,
+    /// The routes of the effects that no stub answers.
+    effects: Vec<Route>,
+    /// False for a service that is only stubs, where every other request gets 404.
+    uses_store: bool,
+    runtime: Runtime,
 }
 
-/// Serves `stubs` until the server is dropped. Any other request gets a 404, and the user a note.
-pub async fn serve(name: &str, stubs: &[Stub], values: &Placeholders, runtime: &Runtime) -> MockServer {
-    let server = MockServer::builder().disable_request_recording().start().await;
-    for stub in stubs {
-        let mut route = stub.route.clone();
-        route.path = values.fill(&route.path);
-        let on_route = Mock::given(move |request: &Request| route.matches(&line(request)));
-        let mock = stub
-            .query
-            .iter()
-            .fold(on_route, |mock, (key, value)| mock.and(query_param(key, values.fill(value))));
-        let reply = ResponseTemplate::new(stub.status.unwrap_or(200));
-        let reply = match (&stub.json, &stub.text) {
-            (Some(json), _) => reply.set_body_json(values.fill_json(json)),
-            (_, Some(text)) => reply.set_body_string(values.fill(text)),
-            _ => reply,
+impl Stubs {
+    pub fn new(start: &Start<'_>) -> Self {
+        let Start { name, service, config, values, provider, .. } = *start;
+        let filled = |stub: &Stub| Stub {
+            route: Route { path: values.fill(&stub.route.path), ..stub.route.clone() },
+            query: stub.query.iter().map(|(name, value)| (name.clone(), values.fill(value))).collect(),
+            status: stub.status,
+            json: stub.json.as_ref().map(|json| values.fill_json(json)),
+            text: stub.text.as_ref().map(|text| values.fill(text)),
         };
-        server.register(mock.respond_with(reply)).await;
+        let overlap =
+            |one: &Route, other: &Route| one.matches(&other.to_string()) || other.matches(&one.to_string());
+        let effects: Vec<Route> = (config.tasks.values().flat_map(|task| task.effects.values()))
+            .filter(|effect| effect.service.as_deref() == Some(name))
+            .filter_map(|effect| effect.route.clone())
+            .filter(|route| !service.stubs.iter().any(|stub| overlap(&stub.route, route)))
+            .collect();
+        Self {
+            stubs: service.stubs.iter().map(filled).collect(),
+            store: RecordStore::new(start),
+            uses_store: !effects.is_empty() || !service.reply.is_empty() || !service.hosts.is_empty(),
+            effects,
+            runtime: provider.runtime().clone(),
+        }
     }
-    let (name, runtime, tokio) = (name.to_owned(), runtime.clone(), tokio::runtime::Handle::current());
-    let unmatched = move |request: &Request| {
-        let (text, _entered) = (format!("service `{name}` has no stub for {}", line(request)), tokio.enter());
-        runtime.record(EntryKind::Notice { about: Notice::Mishap, text: text.clone() });
-        ResponseTemplate::new(404).set_body_json(json!({"error": text}))
-    };
-    server.register(Mock::given(any()).respond_with(unmatched)).await;
-    server
+
+    /// A read of what nobody writes lacks a stub. An empty list would hide that.
+    fn is_for_store(&self, request: &HttpRequest) -> bool {
+        let is_written = |path: &[&str]| {
+            let post = format!("POST /{}", path.join("/"));
+            self.store.has_collection(path) || self.effects.iter().any(|route| route.matches(&post))
+        };
+        let path = request.segments();
+        self.uses_store
+            && (request.method != "GET"
+                || is_written(&path)
+                || path.split_last().is_some_and(|(_, parent)| is_written(parent)))
+    }
+
+    fn miss(&self, request: &HttpRequest, line: &str) -> HttpReply {
+        let mut text = format!("service `{}` has no stub for {line}", self.name());
+        if request.method == "POST" {
+            text += "; if it is a write, declare it as an effect, and the record store takes it";
+        }
+        let reply = refuse(request, 404, &text);
+        self.runtime.record(EntryKind::Notice { about: Notice::Mishap, text });
+        reply
+    }
+}
+
+fn reply(stub: &Stub) -> HttpReply {
+    let status = stub.status.unwrap_or(200);
+    match (&stub.json, &stub.text) {
+        (Some(json), _) => HttpReply::json(status, json),
+        (_, Some(text)) => HttpReply::bytes(status, "text/plain", text.clone()),
+        _ => HttpReply::empty(status),
+    }
+}
+
+impl Backend for Stubs {
+    fn name(&self) -> &str {
+        self.store.name()
+    }
+
+    fn idempotency(&self) -> Option<&str> {
+        self.store.idempotency()
+    }
+
+    fn key(&self, request: &HttpRequest) -> Option<String> {
+        self.store.key(request)
+    }
+
+    fn apply<'a>(&'a self, request: &'a HttpRequest) -> BoxFuture<'a, Result<HttpReply, BackendError>> {
+        let line = format!("{} {}", request.method, request.path());
+        let has =
+            |(name, value): (&String, &String)| request.query().any(|own| (&own.0, &own.1) == (name, value));
+        let answer =
+            match self.stubs.iter().find(|stub| stub.route.matches(&line) && stub.query.iter().all(has)) {
+                Some(stub) => reply(stub),
+                None if self.is_for_store(request) => return self.store.apply(request),
+                None => self.miss(request, &line),
+            };
+        Box::pin(std::future::ready(Ok(answer)))
+    }
 }

@@ -1,4 +1,6 @@
-//! `[provider]`: how the mock is reached, and what it plays beyond the model.
+//! `[provider]`: how the mock is reached, and what it plays beyond the model. Also the hosts of its proxy.
+
+use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -6,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Host;
 
+use super::{Config, ServiceProtocol};
 use crate::placeholders::Placeholders;
-use crate::source::{Checked, require};
+use crate::source::{Checked, Mistake, require};
 use crate::values::is_default;
 
 /// How the mock is reached, and what it plays beyond the model.
@@ -64,15 +67,7 @@ impl Provider {
 
     pub(super) fn validate(&self) -> Checked {
         for (index, host) in self.intercept.iter().enumerate() {
-            let is_plain = host.split('.').all(|label| {
-                !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-            });
-            require(
-                is_plain && matches!(Host::parse(host), Ok(Host::Domain(name)) if name != "localhost"),
-                &["intercept", &index.to_string()],
-                "not the name of a remote host",
-                "write the name alone, with no scheme, port, path or `*`",
-            )?;
+            validate_host(host, &["intercept", &index.to_string()])?;
         }
         for (label, url) in &self.agent.mcp {
             let is_url = ["{", "http://", "https://"].iter().any(|start| url.starts_with(start));
@@ -84,6 +79,49 @@ impl Provider {
             "the reply has no place for the model's answer",
             "put \"{answer}\" in it",
         )
+    }
+}
+
+fn validate_host(host: &str, path: &[&str]) -> Checked {
+    let is_label =
+        |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    require(
+        host.split('.').all(is_label)
+            && matches!(Host::parse(host), Ok(Host::Domain(name)) if name != "localhost"),
+        path,
+        "not the name of a remote host",
+        "write the name alone, with no scheme, port, path or `*`",
+    )
+}
+
+impl Config {
+    /// Whether the application gets a proxy.
+    pub fn has_proxy(&self) -> bool {
+        !self.provider.intercept.is_empty() || self.services.values().any(|service| !service.hosts.is_empty())
+    }
+
+    /// Whether the application has to trust the certificate authority.
+    pub fn has_authority(&self) -> bool {
+        let has_mail = self.services.values().any(|service| service.protocol() == ServiceProtocol::Smtp);
+        self.provider.tls || self.has_proxy() || has_mail
+    }
+
+    /// The proxy can hand a host's requests only to one endpoint.
+    pub(super) fn validate_hosts(&self) -> Checked {
+        let intercepted = self.provider.intercept.iter();
+        let mut places: HashMap<String, String> =
+            intercepted.map(|host| (host.to_lowercase(), "[provider] intercept".to_owned())).collect();
+        for (name, service) in &self.services {
+            for (index, host) in service.hosts.iter().enumerate() {
+                let path = ["services", name, "hosts", &index.to_string()];
+                validate_host(host, &path)?;
+                if let Some(place) = places.insert(host.to_lowercase(), format!("[services.{name}] hosts")) {
+                    let message = format!("this host is already in {place}");
+                    return Err(Mistake::new(&path, message, "keep it in one place"));
+                }
+            }
+        }
+        Ok(())
     }
 }
 
