@@ -151,7 +151,6 @@ def test_the_sweep_breaks_each_command_of_a_real_redis_and_its_runs_replay(redis
     assert {run["verdict"] for run in at_redis} == {"recovered", "failed-safely"}
     assert careful.code == 0 and not any(run["findings"] for run in at_redis), careful.stdout
 
-    naive = drill_text(enqueuer_config("idempotent-write", port=redis), tmp_path, command="sweep")
-    (lost,) = [run for run in naive.runs("lose-ack") if run["point"] == "redis: TCP /RPUSH"]
-    replayed = faultdrill("replay", naive.out / lost["dir"], cwd=tmp_path)
-    assert replayed.returncode == 1 and "duplicate-effect" in replayed.stdout
+    (lost,) = [run for run in careful.runs("lose-ack") if run["point"] == "redis: TCP /SADD"]
+    replayed = faultdrill("replay", careful.out / lost["dir"], cwd=tmp_path)
+    assert replayed.returncode == 0 and "recovered" in replayed.stdout, replayed.stdout

@@ -36,18 +36,24 @@ impl Mail {
             return None;
         }
         let parser = MessageParser::new().with_minimal_headers().with_address_headers().default_header_text();
-        let message = parser.parse(&self.data).unwrap_or_default();
-        let author = message.parts.first().and_then(|_| message.from()?.first()?.address());
+        let message = parser
+            .parse(&self.data)
+            .filter(|message| message.parts.first().is_some_and(|top| !top.headers.is_empty()));
+        let author = message.as_ref().and_then(|message| message.from()?.first()?.address());
         let mut fields = json!({"from": author.unwrap_or(&self.sender), "to": self.recipients});
-        if !message.parts.is_empty() {
-            add_content(&message, &mut fields);
+        match &message {
+            Some(message) => add_content(message, &mut fields),
+            None => fields["text"] = plain(&String::from_utf8_lossy(&self.data)),
         }
         Some(fields)
     }
 }
 
+fn plain(text: &str) -> Value {
+    text.replace("\r\n", "\n").trim().into()
+}
+
 fn add_content(message: &Message<'_>, fields: &mut Value) {
-    let plain = |text: &str| Value::from(text.replace("\r\n", "\n").trim());
     let texts = (0..message.text_body_count()).filter_map(|at| message.body_text(at));
     fields["subject"] = message.subject().unwrap_or_default().into();
     fields["text"] = plain(&texts.collect::<Vec<_>>().join("\n"));

@@ -14,9 +14,9 @@ use crate::process::scratch;
 const BUNDLE: &str = "provider.ca";
 pub const PROXY: &str = "provider.proxy";
 
-/// OpenSSL and Go; requests and azure-core; curl; Node.
-const BUNDLE_VARIABLES: [&str; 4] =
-    ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
+/// OpenSSL and Go; requests and azure-core; curl; Node; the AWS SDKs.
+const BUNDLE_VARIABLES: [&str; 5] =
+    ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE"];
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
 /// The proxy opens no connection, so all that is on this machine has to bypass it.
 const LOOPBACK: &str = "127.0.0.1,localhost,::1,0.0.0.0";

@@ -14,11 +14,12 @@ from plumbing import UNKNOWN, Unavailable, converse, retried
 request, message, *without = sys.argv[1:]
 ADDRESS = os.environ["REDIS_HOST"], int(os.environ["REDIS_PORT"])
 queued = []
+socket.setdefaulttimeout(2)
 
 
 def command(*words):
     wire = f"*{len(words)}\r\n" + "".join(f"${len(word)}\r\n{word}\r\n" for word in words)
-    with contextlib.suppress(OSError), socket.create_connection(ADDRESS, timeout=1) as connection:
+    with contextlib.suppress(OSError), socket.create_connection(ADDRESS) as connection:
         connection.sendall(wire.encode())
         if reply := connection.recv(100):
             return reply[1:].decode().strip()

@@ -6,6 +6,7 @@ mailer.py REQUEST MESSAGE [SAFEGUARD...]
 import contextlib
 import os
 import smtplib
+import socket
 import sys
 import time
 from email.message import EmailMessage
@@ -16,6 +17,7 @@ from plumbing import FAILED, STATE, UNKNOWN, Refused, Unavailable, converse
 
 request, message, *without = sys.argv[1:]
 MARK = Path(STATE, request)
+socket.setdefaulttimeout(2)
 
 
 def receipt(to, order_id):
@@ -33,7 +35,7 @@ def state():
 
 def send_once(mail):
     address = os.environ["SMTP_HOST"], int(os.environ["SMTP_PORT"])
-    with contextlib.closing(smtplib.SMTP(*address, "app.test", timeout=1)) as server:
+    with contextlib.closing(smtplib.SMTP(*address, "app.test")) as server:
         MARK.write_text("sending")
         try:
             server.send_message(mail)
