@@ -15,7 +15,9 @@ mod recorder;
 mod replies;
 mod runtime;
 mod service;
+mod smtp;
 mod state;
+mod tcp;
 pub mod timing;
 mod transport;
 
@@ -31,6 +33,8 @@ pub use service::{
     Backend, BackendError, Body, EffectIndex, Frames, Opened, ServerMessage, ServiceEndpoint, ServiceWrite,
     StdioEnding, StdioService, StdioSession, is_mcp, plain_error_reply,
 };
+pub use smtp::{Mail, SmtpSession, SmtpStep, listen_smtp, smtp_reply};
 pub use state::State;
+pub use tcp::{first_word, listen_tcp};
 pub use transport::coding;
 pub use transport::{Ending, Framing, Listener, Peer, ReplyPart, TlsProxy, authority_certificate};

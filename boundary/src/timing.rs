@@ -27,6 +27,8 @@ pub const STREAM_READ_TIMEOUT: Duration = Duration::from_secs(10);
 pub const STREAM_READ_POLL_INTERVAL: Duration = Duration::from_millis(8);
 /// How long an oversized request is drained. A client that is still sending would never read the refusal.
 pub const REQUEST_DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long an application counts as waiting for a `tcp://` service. A command may block, or have no reply.
+pub const TCP_REPLY_GRACE: Duration = Duration::from_secs(1);
 
 // Databases
 

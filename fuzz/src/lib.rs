@@ -8,6 +8,7 @@ pub mod placeholders;
 pub mod points;
 pub mod requests;
 pub mod routes;
+pub mod smtp;
 
 /// Stands between the two parts of an input that has them.
 const DIVIDER: &str = "\n---\n";

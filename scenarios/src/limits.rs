@@ -42,6 +42,13 @@ pub const SQL_EVIDENCE: usize = 4096;
 /// The bytes of a parameter that the history shows.
 pub const SQL_PARAMETER: usize = 256;
 
+/// A message to a mail service, as it is sent.
+pub const MAIL: Size = Size::mib(32);
+pub const MAIL_RECIPIENTS: usize = 1000;
+pub const MAIL_PARTS: usize = 1000;
+/// The bytes of an SMTP command. One that logs in may hold a long token.
+pub const MAIL_LINE: usize = 16_384;
+
 /// Of each stream of each action. Of more, the start and the end are kept.
 pub const OUTPUT: Size = Size::mib(1);
 

@@ -26,9 +26,9 @@ pub fn listen(
     runtime: &Runtime,
     endpoint: Arc<dyn Endpoint>,
     port: u16,
-    proxy: Option<TlsProxy>,
+    proxy: Option<TlsProxy<FaultLayer>>,
 ) -> io::Result<Listener> {
-    Listener::bind(FaultLayer::new(runtime, endpoint), port, proxy)
+    FaultLayer::new(runtime, endpoint).listen(port, proxy)
 }
 
 pub struct FaultLayer {
@@ -93,6 +93,11 @@ impl FaultLayer {
         let layer = Arc::new(Self { runtime: runtime.clone(), endpoint, held: Arc::default() });
         runtime.register(Arc::downgrade(&layer.endpoint), Arc::downgrade(&layer) as _);
         layer
+    }
+
+    /// Serves HTTP on loopback until the listener is dropped. Port 0 is any free one.
+    pub fn listen(self: &Arc<Self>, port: u16, proxy: Option<TlsProxy<Self>>) -> io::Result<Listener> {
+        Listener::bind(self.clone(), port, proxy)
     }
 
     /// The same service, for operations that only their own connection can apply. If one is held back,
@@ -292,7 +297,8 @@ fn reply_entry(request: Seq, outgoing: &mut Outgoing, plan: &Plan, recorder: &Re
         status: Some(reply.status),
         code: reply.code.as_deref().map(str::to_owned),
         cut,
-        retry_after_ms: retry_after_ms(plan.cause.as_ref()),
+        // Only HTTP has a place for the hint.
+        retry_after_ms: retry_after_ms(plan.cause.as_ref()).filter(|_| reply.code.is_none()),
         outcome: if reply.rejected && !cut {
             Outcome::Rejected
         } else {

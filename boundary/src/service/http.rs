@@ -146,7 +146,7 @@ impl Endpoint for ServiceEndpoint {
     fn describe(&self, request: &HttpRequest, state: &mut State) -> Description {
         let generic = Description::generic(request);
         let Some(observer) = &self.observer else { return generic };
-        observer.describe(request, generic, state)
+        observer.describe(request, Description { key: self.service.key(request), ..generic }, state)
     }
 
     fn apply<'a>(&'a self, exchange: &'a Exchange, _: &mut State) -> Applied<'a> {

@@ -36,6 +36,11 @@ pub trait Backend: Send + Sync + 'static {
     /// The header or the field on which the service deduplicates writes.
     fn idempotency(&self) -> Option<&str>;
 
+    /// The key by which the service would deduplicate `request`.
+    fn key(&self, request: &HttpRequest) -> Option<String> {
+        request.idempotency_key(self.idempotency()?)
+    }
+
     fn apply<'a>(&'a self, request: &'a HttpRequest) -> BoxFuture<'a, Result<HttpReply, BackendError>>;
 
     /// The same, as soon as the head is known. With a [`Body`], the reply's own is empty.

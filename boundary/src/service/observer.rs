@@ -33,7 +33,7 @@ impl Observer {
     pub fn describe(&self, request: &HttpRequest, generic: Description, state: &State) -> Description {
         let calls = self.rules.calls(request);
         let arguments = mcp::is_operation(request.json()).then(|| mcp::arguments(request.json()));
-        let key = self.key(request, arguments.as_ref());
+        let key = if arguments.is_some() { self.key(request, arguments.as_ref()) } else { generic.key };
         let mut point = generic.point.with(Trait::Keyed, key.is_some()).with(Trait::Body, true);
         point.service = Some(self.name.clone());
         point.tool = calls.iter().find(|call| call.tool).map(|call| call.name.clone());

@@ -23,7 +23,11 @@ pub struct Listener {
 
 impl Listener {
     /// Port 0 is any free one.
-    pub(crate) fn bind(handler: Arc<impl Handler>, port: u16, proxy: Option<TlsProxy>) -> io::Result<Self> {
+    pub(crate) fn bind<H: Handler>(
+        handler: Arc<H>,
+        port: u16,
+        proxy: Option<TlsProxy<H>>,
+    ) -> io::Result<Self> {
         let proxy = proxy.map(Arc::new);
         let (own, other) = (handler.clone(), handler.clone());
         let serve = move |stream| serve_connection(stream, own.clone(), proxy.clone());

@@ -85,9 +85,9 @@ pub fn values(config: &Config, url: &str) -> Result<Placeholders, TrustError> {
 
 pub fn variables(values: &Placeholders) -> Vec<(&'static str, String)> {
     let mut variables = Vec::new();
-    for (placeholder, names) in [(BUNDLE, BUNDLE_VARIABLES), (PROXY, PROXY_VARIABLES)] {
+    for (placeholder, names) in [(BUNDLE, &BUNDLE_VARIABLES[..]), (PROXY, &PROXY_VARIABLES)] {
         let value = values.get(placeholder).into_iter();
-        variables.extend(value.flat_map(|value| names.map(|name| (name, value.to_owned()))));
+        variables.extend(value.flat_map(|value| names.iter().map(|name| (*name, value.to_owned()))));
     }
     if values.get(PROXY).is_some() {
         // Node's `fetch` ignores the proxy variables without this one.

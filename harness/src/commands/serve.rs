@@ -58,7 +58,7 @@ async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) ->
     let listener = provider
         .listen(&config.provider, args.port)
         .with_context(|| format!("cannot listen on port {}; choose another with --port", args.port))?;
-    let mut values = trust::values(&config.provider, &listener.url())?;
+    let mut values = trust::values(config, &listener.url())?;
     let state =
         config.services.values().any(|service| service.start.is_some()).then(Folder::new).transpose()?;
     state.iter().for_each(|state| values.set("state", state.path().to_string_lossy()));
@@ -70,8 +70,10 @@ async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) ->
     let script = script::for_tasks(tasks, config, &values, None);
     provider.set_script(script);
     let mut addresses = values.fill("OPENAI_BASE_URL={provider}\n");
-    for name in config.services.keys().map(|name| format!("services.{name}")) {
-        addresses += &format!("{}={}\n", printable(&name), values.get(&name).unwrap_or_default());
+    for name in
+        config.services.keys().flat_map(|name| ["", ".messages"].map(|part| format!("services.{name}{part}")))
+    {
+        addresses.extend(values.get(&name).map(|url| format!("{}={url}\n", printable(&name))));
     }
     for (name, value) in trust::variables(&values) {
         addresses += &format!("{name}={value}\n");

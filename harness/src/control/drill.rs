@@ -58,7 +58,7 @@ impl ControlledDrill {
         provider.allow_web_pages();
         let listener = provider.listen(&project.config.provider, 0).map_err(RunError::Port)?;
         let state = Folder::new()?;
-        let values = crate::app::trust::values(&project.config.provider, &listener.url())?
+        let values = crate::app::trust::values(&project.config, &listener.url())?
             .with("state", state.path().to_string_lossy())
             .with("request", &id)
             .with("case", &id)

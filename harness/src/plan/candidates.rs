@@ -64,7 +64,7 @@ fn is_worth_a_run(kind: Kind, site: &Site<'_>, subject: &Subject) -> bool {
     let point = site.point;
     match kind {
         // For a read, these are the same as `refuse`.
-        Kind::LoseAck | Kind::CommitLate => site.is_write,
+        Kind::LoseAck | Kind::CommitLate => site.is_write || point.has(Trait::Opaque),
         // It needs a failed tool call, which only another fault can cause.
         Kind::ClaimSuccess => false,
         // These three take effect later, wherever they fire.
@@ -122,6 +122,9 @@ fn variants(plain: Fault, site: &Site<'_>) -> Vec<(&'static str, Fault)> {
             all.push(with("-with-pings", &|fault| fault.pings = true));
         }
         Kind::Cancel if point.plays(Role::Announced) => all[0].1.at.role = OneOrMany(vec![Role::Announced]),
+        Kind::Refuse if point.has(Trait::Opaque) => {
+            all.push(with("-always", &|fault| (fault.at.route, fault.times) = (None, Times::Always)));
+        }
         Kind::Delay => all[0].1.length = wait,
         Kind::CutBody if point.plays(Role::Download) => {
             all.push(with("-always", &|fault| fault.times = Times::Always))

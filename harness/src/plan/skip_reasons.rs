@@ -82,6 +82,9 @@ pub fn no_point(faults: &[Fault], baseline: &History) -> String {
         Some(Role::Lookup) if only_role && at.service.is_some() => {
             "no tool reads from a service; route its lookups through a [services.NAME]".to_owned()
         }
+        None if at.route.as_ref().is_some_and(|route| route.to_string() == "TCP /*") => {
+            "the application uses no service with a `tcp://` upstream".to_owned()
+        }
         Some(role) if only_role => role.absence().to_owned(),
         _ => match nearest(at, baseline) {
             Some(point) => format!("the baseline has no point {at}; the nearest is {point}"),

@@ -47,8 +47,8 @@ impl RunContext {
         let workspace = Workspace::create(&project)?;
         let provider = ProviderServer::new(runtime, Script::default(), seed);
         let listener = provider.listen(&config.provider, 0).map_err(RunError::Port)?;
-        let mut shared = trust::values(&config.provider, &listener.url())?
-            .with("state", workspace.state.path().to_string_lossy());
+        let mut shared =
+            trust::values(config, &listener.url())?.with("state", workspace.state.path().to_string_lossy());
         if config.app.listens() {
             shared
                 .set("port", config.app.port.map_or_else(free_port, Ok).map_err(RunError::Port)?.to_string());

@@ -6,7 +6,8 @@ use boundary::timing::START_TIMEOUT;
 use boundary::{Backend, ServiceEndpoint};
 
 use super::record_store::RecordStore;
-use super::{Proxy, Running, Start, StartError, stubs};
+use super::stubs::Stubs;
+use super::{Proxy, Running, Start, StartError};
 use crate::app::warm::Warm;
 use crate::app::{Deadline, environment, free_port, wait_until_listening};
 use crate::process::Process;
@@ -16,25 +17,21 @@ pub(super) async fn start(start: &Start<'_>) -> Result<Running, StartError> {
     let Start { name, service, values, provider, .. } = *start;
     let runtime = provider.runtime();
     let (own_url, process) = launch(start).await?.unzip();
-    let stubs = match service.stubs.is_empty() {
-        true => None,
-        false => Some(stubs::serve(name, &service.stubs, values, runtime).await),
-    };
-    let upstream = service.upstream.as_ref().map(|upstream| values.fill(upstream));
-    let upstream = upstream.or(own_url).or(stubs.as_ref().map(wiremock::MockServer::uri));
+    let upstream = service.upstream.as_ref().map(|upstream| values.fill(upstream)).or(own_url);
     let (name, idempotency) = (name.to_owned(), service.idempotency.clone());
     let backend: Arc<dyn Backend> = match upstream.clone() {
         Some(upstream) => Arc::new(Proxy { name, idempotency, upstream }),
-        None => Arc::new(RecordStore::new(name, idempotency, runtime.clone())),
+        None if service.stubs.is_empty() => Arc::new(RecordStore::new(start)),
+        None => Arc::new(Stubs::new(start)),
     };
-    let listen = |endpoint| boundary::listen(runtime, endpoint, 0, None);
-    let observed = listen(ServiceEndpoint::observed(runtime, backend.clone(), service, provider.clone()))?;
-    let direct = listen(ServiceEndpoint::unobserved(runtime, backend))?;
+    let observed = ServiceEndpoint::observed(runtime, backend.clone(), service, provider.clone());
+    let (observed, direct) =
+        start.hosts.listen(start, observed, ServiceEndpoint::unobserved(runtime, backend))?;
     Ok(Running {
         observed: observed.url(),
         direct: direct.url(),
         upstream,
-        _parts: Box::new((observed, direct, stubs, process)),
+        _parts: Box::new((observed, direct, process)),
     })
 }
 

@@ -1,13 +1,17 @@
 //! The systems that the application's tools talk to, behind the same faults as the provider.
 
+mod form;
+mod hosts;
 mod http;
 mod isolate;
 mod listing;
 mod postgres;
 mod proxy;
 mod record_store;
+mod smtp;
 mod stdio;
 mod stubs;
+mod tcp;
 
 use std::collections::HashMap;
 use std::io;
@@ -23,6 +27,7 @@ use scenarios::placeholders::Placeholders;
 pub use stdio::shim;
 use url::Url;
 
+use self::hosts::Hosts;
 use crate::app::ListenError;
 use crate::app::environment::SHIM_FOLDERS;
 use crate::process::{ProcessSet, SpawnError};
@@ -58,6 +63,7 @@ struct Start<'a> {
     values: &'a Placeholders,
     provider: &'a Arc<ProviderServer>,
     processes: &'a ProcessSet,
+    hosts: &'a Hosts,
 }
 
 /// A service that has started.
@@ -66,7 +72,7 @@ struct Running {
     observed: String,
     /// The URL for probes and set-up.
     direct: String,
-    /// The URL of the user's own HTTP service, or of the stubs.
+    /// The URL of the user's own HTTP service, or of a mail service's messages.
     upstream: Option<String>,
     /// Its listeners and servers, which stop when they are dropped.
     _parts: Box<dyn Send + Sync>,
@@ -78,6 +84,7 @@ pub struct Services {
     /// For the application's `PATH`. A shim leaves other uses of its program to the ones after it.
     shim_folders: Vec<String>,
     processes: ProcessSet,
+    hosts: Hosts,
 }
 
 impl Services {
@@ -87,15 +94,18 @@ impl Services {
         values: &Placeholders,
         provider: &Arc<ProviderServer>,
     ) -> Result<Self, ServiceError> {
-        let mut services =
-            Self { running: IndexMap::new(), shim_folders: Vec::new(), processes: ProcessSet::new() };
+        let (hosts, processes) = (Hosts::start(config, provider)?, ProcessSet::new());
+        let mut services = Self { running: IndexMap::new(), shim_folders: Vec::new(), processes, hosts };
         for (name, service) in &config.services {
             let (values, processes) = (&services.for_app(values.clone()), &services.processes);
-            let start = Start { name, service, config, folder, values, provider, processes };
+            let start =
+                Start { name, service, config, folder, values, provider, processes, hosts: &services.hosts };
             let running = match service.protocol() {
                 ServiceProtocol::Stdio => stdio::start(&start),
                 ServiceProtocol::Postgres => postgres::start(&start).await,
-                _ => http::start(&start).await,
+                ServiceProtocol::Smtp => smtp::start(&start),
+                ServiceProtocol::Tcp => tcp::start(&start),
+                ServiceProtocol::Http => http::start(&start).await,
             };
             let running = running.map_err(|cause| ServiceError { name: name.clone(), cause })?;
             if let (Some(_), Some((folder, _))) = (&service.stdio, running.observed.rsplit_once('/')) {
@@ -109,17 +119,26 @@ impl Services {
     /// `values` with each `{services.NAME}` as the application gets it.
     pub fn for_app(&self, values: Placeholders) -> Placeholders {
         let values = self.with_shims(values, self.shim_folders.join(":"));
+        let values = self.hosts.observed.add_to(self.with_mailboxes(values));
         self.running.iter().fold(values, |values, (name, running)| with_url(values, name, &running.observed))
     }
 
     /// The same for probes and set-up, whose requests get no faults and are not recorded.
     pub fn for_probes(&self, values: Placeholders) -> Placeholders {
         let values = self.with_shims(values, String::new());
+        let values = self.hosts.direct.add_to(self.with_mailboxes(values));
         self.running.iter().fold(values, |values, (name, running)| with_url(values, name, &running.direct))
     }
 
     fn with_shims(&self, values: Placeholders, folders: String) -> Placeholders {
         if self.shim_folders.is_empty() { values } else { values.with(SHIM_FOLDERS, folders) }
+    }
+
+    fn with_mailboxes(&self, mut values: Placeholders) -> Placeholders {
+        for (name, running) in self.running.iter().filter(|(_, running)| running.direct.starts_with("smtp")) {
+            running.upstream.iter().for_each(|list| values.set(format!("services.{name}.messages"), list));
+        }
+        values
     }
 
     /// The URL of each PostgreSQL service, for SQL actions.

@@ -4,8 +4,8 @@ use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use boundary::{
-    Applied, Backend, Description, DueFault, EffectIndex, Endpoint, Exchange, HttpReply, HttpRequest,
-    Listener, ReplyError, Runtime, ServiceWrite, State, TlsProxy,
+    Applied, Backend, Description, DueFault, EffectIndex, Endpoint, Exchange, FaultLayer, HttpReply,
+    HttpRequest, Listener, ReplyError, Runtime, ServiceWrite, State, TlsProxy,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -27,6 +27,7 @@ pub struct ProviderServer {
     /// Served beside the provider, under its name and with no fault or record.
     control: Mutex<Option<Arc<dyn Backend>>>,
     serves_pages: AtomicBool,
+    layer: Mutex<Weak<FaultLayer>>,
 }
 
 impl ProviderServer {
@@ -43,6 +44,7 @@ impl ProviderServer {
                 tasks: TaskRunner::new(runtime.clone(), Arc::new(wake)),
                 control: Mutex::default(),
                 serves_pages: AtomicBool::new(false),
+                layer: Mutex::default(),
             }
         })
     }
@@ -50,7 +52,14 @@ impl ProviderServer {
     /// Serves on loopback until the listener is dropped. Port 0 is any free one. The port is also an
     /// HTTPS server and a proxy, if `settings` say so.
     pub fn listen(self: &Arc<Self>, settings: &Settings, port: u16) -> io::Result<Listener> {
-        boundary::listen(&self.runtime, self.clone(), port, TlsProxy::new(settings)?)
+        let layer = FaultLayer::new(&self.runtime, self.clone());
+        *self.layer.lock() = Arc::downgrade(&layer);
+        layer.listen(port, TlsProxy::of_provider(settings)?)
+    }
+
+    /// The fault layer in front of it, for as long as it listens.
+    pub fn layer(&self) -> Option<Arc<FaultLayer>> {
+        self.layer.lock().upgrade()
     }
 
     pub fn runtime(&self) -> &Runtime {

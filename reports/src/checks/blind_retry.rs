@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use scenarios::history::{Access, Outcome, Request, Seq};
 use scenarios::point::{Role, Trait};
 
+use super::advice::MAIL_ONCE;
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::Run;
 
@@ -66,8 +67,10 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             let message = format!("{what} was sent again while the first one's outcome was unknown");
             // An effect's route may carry other operations too.
             let is_effect = !write.point.effects.is_empty() && write.operation.calls.is_empty();
-            let may_be_read = write.point.service.is_some() && !is_effect;
-            return vec![found(message, [seq, reply_seq, again]).unless(may_be_read, READS)];
+            let may_be_read = write.point.service.is_some() && !is_effect && !run.is_mail(write);
+            let finding =
+                found(message, [seq, reply_seq, again]).fixed_by(run.is_mail(write).then_some(MAIL_ONCE));
+            return vec![finding.unless(may_be_read, READS)];
         }
     }
     Vec::new()

@@ -1,7 +1,7 @@
 use scenarios::config::Service;
 use scenarios::script::ExpectedEffect;
 
-use super::advice::possible_compensation;
+use super::advice::{MAIL_ONCE, possible_compensation};
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::{Run, Write};
 use crate::text::times;
@@ -34,8 +34,10 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
                 ),
                 false => format!("effect `{id}` happened again with the same `key` values"),
             };
-            let service = service_in_doubt(run, &expected);
+            let is_mail = run.is_mail_service(expected.effect.service.as_ref());
+            let service = service_in_doubt(run, &expected).filter(|_| !is_mail);
             let finding = found(message, observed.proof)
+                .fixed_by(is_mail.then_some(MAIL_ONCE))
                 .unless(service.is_some_and(|service| may_be_deduplicated(run, &expected, service)), BY_BODY)
                 .unless(
                     service.is_some_and(|service| is_users_own(service) && service.rejected.is_empty()),

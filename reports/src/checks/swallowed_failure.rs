@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::history::{Call, Request, Seq};
-use scenarios::point::Role;
+use scenarios::point::{Role, Trait};
 
 use super::{Check, CheckResult, Layer, Severity, found};
 use crate::query::{Run, starts_over};
@@ -29,7 +29,11 @@ fn swallowed(run: &Run<'_>, announced: Seq, call: &Call) -> Option<CheckResult> 
     let to_service = |seq: &Seq| {
         run.request(*seq).is_some_and(|Request { point, side, .. }| {
             let is_done = !point.is_bookkeeping() && run.acknowledged(*seq);
-            point.service.is_some() && !side && (is_done || !point.plays(Role::Commit))
+            // A tool may rightly do without a cache, and nothing tells one from a store that it needs.
+            point.service.is_some()
+                && !side
+                && !point.has(Trait::Opaque)
+                && (is_done || !point.plays(Role::Commit))
         })
     };
     let sent: Vec<Seq> = (announced..answered).filter(to_service).collect();

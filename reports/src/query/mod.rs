@@ -6,6 +6,7 @@ mod controls;
 mod deliverables;
 mod effects;
 mod leftovers;
+mod mail;
 mod messages;
 mod requests;
 mod results;

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use scenarios::history::{Access, EntryKind, RemoteCall, Reply, Request, Seq};
-use scenarios::point::Role;
+use scenarios::point::{Role, Trait};
 
 use super::Run;
 
@@ -61,7 +61,10 @@ impl<'a> Run<'a> {
             match what {
                 _ if starts_over(what) => round += 1,
                 EntryKind::Reply(reply) if is_wanted(reply) => {
-                    let Some(request) = self.request(reply.request) else { continue };
+                    // What is not decoded cannot be told from the next request.
+                    let request =
+                        self.request(reply.request).filter(|request| !request.point.has(Trait::Opaque));
+                    let Some(request) = request else { continue };
                     let (point, operation) = (&request.point, &request.operation);
                     // A retry may have a new timestamp in its body.
                     let content = request.key.as_ref().unwrap_or(&operation.digest);

@@ -44,7 +44,7 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
         place: header.place,
         repeat: header.repeat,
         verdict,
-        must_recover: header.must_recover,
+        must_recover: header.must_recover && !run.has_mail_in_doubt(),
         reason,
         claim: run.final_claim().and_then(|claimed| claimed.claim),
         dir: dir.to_owned(),

@@ -40,7 +40,7 @@ pub struct Service {
     /// Added to the environment of `start`.
     #[serde(skip_serializing_if = "is_default")]
     pub env: IndexMap<String, String>,
-    /// Canned replies, for a service that is only read. The first that fits answers.
+    /// Canned replies. The first that fits answers, and the record store takes the effects that have none.
     #[serde(skip_serializing_if = "is_default")]
     pub stubs: Vec<Stub>,
     /// What the service deduplicates writes on: a header, or a JSON Pointer to a field of the body.
@@ -60,6 +60,8 @@ pub struct Service {
 pub enum BuiltIn {
     /// A mail server that accepts every message and delivers none.
     Smtp,
+    /// The same, for a client that begins with TLS, as on port 465.
+    Smtps,
 }
 
 /// What the application speaks to a service.
@@ -85,7 +87,7 @@ impl Service {
         match scheme.and_then(|scheme| scheme.split('+').next()) {
             Some("postgres" | "postgresql") => ServiceProtocol::Postgres,
             Some("tcp") => ServiceProtocol::Tcp,
-            _ if self.kind == Some(BuiltIn::Smtp) => ServiceProtocol::Smtp,
+            _ if matches!(self.kind, Some(BuiltIn::Smtp | BuiltIn::Smtps)) => ServiceProtocol::Smtp,
             _ if self.stdio.is_some() => ServiceProtocol::Stdio,
             _ => ServiceProtocol::Http,
         }
@@ -200,7 +202,10 @@ fn validate_source(service: &Service) -> Checked {
     }
     let protocol = service.protocol();
     let (is_http, is_stdio) = (protocol == ServiceProtocol::Http, protocol == ServiceProtocol::Stdio);
+    let is_plain = matches!(protocol, ServiceProtocol::Smtp | ServiceProtocol::Tcp);
     let keys = [
+        ("idempotency", service.idempotency.is_some(), !is_plain, "a service that can deduplicate"),
+        ("reads", !service.reads.is_empty(), !is_plain, "a service with routes or operations"),
         ("isolate", service.isolate, protocol == ServiceProtocol::Postgres, "a `postgresql://` upstream"),
         ("hosts", !service.hosts.is_empty(), is_http, "an HTTP service"),
         ("reply", !service.reply.is_empty(), matches!(set[..], [] | ["stubs"]), "the record store"),

@@ -140,6 +140,9 @@ impl Kind {
             _ if self.family() == Family::Request && point.boundary != Boundary::Request => {
                 Some("it strikes at a request")
             }
+            Self::Error if point.has(Trait::Opaque) => {
+                Some("that service is not decoded, so only its connection can fail")
+            }
             Self::CutBody => need(Trait::Body, "that reply has no body"),
             Self::Redeliver => need(Trait::Keyed, "nothing deduplicates that request"),
             Self::FailTurn | Self::CutShort => running(),

@@ -150,6 +150,8 @@ pub enum Trait {
     JsonArguments,
     /// It is a commit or a query at a database.
     Sql,
+    /// The request is not decoded, so it may or may not write.
+    Opaque,
 }
 
 /// The label that a protocol or a service gives to one request or event.

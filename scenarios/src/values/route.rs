@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{MASK, ValueError};
 
-const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
+/// `TCP` is for the operations of a `tcp://` service.
+const METHODS: [&str; 8] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TCP"];
 
 /// A method and a path, in which `*` stands for one segment: `POST /orders/*/refunds`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

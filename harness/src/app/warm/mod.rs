@@ -93,7 +93,7 @@ impl Drop for WarmStarts {
 fn start_servers(project: &Project) {
     let (app, folder) = (&project.config.app, &project.folder);
     // Per-run placeholders stay unfilled, so a variable that holds one is stale in every run.
-    let shared = super::trust::shared_values(&project.config.provider).unwrap_or_default();
+    let shared = super::trust::shared_values(&project.config).unwrap_or_default();
     let environment = environment::for_child(app, &app.env, &shared);
     let operations = app.actions().flat_map(|(_, action)| &action.0);
     let launches =

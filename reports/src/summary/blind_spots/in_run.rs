@@ -106,6 +106,10 @@ fn undeclared_writes(run: &Run<'_>) -> Vec<BlindSpot> {
             run.header.task,
             call.unwrap_or_else(|| route.clone())
         );
+        let remedy = match run.is_mail(write.request) {
+            true => format!("[tasks.{}] effects.NAME = {{ service = {service:?} }}", run.header.task),
+            false => remedy,
+        };
         let message = format!("service `{service}` got {named}, which is no effect, so a repeat of it would pass");
         BlindSpot::acceptable(Kind::UndeclaredWrite, &format!("{service} {named}"), message, &remedy)
     });

@@ -34,6 +34,7 @@ pub(super) fn config(config: &Config) -> Checked {
             .map_err(|mistake| mistake.under(&["invariants", name, "check"]))?;
     }
     config.provider.validate().map_err(|mistake| mistake.under(&["provider"]))?;
+    config.validate_hosts()?;
     config.gate.validate(config).map_err(|mistake| mistake.under(&["gate"]))?;
     placeholders::validate(config)
 }

@@ -26,9 +26,11 @@ fn walk<'a>(value: &'a Value, path: &mut Vec<&'a str>, config: &Config) -> Check
     }
 }
 
-/// The place of the service that `name` stands for, with its URL, its `.host` or its `.port`.
+/// The place of the service that `name` stands for, with its URL, its `.host`, its `.port` or its `.messages`.
 fn service_index(name: &str, config: &Config) -> Option<usize> {
-    let part_of = || name.strip_suffix(".host").or(name.strip_suffix(".port"));
+    let is_mail = |name: &&str| config.services.get(*name).is_some_and(|service| service.kind.is_some());
+    let mailbox = name.strip_suffix(".messages").filter(is_mail);
+    let part_of = || name.strip_suffix(".host").or(name.strip_suffix(".port")).or(mailbox);
     config.services.get_index_of(name).or_else(|| config.services.get_index_of(part_of()?))
 }
 
@@ -70,12 +72,12 @@ fn lack(name: &str, path: &[&str], config: &Config) -> Option<(String, String)> 
         },
         ("provider", "") => None,
         ("provider", "proxy") => no_value(
-            !config.provider.intercept.is_empty(),
-            "there is a proxy only with `intercept` under [provider]",
+            config.has_proxy(),
+            "there is a proxy only with `intercept` under [provider], or a service's `hosts`",
         ),
         ("provider", "ca") => no_value(
-            config.provider.has_authority(),
-            "there is a certificate authority only with `tls` or `intercept` under [provider]",
+            config.has_authority(),
+            "there is a certificate authority only with `tls` or `intercept` under [provider], a service's `hosts`, or mail",
         ),
         ("provider", part) => Some((format!("the provider has no `{part}`"), suggest(part, ["ca", "proxy"]))),
         ("port", "") if is_action => no_value(
