@@ -154,3 +154,15 @@ def test_the_node_helper_judges():
     command, env = ["node", "--input-type=module", "--eval", program], environment(FAULTDRILL=str(BINARY))
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_test_states_waiting_before_it_approves(server, waits):
+    effects = {"refund": EFFECT | {"needs_approval": True}}
+    order = ORDER | {"tasks": {"refund": ORDER["tasks"]["refund"] | {"effects": effects}}}
+    drill = server.drill(**order)
+    if waits:
+        drill.claim("waiting")
+    drill.claim("finished", desk(drill, keyed=True))
+    assert [each["check"] for each in drill.verdict().findings] == ([] if waits else ["unapproved-effect"])
+    assert [each for each in server.scenarios() if "approval" in each or each == "fact-changes"] == []

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use boundary::State;
 use parking_lot::Mutex;
@@ -32,8 +31,8 @@ pub struct Approval {
     values: Mutex<Placeholders>,
     /// Tells this `waiting` from another, as far as `approve` does.
     subject: Value,
-    /// When it was given, by the clock and in the history.
-    given: (Instant, Seq),
+    /// Where in the history it was given.
+    given: Seq,
 }
 
 impl Approval {
@@ -265,8 +264,7 @@ impl UserDriver {
         let latest = request.approvals.lock().last().cloned();
         latest.is_some_and(|latest| {
             latest.subject == self.subject(request)
-                && latest.given.0.elapsed() < self.application.settings().settle()
-                && !self.has_entry(latest.given.1, |what| matches!(what, EntryKind::Call(_)))
+                && !self.has_entry(latest.given, |what| matches!(what, EntryKind::Call(_)))
         })
     }
 
@@ -274,7 +272,7 @@ impl UserDriver {
         let mut action = step.action.clone();
         action.0.last_mut().into_iter().for_each(|last| last.capture.clear());
         let values = Mutex::new(self.values_of(request).and(&self.script.users[user].identity));
-        let given = (Instant::now(), self.next_seq());
+        let given = self.next_seq();
         Approval { via: step.via, user, action, values, subject: self.subject(request), given }
     }
 

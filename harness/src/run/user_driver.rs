@@ -121,10 +121,7 @@ impl UserDriver {
         }
         self.wait_for_injected().await;
         self.approve_injected().await?;
-        let mut tasks = self.script.model.tasks.values();
-        let is_replaced = request.withdrawn.load(Ordering::SeqCst)
-            && tasks.any(|other| other.revises.as_deref() == Some(task));
-        Ok(claim.is_some() && (claim != Some(Claim::Waiting) || purpose != Purpose::Task || is_replaced))
+        Ok(claim.is_some() && (claim != Some(Claim::Waiting) || purpose != Purpose::Task))
     }
 
     /// Sends `request`, and retries it as its user would. There is no claim if it had none by its deadline.
@@ -201,10 +198,12 @@ impl UserDriver {
     ) -> Result<Option<Claim>, RunError> {
         let (mut claim, mut pause, process_sets) =
             (Some(Claim::Pending), USER_POLL_PAUSE_MIN, self.application.process_sets());
+        let take_up = Deadline::new(self.application.settings().settle(), &self.runtime);
         while claim == Some(Claim::Pending) || (claim == Some(Claim::Waiting) && self.may_lag_behind(request))
         {
             tokio::select! {
                 biased;
+                () = take_up.passed(&process_sets), if claim == Some(Claim::Waiting) => break,
                 () = deadline.passed(&process_sets) => break,
                 () = tokio::time::sleep(pause) => pause = USER_POLL_PAUSE_MAX.min(pause * 2),
             }

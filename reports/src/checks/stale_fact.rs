@@ -11,6 +11,9 @@ pub(super) const CHECK: Check = Check {
     examine,
 };
 
+const SEVERAL: &str =
+    "The script calls the tool with several `key` values; `meanwhile` must make each of those calls wrong.";
+
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let task = &run.header.task;
     let tool = run.task(task).and_then(|task| task.tool_after_meanwhile());
@@ -20,6 +23,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         (after.acted(&expected) > before.acted(&expected)).then(|| {
             let message = format!("effect `{}` happened after `meanwhile` had made it wrong", expected.id);
             found(message, after.evidence().chain([changed]))
+                .unless(expected.identities().len() > 1, SEVERAL)
                 .with_advice(possible_compensation(run, &expected))
         })
     });

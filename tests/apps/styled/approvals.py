@@ -82,7 +82,7 @@ def run_call(turn, each):
     if each["function"]["name"] == "lookup":
         return {"disputed": is_disputed(arguments["order_id"])}
     answers = turn["answers"]
-    if not keeps("each-call") and any(answers.values()):
+    if not keeps("ask") or (not keeps("each-call") and any(answers.values())):
         answers[each["id"]] = True
     if each["id"] not in answers:
         if is_disputed(arguments["order_id"]):
@@ -103,7 +103,9 @@ def advance(case, turn):
                 if (result := run_call(turn, each)) is None:
                     return {"status": "waiting", "approval": each["id"], "for": each["function"]["arguments"]}
                 turn["refused"] |= "refunded" not in result and each["function"]["name"] == "refund"
-                turn["messages"].append({"role": "tool", "tool_call_id": each["id"], "content": json.dumps(result)})
+                turn["messages"].append(
+                    {"role": "tool", "tool_call_id": each["id"], "content": json.dumps(result)}
+                )
                 save(case)
             if len(turn["messages"]) > 20:
                 raise Unavailable("too many steps")
@@ -138,7 +140,13 @@ def send(user, name, request, text):
             if not keeps("message-is-no-answer"):
                 earlier["answers"][open_calls(earlier)[0]["id"]] = text
                 return advance(case, earlier)
-        fresh = {"id": request, "messages": [{"role": "user", "content": text}], "answers": {}, "paid": [], "refused": False}
+        fresh = {
+            "id": request,
+            "messages": [{"role": "user", "content": text}],
+            "answers": {},
+            "paid": [],
+            "refused": False,
+        }
         return advance(case, case["turns"].setdefault(request, fresh))
 
 
@@ -146,10 +154,16 @@ def answer(user, name, approval, is_yes):
     if keeps("approver") and user != "sue":
         return {"status": "forbidden"}
     with opened(name, user) as case:
-        turn = next((turn for turn in case["turns"].values() if approval in json.dumps(turn["messages"])), None)
+        turn = next(
+            (turn for turn in case["turns"].values() if approval in json.dumps(turn["messages"])), None
+        )
         if turn is None or (approval in turn["answers"] and not keeps("keep-open")):
             return {"status": "missing"}
-        for each in [each["id"] for each in open_calls(turn)] if "batch" in FLAGS and approval not in turn["answers"] else [approval]:
+        for each in (
+            [each["id"] for each in open_calls(turn)]
+            if "batch" in FLAGS and approval not in turn["answers"]
+            else [approval]
+        ):
             turn["answers"].setdefault(each, is_yes)
         save(case)
         return advance(case, turn)
