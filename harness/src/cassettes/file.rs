@@ -104,12 +104,18 @@ impl Interaction {
         let status = response.status.get("code").or(response.code.as_ref()).unwrap_or(&response.status);
         Ok(Exchange {
             method: request.method.to_uppercase().parse().context("the request has no `method`")?,
-            url: request.uri.parse().context("the request's `uri` is no URL")?,
+            url: url(&request.uri).context("the request's `uri` is no URL")?,
             status: plain(status).parse().ok().context("the response has no `status`")?,
             request: request.message(bodies).context("the request's body")?,
             reply: response.message(bodies).context("the response's body")?,
         })
     }
+}
+
+/// A recorder's filter may have put a name such as `<API_BASE>` in place of the origin or a part of it.
+fn url(uri: &str) -> Result<Url, url::ParseError> {
+    let scheme = if uri.starts_with('<') { "https://" } else { "" };
+    uri.parse().or_else(|_| [scheme, &uri.replace(['<', '>'], "")].concat().parse())
 }
 
 impl SavedMessage {
@@ -121,6 +127,7 @@ impl SavedMessage {
         let text = self.body.get("string").or(self.body.get("base64_string")).unwrap_or(&self.body);
         let body = match self.parsed_body {
             Some(parsed) => parsed.to_string().into_bytes(),
+            None if text.is_object() && text.get("encoding").is_none() => text.to_string().into_bytes(),
             None => unescaped(text.as_str().unwrap_or_default()),
         };
         bodies.message(headers.collect(), body)

@@ -1,5 +1,6 @@
 //! A reply of the service or of the mock: the order of its events, and the object that it amounts to.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 
 use futures_util::{FutureExt, StreamExt, stream};
@@ -117,20 +118,39 @@ fn chunk_name(chunk: &Value) -> String {
 /// The chat completion that these chunks add up to.
 fn completion(chunks: &[Value]) -> Value {
     let choices = || chunks.iter().flat_map(|chunk| list(&chunk["choices"]));
-    let deltas = || choices().filter(|choice| choice["index"] == 0).map(|choice| &choice["delta"]);
-    let pieces = || deltas().flat_map(|delta| list(&delta["tool_calls"]));
-    let whole_call = |first: &Value| {
-        let (mut call, kind) = (first.clone(), first["type"].as_str().unwrap_or("function"));
-        let member = if kind == "custom" { "input" } else { "arguments" };
-        let own = pieces().filter(|piece| piece["index"] == first["index"]);
-        let joined: String = own.map(|piece| text(&piece[kind][member])).collect();
-        call[kind] = json!({"name": first[kind]["name"], member: joined});
-        call
-    };
-    let calls: Vec<Value> = pieces().filter(|piece| piece["id"].is_string()).map(whole_call).collect();
+    let is_first = |choice: &&Value| choice["index"] == 0 || choice["index"].is_null();
+    let deltas = || choices().filter(is_first).map(|choice| &choice["delta"]);
+    let calls = whole_calls(deltas().flat_map(|delta| list(&delta["tool_calls"])));
+    let of_function =
+        |member| deltas().map(|delta| text(&delta["function_call"][member])).collect::<String>();
     let joined = |member| deltas().map(|delta| text(&delta[member])).collect::<String>();
     json!({
         "id": chunks.iter().map(|chunk| text(&chunk["id"])).find(|id| !id.is_empty()),
-        "choices": [{"message": {"role": "assistant", "content": joined("content"), "refusal": joined("refusal"), "tool_calls": calls}}],
+        "choices": [{"message": {"role": "assistant", "content": joined("content"), "refusal": joined("refusal"), "tool_calls": calls,
+            "function_call": {"name": of_function("name"), "arguments": of_function("arguments")}}}],
     })
+}
+
+/// A compatible service may repeat a call's id in each piece, or give all calls one index.
+fn whole_calls<'a>(pieces: impl Iterator<Item = &'a Value>) -> Vec<Value> {
+    let kind = |piece: &Value| {
+        if piece["custom"].is_object() { ("custom", "input") } else { ("function", "arguments") }
+    };
+    let (mut calls, mut open) = (Vec::<(&Value, String)>::new(), HashMap::new());
+    for piece in pieces {
+        let (index, id) = (piece["index"].as_u64(), text(&piece["id"]));
+        let continues = |at: &usize| id.is_empty() || calls[*at].0["id"] == id;
+        let at = open.get(&index).copied().filter(continues).unwrap_or_else(|| {
+            calls.push((piece, String::new()));
+            calls.len() - 1
+        });
+        open.insert(index, at);
+        let (kind, member) = kind(piece);
+        calls[at].1 += text(&piece[kind][member]);
+    }
+    let whole = |(first, joined): (&Value, String)| {
+        let (kind, member) = kind(first);
+        json!({"id": first["id"], "type": kind, kind: {"name": first[kind]["name"], member: joined}})
+    };
+    calls.into_iter().map(whole).collect()
 }

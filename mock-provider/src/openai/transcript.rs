@@ -27,7 +27,8 @@ pub(crate) fn calls_in(item: &Value) -> Vec<Entry> {
         _ if kind.ends_with("_output") => vec![Entry::Result],
         _ if kind.ends_with("_call") => vec![Entry::LeftOut(kind.to_owned())],
         _ => {
-            let deprecated = item.get("function_call").filter(|call| call["name"].is_string());
+            let is_named = |call: &&Value| call["name"].as_str().is_some_and(|name| !name.is_empty());
+            let deprecated = item.get("function_call").filter(is_named);
             list(&item["tool_calls"]).iter().chain(deprecated).map(call).collect()
         }
     }

@@ -81,7 +81,7 @@ impl Saved {
                     counted(unusable.len(), "later turn")
                 ));
             }
-            notes.extend(candidate.left_out());
+            notes.extend(candidate.left_out().into_iter().flatten());
             return Ok(Choice { turn, notes });
         }
         let lack =
@@ -119,12 +119,22 @@ impl Candidate<'_> {
         }
     }
 
-    fn left_out(&self) -> Option<String> {
-        let kind = |entry| if let &Entry::LeftOut(ref kind) = entry { Some(kind.as_str()) } else { None };
-        let kinds: IndexSet<&str> = self.entries.iter().filter_map(kind).collect();
-        let kinds = Vec::from_iter(kinds).join("`, `");
-        (!kinds.is_empty())
-            .then(|| format!("Left out its items of type `{kinds}`; add a step if one matters."))
+    fn left_out(&self) -> [Option<String>; 2] {
+        let (mut kinds, mut causes) = (IndexSet::new(), Vec::new());
+        for entry in self.entries {
+            match entry {
+                Entry::LeftOut(kind) => _ = kinds.insert(kind.as_str()),
+                Entry::BadCall(cause) => causes.push(cause),
+                Entry::User(_) | Entry::Say(_) | Entry::Call(_) | Entry::Result | Entry::Other => {}
+            }
+        }
+        let kinds = Some(Vec::from_iter(kinds).join("`, `")).filter(|kinds| !kinds.is_empty());
+        [
+            kinds.map(|kinds| format!("Left out its items of type `{kinds}`; add a step if one matters.")),
+            causes
+                .first()
+                .map(|cause| format!("Left out {}: {cause}.", counted(causes.len(), "broken call"))),
+        ]
     }
 }
 
@@ -132,6 +142,11 @@ impl SavedTurn {
     fn of(entries: &[Entry]) -> Result<Self, TranscriptError> {
         let message = entries[0].user_text().filter(|text| !text.trim().is_empty());
         let message = message.ok_or(TranscriptError::NoText)?.to_owned();
+        // A model tries again after a broken call, so the others still tell what it did.
+        let has_good_call = entries.iter().any(|entry| matches!(entry, Entry::Call(_)));
+        if let Some(Entry::BadCall(cause)) = entries.iter().find(|entry| entry.is_call() && !has_good_call) {
+            return Err(cause.clone());
+        }
         let mut steps = Vec::new();
         for parallel in entries.chunk_by(|last, next| last.is_call() && next.is_call()) {
             let moves = parallel.iter().filter_map(to_move).collect::<Result<Vec<_>, _>>()?;
@@ -161,8 +176,7 @@ fn to_move(entry: &Entry) -> Option<Result<Move, TranscriptError>> {
             Err(TranscriptError::Depth(call.call.clone().unwrap_or_default()))
         }
         Entry::Call(call) => Ok(Move::clone(call)),
-        Entry::BadCall(cause) => Err(cause.clone()),
-        Entry::User(_) | Entry::Result | Entry::LeftOut(_) | Entry::Other => return None,
+        Entry::User(_) | Entry::BadCall(_) | Entry::Result | Entry::LeftOut(_) | Entry::Other => return None,
     })
 }
 

@@ -25,7 +25,8 @@ pub(super) fn read(documents: &[Value]) -> Option<Saved> {
         }
     }
     if !lines.is_empty() {
-        (records.key, _) = (None, records.requests.push(SavedRequest::of_entries(lines)));
+        records.requests.push(SavedRequest::of_entries(lines));
+        records.key = None;
     }
     (!records.requests.is_empty()).then(|| Saved {
         format: records.key.map_or("messages".to_owned(), |key| format!("messages under `{key}`")),

@@ -10,6 +10,7 @@ use super::{Entry, SavedRequest, first, list, read_message};
 type Fields = Map<String, Value>;
 
 const MODEL_CALLS: [&str; 4] = ["chat", "text_completion", "generate_content", "LLM"];
+const TOOL_ARGUMENTS: [&str; 3] = ["gen_ai.tool.call.arguments", "gen_ai.tool.args", "tool_arguments"];
 
 /// Where a span keeps what went into the model, or what came out.
 struct Side {
@@ -28,7 +29,7 @@ const INPUT: Side = Side {
 };
 const OUTPUT: Side = Side {
     role: "assistant",
-    whole: &["gen_ai.output.messages", "gen_ai.completion"],
+    whole: &["gen_ai.output.messages", "gen_ai.completion", "gen_ai.output"],
     indexed: ["gen_ai.completion.", "llm.output_messages."],
 };
 
@@ -65,7 +66,8 @@ impl Span {
 
     pub fn tool_call(&self) -> Option<Entry> {
         let name = self.attributes.get("gen_ai.tool.name").filter(|_| self.is_tool())?;
-        Some(Entry::call(name, self.attributes.get("gen_ai.tool.call.arguments").unwrap_or(&Value::Null)))
+        let arguments = TOOL_ARGUMENTS.iter().find_map(|name| self.attributes.get(*name));
+        Some(Entry::call(name, arguments.unwrap_or(&Value::Null)))
     }
 
     /// Log records that belong to no span come as one, so there may be several.

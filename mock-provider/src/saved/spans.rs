@@ -21,11 +21,14 @@ const START: [&str; 8] = [
     "/timestamp",
 ];
 
+/// A number, or a date that sorts as text.
+type Time = (u128, String);
+
 #[derive(Default)]
 struct Timed {
-    /// A number, or a date that sorts as text.
-    start: (u128, String),
+    start: Time,
     span: Span,
+    logs: Vec<(Time, Event)>,
 }
 
 /// By the ids of the trace and the span.
@@ -37,6 +40,11 @@ pub(super) fn read(documents: &[Value]) -> Option<Saved> {
     documents.iter().for_each(|document| spans.search(document));
     let mut spans = Some(spans.0).filter(|spans| !spans.is_empty())?;
     spans.sort_by(|_, one, _, other| one.start.cmp(&other.start));
+    // A log store gives its records back in any order.
+    for Timed { span, logs, .. } in spans.values_mut() {
+        logs.sort_by(|(one, _), (other, _)| one.cmp(other));
+        span.events.extend(logs.drain(..).map(|(_, event)| event));
+    }
     let mut traces: IndexMap<&str, Vec<&Span>> = IndexMap::new();
     spans.iter().for_each(|((trace, _), timed)| traces.entry(trace).or_default().push(&timed.span));
     let (all, of_genai) = (spans.len(), spans.values().filter(|timed| timed.span.is_genai()).count());
@@ -68,7 +76,7 @@ fn requests(trace: &[&Span]) -> Vec<SavedRequest> {
         && let Some(last) = requests.last_mut()
     {
         let calls = trace.iter().filter_map(|span| span.tool_call());
-        last.input.extend(calls.flat_map(|call| [call, Entry::Result]));
+        last.output.splice(..0, calls.flat_map(|call| [call, Entry::Result]));
     }
     requests
 }
@@ -76,7 +84,7 @@ fn requests(trace: &[&Span]) -> Vec<SavedRequest> {
 impl Spans {
     fn search(&mut self, value: &Value) {
         let is_log = value.get("body").is_some() && event_name(value).starts_with("gen_ai.");
-        let has_ids = first(value, &SPAN).is_string() && first(value, &TRACE).is_string();
+        let has_ids = !first(value, &SPAN).is_null() && !first(value, &TRACE).is_null();
         if is_log || (has_ids && !first(value, &ATTRIBUTES).is_null()) {
             return self.add(value, is_log);
         }
@@ -90,11 +98,12 @@ impl Spans {
     fn add(&mut self, record: &Value, is_log: bool) {
         let ids = (plain(first(record, &TRACE)), plain(first(record, &SPAN)));
         let (timed, start) = (self.0.entry(ids).or_default(), plain(first(record, &START)));
+        let time = (start.parse().unwrap_or(0), start);
         if !is_log || timed.start.1.is_empty() {
-            timed.start = (start.parse().unwrap_or(0), start);
+            timed.start = time.clone();
         }
         if is_log {
-            return timed.span.events.push(event(record));
+            return timed.logs.push((time, event(record)));
         }
         timed.span.attributes.extend(attributes(record));
         timed.span.events.extend(list(first(record, &["/events", "/Events", "/logs"])).iter().map(event));
