@@ -9,6 +9,7 @@ pub mod points;
 pub mod requests;
 pub mod routes;
 pub mod smtp;
+pub mod transcripts;
 
 /// Stands between the two parts of an input that has them.
 const DIVIDER: &str = "\n---\n";

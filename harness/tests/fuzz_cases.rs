@@ -24,4 +24,4 @@ macro_rules! targets {
     )*};
 }
 
-targets!(claims, config, history, mcp, placeholders, points, requests, routes, smtp);
+targets!(claims, config, history, mcp, placeholders, points, requests, routes, smtp, transcripts);

@@ -21,6 +21,10 @@ pub fn unescaped(text: &str) -> Vec<u8> {
     BASE64_STANDARD.decode(text.replace('\n', "")).unwrap_or_else(|_| text.into())
 }
 
+fn is_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok() && bytes.iter().all(|byte| *byte >= b'\t')
+}
+
 impl Bodies {
     pub fn message(&mut self, headers: Vec<(String, String)>, saved: Vec<u8>) -> Result<Message> {
         let coding = headers.iter().find(|(name, _)| name == "content-encoding");
@@ -29,7 +33,7 @@ impl Bodies {
             _ if saved.starts_with(&GZIP_MAGIC) => {
                 decompressed("gzip", &saved).transpose().context("bad gzip")?
             }
-            _ if str::from_utf8(&saved).is_ok() => None,
+            _ if is_text(&saved) => None,
             Some("br") => read_some(brotli_decompressor::Decompressor::new(&saved[..], BROTLI_BUFFER)).ok(),
             coding => decompressed(coding.unwrap_or_default(), &saved).and_then(Result::ok),
         };

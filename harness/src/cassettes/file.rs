@@ -9,6 +9,7 @@ use scenarios::limits::{SAVED_FILE, SAVED_VALUES};
 use scenarios::script::{items, plain};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_saphyr::budget::BudgetBreach;
 use url::Url;
 
 use super::body::{Bodies, unescaped};
@@ -85,7 +86,12 @@ pub fn of_yaml(text: &str) -> Result<Option<Vec<Exchange>>> {
         },
     };
     let cassette: Cassette =
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| match error.budget_breach() {
+            Some(BudgetBreach::Nodes { .. }) => {
+                anyhow!("it has more values than the limit of {SAVED_VALUES}")
+            }
+            _ => anyhow!("{error}"),
+        })?;
     cassette.exchanges().map(Some)
 }
 

@@ -1,6 +1,7 @@
 //! An HTTP Archive, as a browser, a proxy or Polly.JS saves it.
 
 use anyhow::{Context, Result};
+use scenarios::script::plain;
 use serde_json::Value;
 
 use super::body::{Bodies, unescaped};
@@ -21,7 +22,7 @@ pub fn read(document: &Value) -> Result<Option<Vec<Exchange>>> {
         exchanges.push(Exchange {
             method,
             url,
-            status: reply["status"].as_u64().and_then(|status| status.try_into().ok()).unwrap_or(0),
+            status: plain(&reply["status"]).parse().unwrap_or(0),
             request: message(request, &request["postData"], &mut bodies).with_context(|| place("request"))?,
             reply: message(reply, &reply["content"], &mut bodies).with_context(|| place("response"))?,
         });

@@ -22,6 +22,8 @@ const PROJECT_INSTRUCTIONS: &str = "# AGENTS.md instructions";
 const REQUEST_HEADINGS: [&str; 2] = ["## My request for Codex:", "## My request:"];
 
 pub(super) fn read(documents: &[Value]) -> Option<Saved> {
+    // `jq --slurp` makes one list of the lines.
+    let documents = if let [Value::Array(lines)] = documents { lines } else { documents };
     let payloads = |kind: &'static str| {
         documents.iter().filter(move |line| line["type"] == kind).filter_map(|line| line.get("payload"))
     };
@@ -32,6 +34,13 @@ pub(super) fn read(documents: &[Value]) -> Option<Saved> {
     let is_typed = |text: &str| typed.contains(text.trim());
     if entries.iter().filter_map(Entry::user_text).any(is_typed) {
         entries.retain(|entry| entry.user_text().is_none_or(|text| !is_notice(text) || is_typed(text)));
+    } else if entries.iter().all(|entry| entry.user_text().is_none()) {
+        let of_line = |line: &Value| match line["type"].as_str() {
+            Some("response_item") => read_message(&line["payload"]),
+            Some("event_msg") => typed_text(&line["payload"]).map(Entry::User).into_iter().collect(),
+            _ => Vec::new(),
+        };
+        entries = documents.iter().flat_map(of_line).collect();
     }
     Some(Saved {
         format: "a Codex rollout".to_owned(),

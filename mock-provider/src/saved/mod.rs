@@ -37,10 +37,11 @@ pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// The value at the first of these JSON Pointers that has one.
-fn first<'a>(value: &'a Value, pointers: &[&str]) -> &'a Value {
-    let mut found = pointers.iter().filter_map(|pointer| value.pointer(pointer));
-    found.find(|found| !found.is_null()).unwrap_or(&Value::Null)
+/// The value at the first of these paths, such as `/context/span_id`, that has one.
+fn first<'a>(value: &'a Value, paths: &[&str]) -> &'a Value {
+    // `Value::pointer` allocates for each key, and this runs on every object of a file.
+    let at = |path: &&str| path.split('/').skip(1).try_fold(value, |inner, key| inner.get(key));
+    paths.iter().filter_map(at).find(|found| !found.is_null()).unwrap_or(&Value::Null)
 }
 
 fn counted(count: usize, noun: &str) -> String {
