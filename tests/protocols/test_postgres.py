@@ -96,6 +96,14 @@ def test_an_application_that_names_the_configured_database_gets_the_runs_own(pos
     assert postgres.sql("SELECT count(*) FROM orders", name) == ["1"]
 
 
+def test_a_table_in_reads_is_left_out_of_commits(url, tmp_path):
+    beat = "DELETE FROM public.orders"
+    app = script(f"db.execute({beat!r})", f"db.execute('{beat}; TRUNCATE turns')")
+    done = drill_text(config(url, app, f'reads = ["orders"]{QUESTION}'), tmp_path, "baseline")
+
+    assert commits(done.history(done.runs()[0])) == [("delete turns", "OK", "accepted")]
+
+
 def test_a_connection_is_usable_after_an_error_that_is_not_fatal(url, tmp_path):
     (tmp_path / "scenarios").mkdir()
     fault = 'do = "error"\nstatus = 409\ntimes = "always"\nat = { role = "commit", sql = "insert refunds", nth = 1 }'
@@ -151,6 +159,17 @@ def test_a_connection_that_is_parked_on_a_lock_lets_the_run_settle(url, tmp_path
 
     assert done.verdicts() == {"recovered"}, done.stdout
     assert "query" in [entry.get("waiting_for") for entry in done.history(done.runs()[0])]
+
+
+def test_one_commit_serves_several_effects_and_an_update_needs_a_count(url, tmp_path):
+    count = """{ service = "db", sql = "SELECT count(*) FROM orders WHERE status = 'refunded'" }"""
+    marked = f'effects.marked = {{ service = "db", table = "public.orders", count = {count} }}'
+    unmarked = 'effects.ordered = { service = "db", table = "orders", exactly = 0 }'
+    done = drill_text(f"{agent_config(url)}{marked}\n{unmarked}", tmp_path, "baseline")
+
+    assert done.verdicts() == {"recovered"}, done.stdout
+    points = [entry["point"] for entry in done.history(done.runs()[0]) if entry.get("method") == "COMMIT"]
+    assert [point["effects"] for point in points if "effect" in point["roles"]] == [["booked", "marked"]]
 
 
 def test_rows_from_a_function_are_a_blind_spot(url, tmp_path):

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -83,7 +83,7 @@ impl Connection {
             if !upstream.to_client.is_empty() {
                 match self.client.try_write(&upstream.to_client) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                    written => bytes::Buf::advance(&mut upstream.to_client, written?),
+                    written => upstream.to_client.advance(written?),
                 }
             }
             let (waiting, has_room) = (upstream.to_client.len(), upstream.has_room());
@@ -200,8 +200,7 @@ impl Connection {
         if failure.is_fatal || !is_commit {
             return self.end_with(&failure.fatal()).await;
         }
-        upstream.fail_copy().await?;
-        upstream.ask("ROLLBACK").await?;
+        upstream.roll_back().await?;
         failure.write(&mut upstream.to_client);
         match kind {
             wire::EXECUTE => self.is_skipping = true,
@@ -214,9 +213,7 @@ impl Connection {
     /// transaction is rolled back first, so that a retry does not wait for its locks.
     async fn stall(&mut self, upstream: &mut Upstream) -> io::Result<Failure> {
         let mut cancels = self.database.cancels.subscribe();
-        upstream.fail_copy().await?;
-        let limit = upstream.statement_timeout().await?;
-        upstream.ask("ROLLBACK").await?;
+        let limit = upstream.roll_back().await?;
         let mut timeout = std::pin::pin!(tokio::time::sleep(limit.unwrap_or_default()));
         loop {
             let has_room = self.received.len() < wire::BUFFER;

@@ -17,7 +17,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use scenarios::config::Service;
 use scenarios::history::EntryKind;
+use scenarios::values::Read;
 use tokio::net::TcpStream;
 use tokio::sync::{Notify, broadcast};
 
@@ -45,11 +47,13 @@ pub struct Address {
 pub fn listen(
     runtime: &Runtime,
     name: &str,
+    service: &Service,
     address: Address,
     effects: Arc<dyn EffectIndex>,
 ) -> io::Result<Listener> {
     let database = Arc::new(Database {
         name: name.to_owned(),
+        reads: service.reads.to_vec(),
         address,
         effects,
         runtime: runtime.clone(),
@@ -68,6 +72,7 @@ pub fn listen(
 /// What the connections of one service share.
 struct Database {
     name: String,
+    reads: Vec<Read>,
     address: Address,
     effects: Arc<dyn EffectIndex>,
     runtime: Runtime,
@@ -96,6 +101,12 @@ impl Database {
             progress.catch_up(&self.name, state);
             work(&mut progress, state)
         })
+    }
+
+    /// Whether the service's `reads` has `table`, with its schema or without.
+    fn ignores(&self, table: &str) -> bool {
+        let names = [Some(table), table.rsplit('.').next()];
+        self.reads.iter().any(|read| matches!(read, Read::Operation(name) if names.contains(&Some(name))))
     }
 
     fn is_down(&self) -> bool {

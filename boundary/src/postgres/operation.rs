@@ -46,14 +46,21 @@ impl Label {
 
     /// None for a read that the history does not need.
     pub fn read(database: &Database, table: &str, execution: &Execution) -> Option<Self> {
+        if database.ignores(table) {
+            return None;
+        }
         let is_lookup = database.follow(|progress, state| progress.first_read(table, state))?;
         let mut label = Self::new(database, "SELECT", format!("select {table}"), format!("({table})"));
         label.point.roles.extend(is_lookup.then_some(Role::Lookup));
         Some(Self { side: !is_lookup, evidence: evidence::of(std::slice::from_ref(execution)), ..label })
     }
 
-    /// None for a commit of the application's start-up, unless it has an effect.
+    /// None for a commit of the application's start-up, unless it has an effect, and for one of ignored tables.
     pub fn commit(database: &Database, mut changes: Changes) -> Option<Self> {
+        changes.writes.retain(|write| !database.ignores(&write.object));
+        if changes.writes.is_empty() {
+            return None;
+        }
         changes.writes.sort();
         let names = Vec::from_iter(changes.writes.iter().map(ToString::to_string));
         let (name, evidence) = (names.join(", "), evidence::of(&changes.executions));

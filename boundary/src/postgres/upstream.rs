@@ -171,7 +171,7 @@ impl Upstream {
     }
 
     /// Ends a `COPY` that waits for its last message, so that the server takes queries again.
-    pub async fn fail_copy(&mut self) -> io::Result<()> {
+    async fn fail_copy(&mut self) -> io::Result<()> {
         if !self.session.takes_commands() {
             let (held, mut frame) = (self.to_client.len(), BytesMut::new());
             wire::encode(&CopyFail::new("faultdrill".to_owned()), &mut frame);
@@ -182,10 +182,15 @@ impl Upstream {
         Ok(())
     }
 
-    /// The connection's `statement_timeout`, if it has one.
-    pub async fn statement_timeout(&mut self) -> io::Result<Option<Duration>> {
-        let mut replies =
-            self.ask("SELECT setting FROM pg_catalog.pg_settings WHERE name = 'statement_timeout'").await?;
+    /// Rolls back, and returns the `statement_timeout` that the transaction had, if any.
+    pub async fn roll_back(&mut self) -> io::Result<Option<Duration>> {
+        self.fail_copy().await?;
+        // One query, since the end of a query would commit an implicit transaction.
+        let sql = "SELECT setting FROM pg_catalog.pg_settings WHERE name = 'statement_timeout'; ROLLBACK";
+        let mut replies = self.ask(sql).await?;
+        if self.session.is_in_block() {
+            self.ask("ROLLBACK").await?;
+        }
         let row = std::iter::from_fn(|| wire::next_frame(&mut replies).ok()?)
             .find(|frame| frame[0] == wire::DATA_ROW);
         // The number of columns and the value's length come first.

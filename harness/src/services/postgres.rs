@@ -51,7 +51,7 @@ fn observe(start: &Start<'_>, configured: &Url, own: &Url) -> io::Result<Listene
         port: own.port().unwrap_or(DEFAULT_PORT),
         redirect: (database(configured)?, database(own)?),
     };
-    listen(start.provider.runtime(), start.name, address, start.provider.clone())
+    listen(start.provider.runtime(), start.name, start.service, address, start.provider.clone())
 }
 
 /// Whether traffic that the URL wants encrypted would leave this machine in plain text.
