@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import drills
+import postgres_proxy
 import reporting
 import serving
 import sizes
@@ -20,6 +21,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "sizes": sizes.sizes,
     "python": drills.python,
     "serve": serving.serve,
+    "postgres": postgres_proxy.pgbench,
     "report": reporting.report,
 }
 

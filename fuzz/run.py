@@ -38,6 +38,7 @@ def drill_the_desks(binary: Path, folder: Path) -> None:
 def seeds_of_files() -> Seeds:
     yield from (("routes", text) for text in ["1m30s", "1.5 s", "250ms", "2031-01-31"])
     yield from (("transcripts", file.read_text()) for file in HERE.glob("cases/transcripts/*"))
+    yield from (("postgres", file.read_text()) for file in HERE.glob("cases/postgres/*"))
     for file in ROOT.glob("scenarios/catalogue/*.toml"):
         yield "points", file.read_text()
     for file in [*ROOT.glob("examples/**/*.toml"), *ROOT.glob("tests/formats/*/faultdrill.toml")]:

@@ -6,6 +6,7 @@ pub mod history;
 pub mod mcp;
 pub mod placeholders;
 pub mod points;
+pub mod postgres;
 pub mod requests;
 pub mod routes;
 pub mod smtp;

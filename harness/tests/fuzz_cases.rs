@@ -24,4 +24,4 @@ macro_rules! targets {
     )*};
 }
 
-targets!(claims, config, history, mcp, placeholders, points, requests, routes, smtp, transcripts);
+targets!(claims, config, history, mcp, placeholders, points, postgres, requests, routes, smtp, transcripts);

@@ -106,7 +106,7 @@ def test_a_table_in_reads_is_left_out_of_commits(url, tmp_path):
 
 def test_a_connection_is_usable_after_an_error_that_is_not_fatal(url, tmp_path):
     (tmp_path / "scenarios").mkdir()
-    fault = 'do = "error"\nstatus = 409\ntimes = "always"\nat = { role = "commit", sql = "insert refunds", nth = 1 }'
+    fault = 'do = "error"\nstatus = 409\ntimes = "always"\nat.sql = "insert refunds"'
     (tmp_path / "scenarios/conflict.toml").write_text(f"version = 1\n[[faults]]\n{fault}")
     (tmp_path / "ways.py").write_text("""
 import psycopg

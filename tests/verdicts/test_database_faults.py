@@ -1,4 +1,4 @@
-"""Faults at commits, through each driver: a careful application passes, and one with no stable id is caught."""
+"""Faults at commits, through each driver: a careful application passes, and a careless one is caught."""
 
 import json
 

@@ -50,11 +50,12 @@ impl Connection {
     async fn open(&mut self) -> io::Result<()> {
         let (packet, database) = (startup::read(&mut self.client).await?, self.database.clone());
         if let Some(key) = startup::cancelled_key(&packet) {
-            database.cancels.send(key.to_vec()).ok();
             let mut server = database.connect().await?;
             server.write_all(&packet).await?;
             // The client takes the end of this connection as the sign that the server has acted.
-            server.read_u8().await?;
+            server.read_u8().await.ok();
+            // Only now may a stall end, or the server would cancel the query that follows it.
+            database.cancels.send(key.to_vec()).ok();
             return closed();
         }
         if database.is_down() {

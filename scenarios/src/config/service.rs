@@ -46,7 +46,7 @@ pub struct Service {
     /// What the service deduplicates writes on: a header, or a JSON Pointer to a field of the body.
     #[serde(skip_serializing_if = "is_default")]
     pub idempotency: Option<String>,
-    /// The routes or operation names that change nothing, although their method is a write's.
+    /// The routes or operation names that change nothing, although their method is a write's. At a database, the tables that get no faults.
     #[serde(skip_serializing_if = "is_default")]
     pub reads: OneOrMany<Read>,
     /// A 2xx reply that means "not done".

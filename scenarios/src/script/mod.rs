@@ -111,7 +111,7 @@ impl ExpectedEffect<'_> {
                 .route
                 .as_ref()
                 .map_or_else(|| self.needs_no_route(route, calls), |own| own.matches(route))
-            && self.effect.table.as_ref().is_none_or(|table| adds_rows_to(table, route))
+            && self.effect.table.as_ref().is_none_or(|table| changes_count(self.effect, table, route))
             && has_operation(calls, self.effect.operation.as_deref())
     }
 
@@ -162,12 +162,13 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
-/// `write` is named as in a commit's point. A schema counts only where both have one.
-fn adds_rows_to(table: &str, write: &str) -> bool {
-    let table = table.replace('"', "");
-    write.strip_prefix("insert ").is_some_and(|written| {
-        written.rsplit('.').zip(table.rsplit('.')).all(|(one, other)| one.eq_ignore_ascii_case(other))
-    })
+/// `write` is named as in a commit's point. Only an insert adds rows, and a `count` of the user's may
+/// count anything. A schema is compared only where both have one.
+fn changes_count(effect: &Effect, table: &str, write: &str) -> bool {
+    let Some((verb, written)) = write.split_once(' ') else { return false };
+    let has_own_count = || effect.counter() != Effect { count: None, ..effect.clone() }.counter();
+    written.rsplit('.').zip(table.rsplit('.')).all(|(one, other)| one == other)
+        && (verb == "insert" || has_own_count())
 }
 
 fn has_operation(calls: &[RemoteCall], operation: Option<&str>) -> bool {

@@ -1,4 +1,4 @@
-"""A server that migrates as it starts, parks a connection on a lock, and books its refund in the background."""
+"""A server that migrates as it starts, may park a connection on a lock, and books in the background."""
 
 import json
 import sys

@@ -154,7 +154,7 @@ fn unseen_rows(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> Option<BlindSpot
         .requests()
         .any(|(_, request)| request.point.service.is_some() && request.point.effects.contains(&expected.id));
     let message = format!(
-        "table `{}` got the rows of effect `{}`, and no statement was seen to insert them, so no fault was aimed at that write",
+        "table `{}` got the rows of effect `{}`, and no statement was seen to write them, so no fault was aimed at that write",
         excerpt(table),
         name(expected)
     );
