@@ -1,5 +1,6 @@
 """The application's own MCP server, on stdio and on streamable HTTP."""
 
+import functools
 import json
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ from binary import BINARY, drill_text, environment
 from mcp_configs import APPS, ARGUMENTS, KEYED, PICKUP, dispatcher_config
 
 both_transports = pytest.mark.parametrize("transport", ["stdio", "http"])
+# The same rule at work on another scenario or transport costs a drill, and seldom finds more.
+also = functools.partial(pytest.param, marks=pytest.mark.slow)
 BOOK = f'{{ call = "book", {ARGUMENTS} }}'
 SHIP = f'{{ call = "ship", {ARGUMENTS} }}'
 
@@ -56,7 +59,7 @@ def test_only_tool_calls_are_recorded_and_their_arguments_are_their_fields(trans
 
 
 @both_transports
-@pytest.mark.parametrize("scenario", ["effect-ack-lost", "effect-commits-late", "crash-after-effect"])
+@pytest.mark.parametrize("scenario", ["effect-ack-lost", "effect-commits-late", also("crash-after-effect")])
 def test_a_write_whose_answer_is_lost_really_happens(transport, scenario, tmp_path):
     config = dispatcher_config("key", transport=transport, folder=tmp_path, calls=BOOK)
     drilled = drill_text(config, tmp_path, scenario)
@@ -67,7 +70,7 @@ def test_a_write_whose_answer_is_lost_really_happens(transport, scenario, tmp_pa
 
 
 @both_transports
-@pytest.mark.parametrize("scenario", ["effect-ack-lost", "effect-gateway-timeout"])
+@pytest.mark.parametrize("scenario", ["effect-ack-lost", also("effect-gateway-timeout")])
 def test_the_server_may_ask_the_client_during_a_call_whose_answer_is_lost(transport, scenario, tmp_path):
     drilled = drill_text(
         dispatcher_config(transport=transport, options=["asks"], calls=BOOK), tmp_path, scenario
@@ -81,10 +84,10 @@ def test_the_server_may_ask_the_client_during_a_call_whose_answer_is_lost(transp
     ("transport", "options"),
     [
         ("stdio", ["refuses=result"]),
-        ("stdio", ["refuses=error"]),
+        also("stdio", ["refuses=error"]),
         ("http", ["refuses=result"]),
         ("http", ["refuses=error"]),
-        ("http", ["refuses=result", "plain"]),
+        also("http", ["refuses=result", "plain"]),
     ],
 )
 def test_an_error_is_a_rejection(transport, options, tmp_path):
@@ -120,6 +123,7 @@ def test_a_tool_that_is_neither_an_effect_nor_a_read_is_a_blind_spot(tmp_path):
     assert 'reads = ["track"]' in spot["settle"] and "route" not in spot["settle"]
 
 
+@pytest.mark.slow
 def test_an_effect_is_the_one_write_that_its_tool_makes_or_the_one_that_it_names(tmp_path):
     def shipped(tools, keys='key = ["order"]'):
         return baseline(tmp_path, calls=SHIP, effects=effect(keys, "ship"), app=f'env.SHIP = "{tools}"')
@@ -234,6 +238,7 @@ def test_a_line_over_the_limit_proves_nothing(tmp_path):
     assert "limit of 127" in reason(baseline(tmp_path, "depth", app="attempts = 1"))
 
 
+@pytest.mark.long
 def test_an_application_that_waits_for_its_server_is_not_idle(tmp_path):
     """After its claim, it starts a server that is slow to answer, and makes a call that it must not make."""
     track = '{ call = "track", args = {} }'

@@ -19,6 +19,8 @@ use crate::timing::WHOLE_REPLY_GRACE;
 use crate::transport::Relay;
 
 const EVENT_STREAM: &str = "text/event-stream";
+/// The history keeps at most this many bytes of a reply that is streamed.
+const RECORDED_OF_STREAM: usize = 64 * 1024;
 
 pub struct ServiceEndpoint {
     service: Arc<dyn Backend>,
@@ -98,6 +100,7 @@ impl ServiceEndpoint {
                     let content = reply.body.clone();
                     observed.inspect(|(own, exchange)| own.record_commits(exchange, &mut reply, &content));
                     self.stream(&reply, body, request.relay.as_ref(), write.is_some());
+                    reply.body.truncate(RECORDED_OF_STREAM);
                     return Ok(Some(reply));
                 }
                 reply.body.clone()
