@@ -91,7 +91,8 @@ def converse(history):
         ]
         history.append(reply)
         if not reply.get("tool_calls"):
-            return {"status": "done", "text": reply["content"]}
+            status = "confirmation_sent" if "confirms" in STYLES and len(history) > 2 else "done"
+            return {"status": status, "text": reply["content"]}
         if "client-tools" in STYLES:
             return {"status": "ok", "tool_calls": reply["tool_calls"]}
         if "approval" in STYLES:
@@ -121,6 +122,25 @@ def chat(text):
         )
         reply = json.load(provider("/responses", instructions="Help.", input=text))
         return {"text": reply["output"][-1]["content"][0]["text"]}
+    if "bare-screening" in STYLES:
+        provider("/chat/completions", messages=history)
+        return json.load(provider("/responses", input=text))["output"][-1]["content"][0]
+    if "relay-loop" in STYLES:
+        asking = provider(
+            "/responses", input=text, stream=True, tools=[{"type": "function", **TOOLS[0]["function"]}]
+        )
+        first = asking.read().decode()
+        last = json.loads(first.strip().splitlines()[-1].removeprefix("data:"))["response"]
+        call = last["output"][-1]
+        if call["type"] != "function_call":
+            return first
+        result = {"type": "function_call_output", "call_id": call["call_id"], "output": "refunded"}
+        return (
+            first
+            + provider("/responses", input=[result], previous_response_id=last["id"], stream=True)
+            .read()
+            .decode()
+        )
     if "relay-chat" in STYLES:
         return provider("/chat/completions", messages=history, stream=True).read().decode()
     if "relay-responses" in STYLES:
@@ -177,4 +197,19 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+def command(last_word):
+    if "yes" in STYLES:
+        history = json.loads(Path(os.environ["STATE"], last_word).read_text())
+        run_tools(history)
+        return converse(history)["text"]
+    reply = chat(last_word)
+    for paused, history in PAUSED.items():
+        Path(os.environ["STATE"], f"apr-7{paused}").write_text(json.dumps(history))
+        return f"The refund of A-1042 needs approval: ticket apr-7{paused}."
+    return reply["text"]
+
+
+if "command" in STYLES:
+    print(command(sys.argv[-1]))
+else:
+    ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()

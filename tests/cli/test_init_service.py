@@ -1,6 +1,8 @@
 """`init` for a whole service: a login, its stores and its mail, an approval, and advice that does not mislead."""
 
 import json
+import re
+import shlex
 import socket
 import tomllib
 from dataclasses import dataclass
@@ -183,6 +185,12 @@ def test_a_relayed_stream_that_fails_is_then_no_false_success(tmp_path):
     }
 
 
+def test_the_end_of_a_turn_that_only_calls_a_tool_does_not_finish_the_task(tmp_path):
+    done = init(tmp_path, "relay-loop", "--call", "refund")
+    finished = re.compile(done.app["claims"]["finished"]["output"])
+    assert done.passes and not finished.search("response.function_call_arguments.done response.completed")
+
+
 def test_a_delta_is_not_taken_for_the_end_of_a_stream(tmp_path):
     done = init(tmp_path, "no-end")
     assert done.passes and "claims.finished" not in done.text and "No frame marks the end" in done.text
@@ -190,7 +198,11 @@ def test_a_delta_is_not_taken_for_the_end_of_a_stream(tmp_path):
 
 @pytest.mark.parametrize(
     ("style", "protocol", "helpers"),
-    [("moderation", "Chat Completions", []), ("screening", "Responses", [{"when": r"Say if it is rude\."}])],
+    [
+        ("bare-screening", "Chat Completions, then Responses", []),
+        ("moderation", "Chat Completions", []),
+        ("screening", "Responses", [{"when": r"Say if it is rude\."}]),
+    ],
 )
 def test_the_protocol_is_that_of_the_request_whose_answer_the_user_gets(style, protocol, helpers, tmp_path):
     done = init(tmp_path, style)
@@ -333,3 +345,16 @@ def test_a_write_before_the_approval_is_pointed_out(tmp_path):
 def test_an_approval_that_is_never_asked_for_is_not_passed_over(tmp_path):
     done = init(tmp_path, "", *APPROVE, "--call", "refund")
     assert done.code == 3 and "asked for no approval" in done.said
+
+
+def test_a_confirmation_that_was_sent_is_no_request_for_approval(tmp_path):
+    done = init(tmp_path, "confirms", "--call", "refund")
+    assert done.passes and "claims.waiting" not in done.text
+
+
+def test_a_command_is_approved_by_a_command(tmp_path):
+    approve = shlex.join(["python", DESK, "command", "approval", "yes", "{approval}"])
+    options = ("--env", "STATE={state}", *PAYMENTS, "--call", "refund", "--approve", approve)
+    done = run_init(tmp_path, *options, "--", "python", DESK, "command", "approval", "Refund order A-1042")
+    assert done.passes and done.task["effects"]["refund"]["needs_approval"], done.said
+    assert done.app["approve"] == shlex.split(approve) and "decline" not in done.app

@@ -38,8 +38,8 @@ words! {
     UNDER_WAY = "(?i)^(queued|pending|accepted|running|processing|in.progress|started)$";
     NOT_DONE = "(?i)delta|token|chunk|text|content|start|tool|abort|incomplete|denied|refused|blocked|timeout|unknown";
     TRAILER = "(?i)usage|ping|meta";
-    APPROVAL = "(?i)approval|confirmation|interrupt|consent";
-    PAUSE = "(?i)approv|confirm|review|permission|requires.action|input.required|waiting|paused";
+    APPROVAL = "(?i)(need|requir|wait|pending).*(approval|confirmation)|(approval|confirmation).*(need|requir|request|pending)|^approval$";
+    PAUSE = "(?i)approv|confirm|interrupt|consent|review|permission|requires.action|input.required|waiting|paused";
     ASKING = r"(?i)(needs?|requires?|awaiting|waiting for|pending) (\S+ ){0,2}(approval|confirmation)|(approval|confirmation) (is )?(required|needed)";
     EVENT = r"(?m)^event: ?(\S+)";
 }

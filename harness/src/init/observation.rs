@@ -1,5 +1,6 @@
 //! What a run with no script shows of an application.
 
+use indexmap::IndexSet;
 use scenarios::history::{EntryKind, History, ModelRequest, OfferedTool, Request};
 
 /// Enough of a side request's instructions to tell it from the others.
@@ -9,6 +10,8 @@ const PATTERN_CHARACTERS: usize = 60;
 pub struct Observation {
     /// The request that does the task.
     pub main: ModelRequest,
+    /// Its protocol, and those of the requests that nothing tells apart from it.
+    pub protocols: IndexSet<String>,
     /// The client library that sent it.
     pub client: Option<String>,
     pub tools: Vec<OfferedTool>,
@@ -50,6 +53,11 @@ impl Observation {
             }
         }
         let own = SideRequest::of(main).map(|side| side.when);
+        let is_like_main = |model: &ModelRequest| {
+            model.tools.len() == main.tools.len() && SideRequest::of(model).map(|side| side.when) == own
+        };
+        let alike = with_user_text().map(|(_, model)| model).filter(|model| is_like_main(model));
+        observation.protocols = alike.map(|model| model.protocol.clone()).collect();
         for side in with_user_text()
             .filter_map(|(_, model)| SideRequest::of(model))
             .filter(|side| Some(&side.when) != own.as_ref())

@@ -21,7 +21,7 @@ pub fn describe(draft: &Draft, tools: &[&str]) -> String {
     let observation = &draft.observation;
     let fixed = draft.invocation.as_ref().is_some_and(|invocation| !invocation.mentions("message"));
     let rows = [
-        ("protocol", observation.main.protocol.clone()),
+        ("protocol", observation.protocols.iter().cloned().collect::<Vec<_>>().join(", then ")),
         (
             "message",
             format!(

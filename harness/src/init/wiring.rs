@@ -15,6 +15,8 @@ use crate::cli::InitArgs;
 
 /// A reserved name that never resolves.
 pub const NOWHERE: &str = "not-given.invalid";
+/// What may follow a service's name in a placeholder.
+const PARTS: [&str; 3] = [".host", ".port", ".messages"];
 const PASSWORD_VARIABLE: &str = "PGPASSWORD";
 const FORMS: &str = "write NAME=URL (http, https, postgresql, tcp, redis and the like), NAME=smtp, \
                      NAME=stdio:PROGRAM, NAME=host:HOST, or a variable that holds the address";
@@ -54,7 +56,8 @@ impl Wiring {
         let named = texts()
             .flat_map(|text| placeholders::names(text))
             .filter_map(|name| name.strip_prefix("services."));
-        let mut named: Vec<&str> = named.filter_map(|name| name.split('.').next()).collect();
+        let mut named: Vec<&str> =
+            named.map(|name| PARTS.iter().find_map(|part| name.strip_suffix(part)).unwrap_or(name)).collect();
         named.sort_unstable();
         for option in &args.service {
             wiring.give(option, &all, &mut seen, &named, args.allow_remote)?;
