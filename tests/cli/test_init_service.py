@@ -1,4 +1,4 @@
-"""`init` for a whole service: a login, its stores and its mail, an approval, and advice that does not mislead."""
+"""`init` for a whole service: a login, stores, mail, an approval, and advice that does not mislead."""
 
 import json
 import re

@@ -62,7 +62,9 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
     causes.extend(early_end::at_a_call(run));
     causes.extend(mismatches::causes(run, reached_model || was_moderated));
     causes.extend(symptoms.into_iter().filter(|_| !early_end::failed_before_the_provider(run)));
-    if run.header.script.helpers.is_empty() && run.requests().any(|(_, request)| request.side) {
+    if run.header.script.helpers.is_empty()
+        && run.requests().any(|(_, request)| request.side && request.point.service.is_none())
+    {
         causes.push(
             "a side request got the stock reply, in which every boolean is true; if it is a guardrail, \
              script its answer under [helpers.NAME]"
