@@ -9,8 +9,7 @@ use scenarios::script::plain;
 use scenarios::values::OneOrMany;
 
 /// The first words of the names of MCP tools that only look something up.
-const LOOKUPS: [&str; 10] =
-    ["check", "describe", "fetch", "find", "get", "list", "lookup", "read", "search", "track"];
+const LOOKUPS: [&str; 9] = ["describe", "fetch", "find", "get", "list", "lookup", "read", "search", "track"];
 
 #[derive(Default)]
 pub struct Effects {

@@ -75,6 +75,9 @@ pub fn describe_calls(draft: &Draft, history: &History) -> String {
             .iter()
             .map(|approval| row("approval", &format!("asked for by {}", inline(&json!(approval.waiting))))),
     );
+    for (service, tools) in &draft.effects.reads {
+        text.extend(tools.iter().map(|tool| row("read", &format!("{service} {tool}, by its name"))));
+    }
     for (name, effect) in draft.effects.seen.iter().chain(&draft.effects.early) {
         let place = effect
             .route
