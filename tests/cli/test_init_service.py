@@ -322,6 +322,7 @@ def test_a_pause_for_approval_is_drafted_as_far_as_it_is_known(tmp_path):
     assert drill_text(text, tmp_path, "baseline").verdicts() == {"recovered"}
 
 
+@pytest.mark.slow
 def test_with_the_approvers_requests_the_trial_goes_on_to_the_effects(tmp_path):
     logins = ("--send", login("ann"), *CHAT, "--approve", login("sue"), *APPROVE)
     done = init(tmp_path, "login approval", *logins, *PAYMENTS, "--call", "refund")

@@ -90,9 +90,8 @@ impl Effects {
             let numbered = (2..).map(|number| format!("{part}-{number}"));
             let mut names = [call.tool.clone(), part.clone()].into_iter().chain(numbered);
             let name = names.find(|name| {
-                !effects.seen.contains_key(name)
-                    && !effects.early.contains_key(name)
-                    && !(is_early && *name == call.tool)
+                let is_taken = effects.seen.contains_key(name) || effects.early.contains_key(name);
+                !(is_taken || (is_early && *name == call.tool))
             });
             let effect =
                 Effect { tool: Some(call.tool.clone()), key: OneOrMany(key), needs_approval, ..write };

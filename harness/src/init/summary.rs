@@ -158,11 +158,14 @@ pub fn next_steps(
     let is_unused = |role: &Role| match role {
         Role::Write | Role::Download => !observation.has_workspace,
         Role::Call | Role::Result | Role::Effect => observation.tools.is_empty(),
-        role => matches!(role, Role::Spawn | Role::Mcp | Role::Webhook),
+
+        role => matches!(role, Role::Spawn | Role::Mcp | Role::Webhook | Role::Stdio | Role::Commit),
     };
     for run in &plan {
         let mut roles = run.scenario.faults.iter().flat_map(|fault| fault.at.role.iter());
-        let reason = run.skipped.as_ref().filter(|reason| reason.contains("; "));
+        // Had the application asked for an approval, we would have noticed.
+        let lacks_approval = |reason: &str| reason == Role::Approval.absence();
+        let reason = run.skipped.as_ref().filter(|reason| reason.contains("; ") && !lacks_approval(reason));
         if let Some(reason) = reason.filter(|_| !roles.all(is_unused)) {
             hints.entry(reason).or_default().push(&run.scenario.name);
         }
