@@ -13,8 +13,9 @@ pub struct Arguments {
     pub made_up: Vec<String>,
 }
 
-/// Only the required ones, since a made-up value in any other could break the call. A strict schema requires them
-/// all, and lets the optional ones be null. TOML has no null, so those are left out too, unless `with_nullable`.
+/// Those that are required or have an example, since a made-up value in any other could break the call. A strict
+/// schema requires them all, and lets the optional ones be null. TOML has no null, so those are left out too, unless
+/// `with_nullable`.
 pub fn for_tool(tool: &OfferedTool, message: &str, with_nullable: bool) -> Arguments {
     let mut parameters = tool.parameters.value();
     drop_optional(&mut parameters, with_nullable);
@@ -41,7 +42,9 @@ fn drop_optional(schema: &mut Value, with_nullable: bool) {
     let required = keywords.get("required").cloned().unwrap_or_default();
     if let Some(Value::Object(fields)) = keywords.get_mut("properties") {
         fields.retain(|name, field| {
-            items(&required).iter().any(|each| each == name) && (with_nullable || !is_nullable(field))
+            let is_needed =
+                items(&required).iter().any(|each| each == name) && (with_nullable || !is_nullable(field));
+            is_needed || !field["examples"][0].is_null()
         });
     }
     for (keyword, value) in keywords {
