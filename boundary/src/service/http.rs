@@ -44,7 +44,7 @@ impl ServiceEndpoint {
     }
 
     /// For probes and set-up, with no fault and no record.
-    pub fn unobserved(_: &Runtime, service: Arc<dyn Backend>) -> Arc<Self> {
+    pub fn unobserved(service: Arc<dyn Backend>) -> Arc<Self> {
         Arc::new(Self { service, observer: None })
     }
 

@@ -25,8 +25,7 @@ pub(super) async fn start(start: &Start<'_>) -> Result<Running, StartError> {
         None => Arc::new(Stubs::new(start)),
     };
     let observed = ServiceEndpoint::observed(runtime, backend.clone(), service, provider.clone());
-    let (observed, direct) =
-        start.hosts.listen(start, observed, ServiceEndpoint::unobserved(runtime, backend))?;
+    let (observed, direct) = start.hosts.listen(start, observed, ServiceEndpoint::unobserved(backend))?;
     Ok(Running {
         observed: observed.url(),
         direct: direct.url(),

@@ -34,8 +34,8 @@ pub(super) fn start(start: &Start<'_>) -> Result<Running, StartError> {
     let mailbox = Arc::new(Mailbox(store.clone()));
     let observed = ServiceEndpoint::observed(runtime, mailbox.clone(), start.service, start.provider.clone());
     let observed = listen_smtp(runtime, observed, is_tls)?;
-    let direct = listen_smtp(runtime, ServiceEndpoint::unobserved(runtime, mailbox), is_tls)?;
-    let list = boundary::listen(runtime, ServiceEndpoint::unobserved(runtime, store), 0, None)?;
+    let direct = listen_smtp(runtime, ServiceEndpoint::unobserved(mailbox), is_tls)?;
+    let list = boundary::listen(runtime, ServiceEndpoint::unobserved(store), 0, None)?;
     let scheme = if is_tls { "smtps" } else { "smtp" };
     Ok(Running {
         observed: format!("{scheme}://{}", observed.address()),

@@ -7,14 +7,15 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, raise};
@@ -25,7 +26,10 @@ pub(super) const FOLLOW_SERVER: u8 = 1;
 
 /// The text of the program in the folder `bin`. `marks` are the arguments that make `program` the server.
 pub(super) fn script(socket: &Path, bin: &Path, program: &Path, marks: &[String]) -> io::Result<Vec<u8>> {
-    let (own, marks) = (std::env::current_exe()?, serde_json::to_string(marks)?);
+    // Once an upgrade has replaced the file, the system no longer gives its path.
+    static OWN: LazyLock<Result<PathBuf, ErrorKind>> =
+        LazyLock::new(|| std::env::current_exe().map_err(|error| error.kind()));
+    let (own, marks) = (OWN.clone()?, serde_json::to_string(marks)?);
     let words: [&OsStr; 6] =
         [own.as_ref(), SUBCOMMAND.as_ref(), socket.as_ref(), bin.as_ref(), program.as_ref(), marks.as_ref()];
     let command = shlex::bytes::try_join(words.map(OsStr::as_bytes)).map_err(io::Error::other)?;
