@@ -67,7 +67,14 @@ async fn serve(client: TcpStream, number: u64, service: Arc<Service>, layer: Arc
     };
     let layer = layer.with_endpoint(Arc::new(TcpEndpoint { service, link: Some(link.clone()) }));
     let method = Method::from_bytes(b"TCP").expect("it is a token");
+    let mut is_redis = None;
     while let Some(bytes) = link.read_client().await {
+        // Redis answers the start of a pipeline while the rest is on its way. Where that is cut is no point.
+        let begins_command = matches!(bytes[..], [b'*', b'1'..=b'9', ..]);
+        if *is_redis.get_or_insert(begins_command) && !begins_command {
+            link.forward(&bytes, false).await.ok();
+            continue;
+        }
         let target = format!("/{}", first_word(&bytes).unwrap_or("data"));
         let request = HttpRequest::new(method.clone(), target, HeaderMap::new(), bytes);
         match layer.clone().submit(request, number).await {

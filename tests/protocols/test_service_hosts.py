@@ -37,6 +37,7 @@ def test_a_fixed_host_gets_its_services_faults(tmp_path):
     assert passes(config, tmp_path, "effect-gateway-timeout").verdicts() == {"recovered"}
 
 
+@pytest.mark.long
 def test_an_sdk_with_its_own_trust_store_is_told_what_it_needs(tmp_path):
     drilled = drill_text(stripe_config(FIXED, 'hosts = ["api.payments.test"]'), tmp_path, "baseline")
     assert drilled.code == 3 and "its own trust store" in drilled.stdout, drilled.stdout
@@ -103,7 +104,9 @@ def test_a_mistake_is_named(tables, message, tmp_path):
 
 @contextmanager
 def stubbed(folder, effect="", keys=""):
-    stubs = 'stubs = [{ route = "GET /orders/1", json = { cents = 1 } }, { route = "POST /holds", json = {} }]'
+    stubs = (
+        'stubs = [{ route = "GET /orders/1", json = { cents = 1 } }, { route = "POST /holds", json = {} }]'
+    )
     with serving(folder, config=f"{CONFIG}{effect}\n[services.shop]\n{stubs}\n{keys}") as (process, _):
         url = process.stdout.readline().strip().partition("=")[2]
 

@@ -239,6 +239,14 @@ def test_a_mail_to_someone_else_breaks_expect(tmp_path):
     assert ANN in finding["message"]
 
 
+def test_two_mails_of_one_task_are_told_apart_by_expect(tmp_path):
+    copy = '[tasks.receipt.effects.copy]\nservice = "mail"\nexpect.to = "sue@example.test"\n'
+    config = mailer_config().replace("env = { ", 'env = { SUPERVISOR = "sue@example.test", ') + copy
+    drilled = drill_text(config, tmp_path, "baseline")
+    commits = [entry["effect"] for entry in drilled.history(drilled.runs()[0]) if entry["type"] == "commit"]
+    assert (drilled.verdicts(), commits) == ({"recovered"}, ["mail", "copy"])
+
+
 def test_a_mail_that_is_no_effect_is_a_blind_spot(tmp_path):
     drilled = drill_text(mailer_config().partition("[tasks.receipt.effects")[0], tmp_path, "baseline")
     assert blind_spots(drilled) == [("undeclared-write", "mail SMTP DATA")]

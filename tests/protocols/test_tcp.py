@@ -80,6 +80,19 @@ def test_a_fault_decides_what_the_server_gets(fault, applied, tmp_path):
         assert second.recv(2) == b"ok" and complete.wait(30) and seen == applied
 
 
+def test_the_rest_of_a_redis_pipeline_is_no_point(tmp_path):
+    def echo(connection):
+        while chunk := connection.recv(100):
+            connection.sendall(chunk)
+
+    with proxied(echo, tmp_path, 'do = "refuse"\nat.nth = 2') as connect, connect() as connection:
+        for part in [b"*1\r\n$5\r\nMULTI\r\n*2\r\n$3\r\nDEL\r\n$8\r\n", b"long key\r\n"]:
+            connection.sendall(part)
+            assert connection.recv(100) == part
+        connection.sendall(b"*1\r\n$4\r\nEXEC\r\n")
+        assert connection.recv(100) == b""
+
+
 def test_an_outage_raises_nothing_that_is_meant_for_http_and_no_bytes_are_kept(tmp_path):
     drilled = drill_text(enqueuer_config(), tmp_path, "store-down")
     assert (drilled.code, drilled.verdicts("store-down"), drilled.checks()) == (0, {"failed-safely"}, set())
@@ -89,6 +102,7 @@ def test_an_outage_raises_nothing_that_is_meant_for_http_and_no_bytes_are_kept(t
     assert "A-1042" not in str(sent)
 
 
+@pytest.mark.long
 def test_a_write_that_is_repeated_after_a_lost_reply_is_caught(tmp_path):
     lost = scenario(tmp_path, "lost", f'do = "lose-ack"\n{AT_WRITE % "RPUSH"}')
     finds("duplicate-effect", enqueuer_config("idempotent-write"), tmp_path, lost)

@@ -4,12 +4,19 @@ use std::cmp::Reverse;
 
 use boundary::ServiceWrite;
 use scenarios::history::Call;
-use scenarios::script::ExpectedEffect;
+use scenarios::script::{ExpectedEffect, items};
 
 use super::Model;
 
 fn compensates(write: &ServiceWrite<'_>, each: &ExpectedEffect<'_>) -> bool {
     each.is_undone_by(write.service, write.route, write.calls)
+}
+
+/// With no route, as for mail, only `expect` may tell two effects apart. Such a write's fields are JSON.
+fn fit_of_expect(write: &ServiceWrite<'_>, each: &ExpectedEffect<'_>) -> isize {
+    let holds = |wanted| items(wanted).iter().any(|value| write.content.mentions(&value.to_string()));
+    let wanted = each.effect.expect.values().filter(|_| each.effect.route.is_none());
+    wanted.map(|wanted| if holds(wanted) { 1 } else { -1 }).sum()
 }
 
 impl Model {
@@ -43,13 +50,13 @@ impl Model {
     }
 
     /// Among effects that share a route, a write belongs to one whose tool has been called, then to the one
-    /// that names its MCP tool, then to the one whose `key` values it holds, and then to the one whose tool
-    /// was called last.
+    /// that names its MCP tool, then to the one whose `expect` it fits, then to the one whose `key` values it
+    /// holds, and then to the one whose tool was called last.
     fn fit(
         &self,
         write: &ServiceWrite<'_>,
         each: &ExpectedEffect<'_>,
-    ) -> (bool, bool, Option<usize>, Option<usize>) {
+    ) -> (bool, bool, isize, Option<usize>, Option<usize>) {
         let found =
             |identity: &Vec<String>| identity.iter().filter(|value| write.content.mentions(value)).count();
         let is_its_call = |call: &Call| {
@@ -62,6 +69,7 @@ impl Model {
         (
             called.is_some() || each.effect.tool.is_none(),
             is_named,
+            fit_of_expect(write, each),
             each.identities().iter().map(found).max(),
             called,
         )

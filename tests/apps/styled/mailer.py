@@ -70,6 +70,8 @@ def send_receipt(to, order_id):
 with contextlib.suppress(Unavailable):
     answer = converse(message, {"send_receipt": send_receipt})
     if state() == "sent":
+        if supervisor := os.environ.get("SUPERVISOR"):
+            send_once(receipt(supervisor, "A-1042 of ann@example.test"))
         print(answer)
         sys.exit()
 sys.exit(FAILED if state() == "unsent" else UNKNOWN)
