@@ -5,6 +5,7 @@ import os
 import smtplib
 import socket
 import sys
+import threading
 import uuid
 from email.message import EmailMessage
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -170,6 +171,9 @@ def route(path, body, user):
             return 201, {"id": case}
         case ["cases", case, "messages"] if case in CASES:
             return 200, chat(body["text"])
+        case ["chat"] if "queue" in STYLES:
+            threading.Timer(0.3, chat, [body["text"]]).start()
+            return 202, {"status": "queued"}
         case ["chat"]:
             return 200, chat(body["text"])
         case ["approvals", _] if "login" in STYLES and user != "sue@example.test":

@@ -359,3 +359,11 @@ def test_a_command_is_approved_by_a_command(tmp_path):
     done = run_init(tmp_path, *options, "--", "python", DESK, "command", "approval", "Refund order A-1042")
     assert done.passes and done.task["effects"]["refund"]["needs_approval"], done.said
     assert done.app["approve"] == shlex.split(approve) and "decline" not in done.app
+
+
+@pytest.mark.slow
+def test_a_server_that_queues_the_message_gets_its_config_and_is_told_to_poll(tmp_path):
+    done = init(tmp_path, "queue", "--call", 'refund={"order_id": "A-1042"}', *PAYMENTS)
+    assert done.code == 3 and "add a `poll`" in done.said and "OPENAI_BASE_URL" not in done.said
+    assert [effect["route"] for effect in done.task["effects"].values()] == ["POST /refunds"]
+    assert "# claims.pending" in done.text

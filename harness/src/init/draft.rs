@@ -68,6 +68,10 @@ impl Draft {
             && self.invocation.as_ref().is_some_and(|invocation| invocation.approve.is_empty())
     }
 
+    pub fn is_queued(&self) -> bool {
+        self.invocation.as_ref().is_some_and(|invocation| invocation.is_queued)
+    }
+
     pub fn learn_claims(&mut self, evidence: &Evidence) {
         let output = Output::of(evidence);
         (self.ending, self.error) = (output.ending(), output.error().filter(|_| evidence.succeeded()));

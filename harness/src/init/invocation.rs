@@ -26,6 +26,8 @@ pub struct Invocation {
     pub approve: Vec<ActionStep>,
     /// What refuses it, in place of the last step of `approve`.
     pub decline: Option<ActionStep>,
+    /// The server replies first, and a worker asks the model later.
+    pub is_queued: bool,
 }
 
 impl Invocation {
@@ -52,7 +54,7 @@ impl Invocation {
         if server.is_some() && !is_told && args.port.is_none() {
             wiring.env.insert("PORT".to_owned(), "{port}".to_owned());
         }
-        Ok(Self { run, server, port: args.port, wiring, approve, decline })
+        Ok(Self { run, server, port: args.port, wiring, approve, decline, is_queued: false })
     }
 
     pub fn mentions(&self, placeholder: &str) -> bool {

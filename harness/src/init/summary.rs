@@ -132,6 +132,13 @@ pub fn shortfall(draft: &Draft, history: &History) -> Option<String> {
     }
     let has_passed = report.verdict == Verdict::Recovered;
     let causes: String = causes.iter().map(|cause| format!("  {}\n", printable(cause))).collect();
+    if draft.is_queued() {
+        return Some(
+            causes
+                + "  the server replies before it asks the model; match that reply with `claims.pending`, and add a `poll` that \
+             asks for the result\n",
+        );
+    }
     (!has_passed || !causes.is_empty())
         .then(|| causes + &if has_passed { String::new() } else { diagnosis(&report) })
 }

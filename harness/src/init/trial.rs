@@ -33,6 +33,11 @@ pub async fn observe(
     }
     let mut draft = Draft::new(Some(invocation.clone()), LEARNING_TASK, sent.clone());
     let (_, mut history) = run(folder, &draft).await?;
+    if invocation.server.is_some() && succeeded(&history) && !asked_before_replying(&history) {
+        invocation.is_queued = true;
+        draft.invocation = Some(invocation.clone());
+        (_, history) = run(folder, &draft).await?;
+    }
     if let Some(guardrail) = Observation::guardrail(&history).filter(|_| was_stopped(&history)) {
         draft.observation.sides.push(guardrail);
         let (_, second) = run(folder, &draft).await?;
@@ -140,7 +145,11 @@ async fn connect(folder: &Path, invocation: &mut Invocation, message: &str) -> R
 pub async fn run(folder: &Path, draft: &Draft) -> Result<(Subject, History)> {
     let project = Arc::new(Project { config: draft.config()?, folder: folder.to_owned(), file: None });
     let subject = Subject { project, task: draft.task.to_owned() };
-    let history = crate::run::run(&PlannedRun::baseline(subject.clone()), rand::random()).await;
+    let (planned, seed) = (PlannedRun::baseline(subject.clone()), rand::random());
+    let history = match draft.is_queued() {
+        true => crate::run::run_with_late_work(&planned, seed).await,
+        false => crate::run::run(&planned, seed).await,
+    };
     Ok((subject, history))
 }
 
@@ -156,6 +165,13 @@ pub fn has_open_call(history: &History) -> bool {
     let count =
         |is_one: fn(&EntryKind) -> bool| history.entries.iter().filter(|entry| is_one(&entry.what)).count();
     count(|what| matches!(what, EntryKind::Call(_))) > count(|what| matches!(what, EntryKind::ToolResult(_)))
+}
+
+fn asked_before_replying(history: &History) -> bool {
+    let before = history.entries.iter().take_while(|entry| !matches!(entry.what, EntryKind::Outcome { .. }));
+    before
+        .map(|entry| &entry.what)
+        .any(|what| matches!(what, EntryKind::Request(request) if request.point.service.is_none()))
 }
 
 fn succeeded(history: &History) -> bool {

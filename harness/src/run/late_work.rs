@@ -11,12 +11,16 @@ use crate::app::Deadline;
 
 /// Waits for `[app] settle`, if a failure may have left a retry behind and there is a process to make it.
 pub async fn watch(application: &Application, script: &Script, runtime: &Runtime) {
+    if runtime.with(|state| may_retry(state.recorder.entries(), application, script)) {
+        wait(application, runtime).await;
+    }
+}
+
+/// Waits for `[app] settle`, or until the application has no process left.
+pub async fn wait(application: &Application, runtime: &Runtime) {
     let process_sets = application.process_sets();
     let is_running =
         || process_sets.iter().any(|processes| processes.has_members() || processes.adopt_daemons());
-    if !runtime.with(|state| may_retry(state.recorder.entries(), application, script)) {
-        return;
-    }
     let exited = async {
         while is_running() {
             tokio::time::sleep(10 * DAEMON_POLL_INTERVAL).await;

@@ -53,6 +53,18 @@ pub async fn run(planned: &PlannedRun, seed: u64) -> History {
     run_with(planned, seed, planned.scenario.faults.clone(), play).await
 }
 
+/// Makes a run with no fault, and also records what the application does after it has answered.
+pub async fn run_with_late_work(planned: &PlannedRun, seed: u64) -> History {
+    let play = async |context: &RunContext, _: &Header, runtime: &Runtime| {
+        note_withheld(context, runtime);
+        context.play().await?;
+        late_work::wait(&context.application, runtime).await;
+        runtime.settle().await;
+        Ok(())
+    };
+    run_with(planned, seed, Vec::new(), play).await
+}
+
 /// If the baseline fails, a variable that the application did not get may be the cause.
 fn note_withheld(context: &RunContext, runtime: &Runtime) {
     let names = environment::withheld_credentials(context.application.settings(), &context.script.values());
