@@ -10,6 +10,7 @@ mod exchange;
 mod fault_layer;
 mod injector;
 mod message;
+mod open_calls;
 pub mod postgres;
 mod recorder;
 mod replies;

@@ -6,6 +6,8 @@ use scenarios::history::{Entry, EntryKind, Notice, Payload, Seq, Wait};
 use scenarios::limits::{HISTORY_ENTRIES, HISTORY_TEXT};
 use scenarios::secrets::Secrets;
 
+use crate::open_calls::OpenCalls;
+
 #[derive(Default)]
 pub struct Recorder {
     entries: Vec<Entry>,
@@ -15,6 +17,7 @@ pub struct Recorder {
     overflow: Option<String>,
     /// Only faults and remarks are kept, and only until they have been shown.
     transient: bool,
+    pub(crate) open_calls: OpenCalls,
     /// Time since the run began, as the caller last set it.
     pub now: Duration,
     /// What the log must not show.
@@ -59,6 +62,7 @@ impl Recorder {
             EntryKind::Fault { .. } | EntryKind::Notice { .. } | EntryKind::Trouble { .. } => Some(what),
             _ => None,
         };
+        kept.iter().for_each(|what| self.open_calls.note(what));
         self.entries.extend(kept.map(|what| Entry { seq, ms: self.now.as_millis() as u64, what }));
         seq
     }

@@ -13,8 +13,6 @@ const REFUSAL_RECORD_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Progress {
     entries_read: usize,
-    /// The model's calls since the user's last attempt that lack their result.
-    open_calls: HashSet<String>,
     /// The tables whose reading has been recorded since the last attempt, call, result or fault.
     read: HashSet<String>,
     /// The `refuse` faults that have struck this database, by index.
@@ -27,14 +25,13 @@ impl Progress {
         let entries = state.recorder.entries();
         for entry in entries.get(self.entries_read..).unwrap_or_default() {
             match &entry.what {
-                EntryKind::Call(call) => _ = self.open_calls.insert(call.id.clone()),
-                EntryKind::ToolResult(result) => _ = self.open_calls.remove(&result.call),
+                EntryKind::Call(_) | EntryKind::ToolResult(_) => {}
                 EntryKind::Fault { index, kind, point } => {
                     if *kind == Kind::Refuse && point.service.as_deref() == Some(service) {
                         self.refusals.insert(*index);
                     }
                 }
-                what if what.is_new_attempt() => self.open_calls.clear(),
+                what if what.is_new_attempt() => {}
                 _ => continue,
             }
             self.read.clear();
@@ -45,7 +42,7 @@ impl Progress {
     /// If this read of `table` is to be recorded, whether a tool may be making it.
     pub fn first_read(&mut self, table: &str, state: &State) -> Option<bool> {
         let is_first = !state.injector.is_starting() && !self.read.contains(table);
-        is_first.then(|| self.read.insert(table.to_owned()) && !self.open_calls.is_empty())
+        is_first.then(|| self.read.insert(table.to_owned()) && state.recorder.open_calls.any())
     }
 
     /// A server that cannot start proves nothing, so the outage pauses while one does.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use scenarios::config::Service;
-use scenarios::history::{Access, Commit, Entry, EntryKind, RemoteCall};
+use scenarios::history::{Access, Commit, EntryKind, RemoteCall};
 use scenarios::point::{Role, Trait};
 use scenarios::script::{Content, items, plain};
 use serde_json::Value;
@@ -43,7 +43,7 @@ impl Observer {
             point = point.role(Role::Effect);
         }
         if (is_read || Access::of_http(request.method.as_str()) == Access::Read)
-            && is_during_a_call(state.recorder.entries())
+            && state.recorder.open_calls.any()
         {
             point = point.role(Role::Lookup);
         }
@@ -137,17 +137,4 @@ impl Observer {
         let content = Content::new(&request.target, &String::from_utf8_lossy(&request.body));
         ServiceWrite { service: &self.name, route, calls, content }
     }
-}
-
-/// Whether a call that the model has made since the user's last attempt still lacks its result.
-fn is_during_a_call(entries: &[Entry]) -> bool {
-    let mut answered = Vec::new();
-    entries.iter().rev().take_while(|entry| !entry.what.is_new_attempt()).any(|entry| match &entry.what {
-        EntryKind::ToolResult(result) => {
-            answered.push(&result.call);
-            false
-        }
-        EntryKind::Call(call) => !answered.contains(&&call.id),
-        _ => false,
-    })
 }
