@@ -181,8 +181,18 @@ impl Connection {
             upstream.send(&frame, command);
             return Ok(upstream);
         };
-        let (kind, is_commit) = (frame[0], label.is_commit());
-        let pending = Pending { upstream, message: Some((frame, command)) };
+        let (mut kind, is_commit) = (frame[0], label.is_commit());
+        let mut messages = vec![(frame, command)];
+        // The Sync after a `COMMIT` commits nothing more, and sending both saves a round trip.
+        if is_commit
+            && kind == wire::EXECUTE
+            && self.received.first() == Some(&wire::SYNC)
+            && let Some(sync) = wire::next_frame(&mut self.received)?
+        {
+            kind = wire::SYNC;
+            messages.push((sync, Command::Sync));
+        }
+        let pending = Pending { upstream, messages };
         let operation = Operation::new(self.database.clone(), label, Some(pending));
         let answer = self.submit(&operation).await;
         if matches!(answer, Answer::Close | Answer::Cut(_)) {

@@ -87,10 +87,10 @@ impl Label {
     }
 }
 
-/// A message that is kept from the server until the fault layer applies it.
+/// Messages that are kept from the server until the fault layer applies them.
 pub struct Pending {
     pub upstream: Upstream,
-    pub message: Option<(BytesMut, Command)>,
+    pub messages: Vec<(BytesMut, Command)>,
 }
 
 pub struct Operation {
@@ -119,11 +119,11 @@ impl Operation {
         self.pending.lock().take()
     }
 
-    async fn forward(&self, Pending { mut upstream, message }: Pending) -> Option<HttpReply> {
-        let ((frame, command), runtime) = (message?, &self.database.runtime);
+    async fn forward(&self, Pending { mut upstream, messages }: Pending) -> Option<HttpReply> {
+        let runtime = &self.database.runtime;
         self.was_applied.store(true, Ordering::SeqCst);
         upstream.failure = None;
-        upstream.send(&frame, command);
+        messages.into_iter().for_each(|(frame, command)| upstream.send(&frame, command));
         // Settling waits for this, and the lock that the query waits for may never be released.
         let parked = async {
             runtime.sleep(UPSTREAM_REPLY_TIMEOUT).await;
@@ -143,7 +143,7 @@ impl Operation {
             Some(failure) => failure.reply(if failure.is_fatal { 503 } else { 409 }),
             None => HttpReply { code: Some("OK".into()), ..HttpReply::empty(200) },
         };
-        *self.pending.lock() = Some(Pending { upstream, message: None });
+        *self.pending.lock() = Some(Pending { upstream, messages: Vec::new() });
         Some(reply)
     }
 }
