@@ -118,11 +118,14 @@ def block(db):
 def pipeline(db):
     with db.pipeline():
         for sql in ["BEGIN", INSERT, "COMMIT", "DELETE FROM orders WHERE false"]: db.execute(sql)
+def synced(db):
+    db.execute("BEGIN; " + INSERT)
+    db.execute("COMMIT", binary=True)
 def copy(db):
     with db.cursor().copy("COPY refunds (id) FROM STDIN") as rows: rows.write_row(["copied"])
 def attempt(db):
     refused = 0
-    for way in [simple, extended, block, pipeline, copy]:
+    for way in [simple, extended, block, pipeline, synced, copy]:
         try: way(db)
         except psycopg.errors.SerializationFailure: refused += 1
         assert db.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
@@ -132,8 +135,8 @@ def attempt(db):
 
     assert done.verdicts() == {"recovered"}, done.stdout
     history = done.history(done.runs("conflict")[0])
-    assert commits(history) == [("insert refunds", "40001", "rejected")] * 5
-    assert "refused 5 saved 0" in json.dumps(history)
+    assert commits(history) == [("insert refunds", "40001", "rejected")] * 6
+    assert "refused 6 saved 0" in json.dumps(history)
 
 
 def server_config(url, *arguments):
