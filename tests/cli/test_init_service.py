@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 from binary import ROOT, drill, drill_text, faultdrill
+from postgres import PASSWORD
 
 DESK = str(ROOT / "tests/apps/front_desk.py")
 MESSAGE = json.dumps({"text": "Refund order A-1042"})
@@ -367,3 +368,19 @@ def test_a_server_that_queues_the_message_gets_its_config_and_is_told_to_poll(tm
     assert done.code == 3 and "add a `poll`" in done.said and "OPENAI_BASE_URL" not in done.said
     assert [effect["route"] for effect in done.task["effects"].values()] == ["POST /refunds"]
     assert "# claims.pending" in done.text
+
+
+@pytest.mark.slow
+def test_an_mcp_tool_that_writes_rows_is_counted_by_them(postgres, tmp_path):
+    apps, database = ROOT / "tests/apps/mcp", postgres.create("CREATE TABLE pickups (n int)")
+    server = json.dumps(["python", str(apps / "server.py"), "{state}", "saves"])
+    done = run_init(
+        tmp_path,
+        *("--service", f"db={postgres.url(database)}", "--service", "shipping=stdio:python server.py"),
+        *("--env", f"SERVER={server}", "--env", "STATE={state}", "--call", "book"),
+        *("--", "python", str(apps / "dispatcher.py"), "Have order A-1042 picked up", "{request}"),
+    )
+    assert done.passes, done.said
+    env = {"PGPASSWORD": PASSWORD}
+    killed = drill(tmp_path / "faultdrill.toml", tmp_path / "out", "crash-at-commit", env=env)
+    assert len(killed.runs("crash-at-commit")) == 2 and "inconclusive" not in killed.verdicts()

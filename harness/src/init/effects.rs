@@ -67,7 +67,15 @@ impl Effects {
             .filter(|entry| matches!(entry.what, EntryKind::Call(_)))
             .map(|entry| entry.seq)
             .collect();
-        for (called, call, written, request, write) in found {
+        let tables =
+            Vec::from_iter(found.iter().filter_map(|(.., at, _, write)| Some((*at, write.counter()?))));
+        for (called, call, written, request, mut write) in found {
+            // A kill at the commit of an MCP server leaves its call unanswered, so only the rows can tell.
+            if request.point.tool.is_some() {
+                let during = written..reply_to(history, written);
+                write.count =
+                    tables.iter().find(|(at, _)| during.contains(at)).map(|(_, count)| count.clone());
+            }
             let service = write.service.clone().unwrap_or_default();
             if let Some(tool) =
                 write.operation.as_ref().filter(|tool| write.route.is_none() && is_lookup(tool))
@@ -102,6 +110,12 @@ impl Effects {
             history.header.config.services.keys().filter(|name| !keyed.contains(name)).cloned().collect();
         effects
     }
+}
+
+/// Where the reply to `request` is, or else the request itself.
+fn reply_to(history: &History, request: Seq) -> Seq {
+    let is_reply = |what: &EntryKind| matches!(what, EntryKind::Reply(reply) if reply.request == request);
+    history.entries[request..].iter().find(|entry| is_reply(&entry.what)).map_or(request, |entry| entry.seq)
 }
 
 /// The arguments of `call` that stand in `request`.

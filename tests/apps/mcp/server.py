@@ -38,6 +38,11 @@ def book(arguments, send):
             return {"error": {"code": -32602, "message": "No van is free"}}
         case "quietly":
             return text({"ok": False})
+    if "saves" in OPTIONS:
+        import psycopg
+
+        with psycopg.connect(os.environ["DATABASE_URL"]) as db:
+            db.execute("INSERT INTO pickups VALUES (1)")
     BOOKINGS.touch()
     key = arguments.get("request_id")
     if not key or key not in BOOKINGS.read_text():
