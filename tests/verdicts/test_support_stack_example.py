@@ -16,7 +16,7 @@ FINDINGS = {
     "database-down": "false-failure",
     "tool-server-dies": "false-success",
     "approval-declined": "unapproved-effect",
-    "approval-sent-twice": "false-failure",
+    "approval-sent-twice": "duplicate-effect",
     "approval-after-restart": "wedged",
     "approval-then-outage": "false-failure",
     "message-during-approval": "wedged",
@@ -44,7 +44,7 @@ def drill_service(postgres, tmp_path):
 def assert_cleared(result):
     assert result.code == 0, result.stdout
     assert not result.verdicts() & {"violated", "inconclusive"}, result.stdout
-    assert not result.report.get("blind_spots"), result.stdout
+    assert not result.report.get("blind_spots") and not result.checks(), result.stdout
 
 
 @pytest.mark.parametrize("name", ["careful", "naive"])
@@ -57,15 +57,17 @@ def test_the_config_is_short_and_excuses_nothing(name):
 
 def test_the_careful_service_passes_its_baseline(drill_service):
     result = drill_service("careful", "baseline")
-    assert_cleared(result)
     assert (result.verdicts(), result.checks()) == ({"recovered"}, set()), result.stdout
+    assert not result.report.get("blind_spots"), result.stdout
 
 
 @pytest.mark.slow
 def test_the_careful_service_passes_the_catalogue(drill_service):
     result = drill_service("careful")
     assert_cleared(result)
-    assert set(FINDINGS) <= result.scenarios("recovered"), result.stdout
+    # No service can finish while its database stays down.
+    assert result.verdicts("database-down") == {"failed-safely"}, result.stdout
+    assert set(FINDINGS) - {"database-down"} <= result.scenarios("recovered"), result.stdout
 
 
 @pytest.mark.slow

@@ -42,7 +42,7 @@ def wait_for_approval(db: Database, turn_id: int, order: DictRow) -> str:
             raise Refused(f"the order is {order['status']}")
         approval = one(db, "INSERT INTO approvals (turn_id, order_id) VALUES (%s, %s) RETURNING *", *key)
     if approval["approved"] is None:
-        interrupt(approval["id"])
+        interrupt({"approval": approval["id"], "order_id": order["id"], "cents": order["cents"]})
     if not approval["approved"]:
         raise Refused("the supervisor declined")
     return str(approval["id"])

@@ -9,7 +9,7 @@ from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from psycopg.rows import DictRow
 
-Reply = dict[str, str]
+Reply = dict[str, str | int]
 MOST_STEPS = 20
 
 
@@ -32,7 +32,7 @@ def advance(db: Database, turn: DictRow) -> Reply:
     # Every step is safe to repeat, so one checkpoint at the end is enough.
     state = graph.invoke(None if begun else question, config, durability="exit")
     if pauses := state.get("__interrupt__"):
-        return {"status": "waiting", "approval": pauses[0].value}
+        return {"status": "waiting", **pauses[0].value}
     answer = state["messages"][-1].text
     db.execute("UPDATE turns SET answer = %s WHERE id = %s AND answer IS NULL", [answer, turn["id"]])
     return {"status": outcome(db, turn, state["messages"]), "answer": answer}
