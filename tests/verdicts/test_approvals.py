@@ -212,3 +212,10 @@ def test_the_careful_desk_passes_everything(tmp_path, command):
     done = drill_text(config, tmp_path, "--task", "refund", command=command)
     assert done.code == 0, done.stdout
     assert done.verdicts() <= {"recovered", "failed-safely", "skipped"} and len(done.runs()) > 50
+
+
+@pytest.mark.slow
+def test_each_of_two_approvals_is_sent_twice(tmp_path):
+    done = drill_text(approvals_config("lock", "key", calls=IN_TURN), tmp_path, "approval-sent-twice")
+    assert [run["verdict"] for run in done.runs("approval-sent-twice")[:2]] == ["violated"] * 2, done.stdout
+    assert len(done.runs("approval-sent-twice")) == 3

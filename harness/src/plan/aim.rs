@@ -6,7 +6,7 @@ use scenarios::history::History;
 use scenarios::point::{Point, Role};
 use scenarios::values::OneOrMany;
 
-use super::{commits, lookups};
+use super::{approvals, commits, lookups};
 
 /// The faults of one run, with the baseline point that they are aimed at.
 pub struct AimedFaults {
@@ -32,7 +32,9 @@ pub fn placements(faults: &[Fault], baseline: &History) -> Vec<AimedFaults> {
         };
         let points = points_of(&narrowed(lead), baseline.points());
         for point in points.iter().filter(|point| {
-            lookups::is_representative(point, &points) && commits::is_worth_a_run(lead, point, &points)
+            lookups::is_representative(point, &points)
+                && commits::is_worth_a_run(lead, point, &points)
+                && approvals::is_worth_a_run(lead, point, baseline)
         }) {
             let aim = |fault: &Fault| match fault.at == lead.at {
                 true => aimed_at(narrowed(fault), point, baseline),

@@ -3,23 +3,25 @@
 use scenarios::config::{Config, Task};
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::History;
-use scenarios::point::Role;
+use scenarios::point::{Point, Role};
 
 use crate::project::Subject;
 
-/// A role alone would also select the calls and effects that have nothing to do with the fault.
+/// A role alone would also select the calls that `meanwhile` has nothing to do with.
 pub fn narrow(fault: &mut Fault, subject: &Subject) {
     let (task, at) = (&subject.project.config.tasks[&subject.task], &mut fault.at);
-    let plays = |roles: &[Role]| at.role.iter().any(|role| roles.contains(role));
-    match fault.kind {
-        Kind::Meanwhile if at.call.is_none() && plays(&[Role::Call, Role::Approval]) => {
-            at.call = task.tool_after_meanwhile().map(str::to_owned);
-        }
-        Kind::Approve if at.effect.is_none() && plays(&[Role::Effect]) => {
-            at.effect = task.approved_effects().next().map(|(name, _)| name.clone());
-        }
-        _ => {}
+    let is_at_a_call = at.role.iter().any(|role| [Role::Call, Role::Approval].contains(role));
+    if fault.kind == Kind::Meanwhile && at.call.is_none() && is_at_a_call {
+        at.call = task.tool_after_meanwhile().map(str::to_owned);
     }
+}
+
+/// Of the writes, only those that needed an approval are held while it comes again.
+pub fn is_worth_a_run(fault: &Fault, point: &Point, baseline: &History) -> bool {
+    let task = &baseline.header.config.tasks[&baseline.header.task];
+    fault.kind != Kind::Approve
+        || !point.plays(Role::Effect)
+        || task.approved_effects().any(|(name, _)| point.effects.contains(name))
 }
 
 /// Whether [`missing`] says all that `fault` needs.

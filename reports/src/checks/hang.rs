@@ -1,7 +1,7 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
 use scenarios::history::{EntryKind, Notice, Outcome, Seq, Via};
-use scenarios::point::Role;
+use scenarios::point::{Point, Role, Trait};
 use scenarios::values::Span;
 
 use super::{Check, CheckResult, Layer, Severity, found};
@@ -82,7 +82,13 @@ fn activity(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> (&'static str, Option<&
             && matches!(what, EntryKind::Attempt { ask, via, .. } if *ask == claimed.ask_seq && *via != Via::Poll)
     };
     let began = run.all().rfind(begins).map_or(claimed.attempt, |(seq, _)| seq);
-    let sent: Vec<_> = run.requests().filter(|(seq, _)| (began..claimed.seq).contains(seq)).collect();
+    // An application keeps using its own store whatever it waits for, as to answer a poll or to count its tries.
+    let is_upkeep = |seq: Seq, point: &Point| {
+        (point.has(Trait::Sql) || point.has(Trait::Opaque))
+            && run.reply_to(seq).is_some_and(|(_, reply)| reply.outcome == Outcome::Accepted)
+    };
+    let sent = run.requests().filter(|(seq, _)| (began..claimed.seq).contains(seq));
+    let sent: Vec<_> = sent.filter(|(seq, request)| !is_upkeep(*seq, &request.point)).collect();
     let Some(&(last, request)) = sent.last() else { return ("had sent nothing", Some(BLOCKED), None) };
     // With waits that double, the last try may come just before half of the time.
     let is_recent = 3 * ms(last).saturating_sub(ms(began)) >= ms(claimed.seq).saturating_sub(ms(began));

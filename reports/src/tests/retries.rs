@@ -1,7 +1,9 @@
 //! The warnings on how an application repeats a request or a call.
 
-use scenarios::claim::Claim;
-use scenarios::history::EntryKind;
+use scenarios::claim::{Claim, Evidence};
+use scenarios::fault::Kind;
+use scenarios::history::{EntryKind, Via};
+use scenarios::point::{Point, Trait};
 
 use super::builder::{HistoryBuilder, REFUND};
 
@@ -84,4 +86,27 @@ fn an_invariant_is_broken_only_if_it_is_false_after_the_run() {
         run.trips("broken-invariant")
     };
     assert!(trips(false) && !trips(true));
+}
+
+#[test]
+fn queries_between_the_tries_do_not_hide_that_a_refused_write_is_retried() {
+    let hangs = |tries: usize| {
+        let mut run = HistoryBuilder::new(&format!("poll = [\"poll\"]\n{REFUND}"));
+        run.strike(Kind::Error);
+        run.history.header.faults[0].status = Some(403);
+        run.attempt();
+        for round in 0..6 {
+            if round < tries {
+                let write = run.send_refund("A-1", None);
+                run.reply(write, Some(403));
+            }
+            let query = run.request(Point::request("select jobs").with(Trait::Sql, true), None, "");
+            run.reply(query, Some(200));
+        }
+        let attempt = run.push(EntryKind::Attempt { ask: run.ask, via: Via::Poll, decision: None });
+        let evidence = Evidence { exit: Some(12), ..Evidence::default() };
+        run.push(EntryKind::Outcome { attempt, evidence, values: Default::default() });
+        run.trips("hang")
+    };
+    assert_eq!([hangs(6), hangs(1)], [false, true]);
 }
