@@ -377,7 +377,7 @@ def test_an_mcp_tool_that_writes_rows_is_counted_by_them(postgres, tmp_path):
     done = run_init(
         tmp_path,
         *("--service", f"db={postgres.url(database)}", "--service", "shipping=stdio:python server.py"),
-        *("--env", f"SERVER={server}", "--env", "STATE={state}", "--call", "book"),
+        *("--env", f"SERVER={server}", "--env", "STATE={state}", "--call", 'book={"order": "A-1042"}'),
         *("--", "python", str(apps / "dispatcher.py"), "Have order A-1042 picked up", "{request}"),
     )
     assert done.passes, done.said
