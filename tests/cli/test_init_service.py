@@ -373,7 +373,7 @@ def test_a_server_that_queues_the_message_gets_its_config_and_is_told_to_poll(tm
 @pytest.mark.slow
 def test_an_mcp_tool_that_writes_rows_is_counted_by_them(postgres, tmp_path):
     apps, database = ROOT / "tests/apps/mcp", postgres.create("CREATE TABLE pickups (n int)")
-    server = json.dumps(["python", str(apps / "server.py"), "{state}", "saves"])
+    server = json.dumps(["python", str(apps / "server.py"), "{state}", "saves={services.db}"])
     done = run_init(
         tmp_path,
         *("--service", f"db={postgres.url(database)}", "--service", "shipping=stdio:python server.py"),
@@ -381,6 +381,8 @@ def test_an_mcp_tool_that_writes_rows_is_counted_by_them(postgres, tmp_path):
         *("--", "python", str(apps / "dispatcher.py"), "Have order A-1042 picked up", "{request}"),
     )
     assert done.passes, done.said
-    env = {"PGPASSWORD": PASSWORD}
-    killed = drill(tmp_path / "faultdrill.toml", tmp_path / "out", "crash-at-commit", env=env)
+    # The client passes no PGPASSWORD on to its server.
+    killed = drill_text(
+        done.text.replace("@127.0.0.1", f":{PASSWORD}@127.0.0.1"), tmp_path, "crash-at-commit"
+    )
     assert len(killed.runs("crash-at-commit")) == 2 and "inconclusive" not in killed.verdicts()

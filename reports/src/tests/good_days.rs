@@ -63,3 +63,17 @@ fn a_side_route_is_no_read_back_of_a_lost_message() {
     assert!(warns(Point::request("GET /v1/files").with(Trait::SideRoute, true)));
     assert!(!warns(Point::request("GET /v1/conversations/conv_1/items")));
 }
+
+#[test]
+fn an_effect_that_follows_the_claim_is_not_blamed_on_the_config() {
+    let reason = |is_written: bool| {
+        let mut run = HistoryBuilder::new(REFUND).into_baseline();
+        run.claim(Claim::Finished);
+        if is_written {
+            run.refund("A-1", None);
+        }
+        run.judged().reason.unwrap_or_default()
+    };
+    assert!(reason(true).contains("only after the claim"), "{}", reason(true));
+    assert!(reason(false).contains("check its `route`"));
+}

@@ -41,7 +41,7 @@ def book(arguments, send):
     if "saves" in OPTIONS:
         import psycopg
 
-        with psycopg.connect(os.environ["DATABASE_URL"]) as db:
+        with psycopg.connect(OPTIONS["saves"]) as db:
             db.execute("INSERT INTO pickups VALUES (1)")
     BOOKINGS.touch()
     key = arguments.get("request_id")

@@ -188,7 +188,11 @@ fn missing_deliverables(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Vec<String>
         let (observed, wanted) = (run.effect_count(&expected, claimed.seq), expected.exactly() as usize);
         // A write with other values is a violation, and no mistake in the config.
         if observed.falls_short_of(wanted) && observed.strays.is_empty() {
+            let came_later = !run.effect_count(&expected, run.end()).falls_short_of(wanted);
             let hint = match (&expected.effect.count, &expected.effect.service) {
+                _ if came_later => "it happened only after the claim; if that reply means that the work goes on, \
+                    match it with `claims.pending` and add a `poll`, and otherwise the application says \"done\" too early"
+                    .to_owned(),
                 (None, Some(service)) => {
                     format!("check its `route`, and that the application is given {{services.{service}}}")
                 }
@@ -197,7 +201,7 @@ fn missing_deliverables(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Vec<String>
                 }
                 _ => "check its `count`".to_owned(),
             };
-            let hint = routeless::hint(run, &expected).unwrap_or(hint);
+            let hint = routeless::hint(run, &expected).filter(|_| !came_later).unwrap_or(hint);
             missing.push(format!(
                 "effect `{}` was seen {} of {wanted} times; {hint}",
                 expected.id, observed.count
