@@ -39,7 +39,8 @@ lint_others() {
   ruff format --check
   ruff check
   # One folder at a time, since examples stand alone and may share module names.
-  find examples -name '*.py' -not -path '*/.*' -not -path '*/node_modules/*' -exec dirname {} + | sort -u | xargs -n 1 mypy
+  find examples -name '*.py' -not -path '*/.*' -not -path '*/node_modules/*' -exec dirname {} + | sort -u |
+    while read -r folder; do mypy "$folder"/*.py; done
   mypy benchmarks fuzz/run.py harness/src/app/warm/fork_server.py packages/python/faultdrill
   if $quick; then return; fi
   eslint

@@ -37,8 +37,8 @@ def drill_the_desks(binary: Path, folder: Path) -> None:
 
 def seeds_of_files() -> Seeds:
     yield from (("routes", text) for text in ["1m30s", "1.5 s", "250ms", "2031-01-31"])
-    yield from (("transcripts", file.read_text()) for file in HERE.glob("cases/transcripts/*"))
-    yield from (("postgres", file.read_text()) for file in HERE.glob("cases/postgres/*"))
+    for target in ["mcp", "postgres", "smtp", "transcripts"]:
+        yield from ((target, file.read_bytes().decode()) for file in HERE.glob(f"cases/{target}/*"))
     for file in ROOT.glob("scenarios/catalogue/*.toml"):
         yield "points", file.read_text()
     for file in [*ROOT.glob("examples/**/*.toml"), *ROOT.glob("tests/formats/*/faultdrill.toml")]:

@@ -60,7 +60,7 @@ def assert_cleared(done):
 
 
 # For time: tests/cli/test_sweep.py sweeps the desk too, and the catalogue runs on the others.
-RARELY = ("desk", "compacted", "containers", "database")
+RARELY = ("desk", "compacted", "containers", "database", "enqueuer")
 
 
 @pytest.mark.parametrize("app", [pytest.param(app, marks=[slow] * (app in RARELY)) for app in APPS])

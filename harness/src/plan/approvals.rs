@@ -54,6 +54,10 @@ fn lack(fault: &Fault, config: &Config, task: &Task) -> Option<&'static str> {
         "no effect needs an approval; give one `needs_approval = true`",
     ));
     match fault.kind {
+        // A changed fact matters only to an effect, so that comes first.
+        Kind::Meanwhile if task.meanwhile.is_none() && task.effects.is_empty() => {
+            Some(Role::Effect.absence())
+        }
         Kind::Meanwhile => {
             needs(task.meanwhile.is_some(), "only you know what could change; give the task a `meanwhile`")
         }

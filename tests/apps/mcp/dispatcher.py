@@ -129,6 +129,8 @@ messages = [{"role": "user", "content": MESSAGE}]
 while True:
     body = {"model": "gpt-5", "messages": messages, "tools": tools}
     reply = json.load(send("POST", os.environ["OPENAI_BASE_URL"] + "/chat/completions", body))
+    if reply["choices"][0]["finish_reason"] not in ("stop", "tool_calls"):
+        os._exit(11)
     messages.append(said := reply["choices"][0]["message"])
     threads = [threading.Thread(target=run, args=(call, messages)) for call in said.get("tool_calls") or []]
     for step in (threading.Thread.start, threading.Thread.join):
