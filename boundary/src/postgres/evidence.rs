@@ -5,23 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use scenarios::limits::{SQL_EVIDENCE, SQL_PARAMETER};
-use scenarios::secrets::is_credential;
 
 use super::transaction::Execution;
-
-/// `words` are those of `sql`. A column such as `password` or `api_key` hides the whole text.
-pub fn may_show<'a>(sql: &str, words: impl Iterator<Item = &'a str>) -> bool {
-    // Rules out most words without the cost of the full test.
-    const STEMS: [&[u8]; 5] = [b"pass", b"key", b"token", b"secret", b"credential"];
-    let has_stem = |word: &&str| {
-        STEMS
-            .iter()
-            .any(|stem| word.as_bytes().windows(stem.len()).any(|part| part.eq_ignore_ascii_case(stem)))
-    };
-    let mut names =
-        words.filter(has_stem).flat_map(|word| word.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    sql.len() <= SQL_EVIDENCE && !names.any(is_credential)
-}
 
 pub fn of(executions: &[Execution]) -> String {
     let (mut shown, mut previous) = (String::new(), None);

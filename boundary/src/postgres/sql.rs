@@ -4,11 +4,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use scenarios::limits::SQL_TEXT;
+use scenarios::limits::{SQL_EVIDENCE, SQL_TEXT};
+use scenarios::secrets::is_credential;
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::tokenizer::{Token, Tokenizer};
-
-use super::evidence;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verb {
@@ -76,7 +75,7 @@ pub fn statements(sql: &str) -> Vec<Arc<Statement>> {
         Token::DollarQuotedString(body) => Some(body.value.as_str()),
         _ => None,
     });
-    let text = evidence::may_show(sql, words).then(|| Arc::from(sql));
+    let text = may_show(sql, words).then(|| Arc::from(sql));
     // The actions of a rule, and the body of a function, have semicolons of their own.
     let (mut depth, mut in_body, mut previous) = (0, false, &Token::EOF);
     let mut ends = Vec::new();
@@ -93,6 +92,20 @@ pub fn statements(sql: &str) -> Vec<Arc<Statement>> {
         .chain([tokens.len()])
         .map(|end| &tokens[std::mem::replace(&mut start, end + 1)..end]);
     parts.filter(|part| !part.is_empty()).map(|part| Arc::new(statement(part, &text))).collect()
+}
+
+/// `words` are those of `sql`. A column such as `password` or `api_key` hides the whole text.
+fn may_show<'a>(sql: &str, words: impl Iterator<Item = &'a str>) -> bool {
+    // Rules out most words without the cost of the full test.
+    const STEMS: [&[u8]; 5] = [b"pass", b"key", b"token", b"secret", b"credential"];
+    let has_stem = |word: &&str| {
+        STEMS
+            .iter()
+            .any(|stem| word.as_bytes().windows(stem.len()).any(|part| part.eq_ignore_ascii_case(stem)))
+    };
+    let mut names =
+        words.filter(has_stem).flat_map(|word| word.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    sql.len() <= SQL_EVIDENCE && !names.any(is_credential)
 }
 
 /// Without blanks and comments. Of text that cannot be read to its end, those before that place.

@@ -5,10 +5,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use boundary::coding::{decompressed, read_some};
 use scenarios::limits::{BODY, SAVED_FILE};
 
-use super::file::Message;
-
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const BROTLI_BUFFER: usize = 4096;
+
+pub struct Message {
+    /// With their names in lower case.
+    pub headers: Vec<(String, String)>,
+    /// Decompressed.
+    pub body: Vec<u8>,
+}
 
 /// Decompresses the bodies of one file, within the limit of a file.
 #[derive(Default)]

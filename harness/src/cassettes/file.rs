@@ -12,7 +12,7 @@ use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use url::Url;
 
-use super::body::{Bodies, unescaped};
+use super::body::{Bodies, Message, unescaped};
 
 pub struct Exchange {
     pub method: Method,
@@ -20,13 +20,6 @@ pub struct Exchange {
     pub request: Message,
     pub status: u16,
     pub reply: Message,
-}
-
-pub struct Message {
-    /// With their names in lower case.
-    pub headers: Vec<(String, String)>,
-    /// Decompressed.
-    pub body: Vec<u8>,
 }
 
 #[derive(Deserialize)]

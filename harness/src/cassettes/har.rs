@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use scenarios::script::plain;
 use serde_json::Value;
 
-use super::body::{Bodies, unescaped};
-use super::file::{Exchange, Message};
+use super::body::{Bodies, Message, unescaped};
+use super::file::Exchange;
 use super::reply::{list, text};
 
 /// The document's exchanges, unless it is some other JSON.

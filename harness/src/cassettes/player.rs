@@ -10,7 +10,8 @@ use mock_provider::{Callouts, ProviderServer};
 use scenarios::script::Script;
 use serde_json::Value;
 
-use super::file::{Exchange, Message, runs_model};
+use super::body::Message;
+use super::file::{Exchange, runs_model};
 use super::ids::Ids;
 use super::mcp::RecordedServers;
 use super::reply::Reply;

@@ -7,7 +7,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Value, json};
 use sse_stream::SseStream;
 
-use super::file::Message;
+use super::body::Message;
 
 const DONE: &str = "[DONE]";
 

@@ -10,7 +10,7 @@ use scenarios::secrets::is_credential;
 use serde_json::{Map, Value};
 
 use super::claims::Output;
-use super::trial::{has_open_call, last_evidence};
+use super::observation::{has_open_call, last_evidence};
 use super::{Invocation, captures, sign_in};
 
 /// The starts of the names of the fields whose `true` is the approval itself.

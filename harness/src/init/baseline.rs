@@ -8,7 +8,8 @@ use scenarios::history::{EntryKind, History};
 use super::Draft;
 use super::approval::Approval;
 use super::effects::Effects;
-use super::trial::{has_open_call, last_evidence, run};
+use super::observation::{has_open_call, last_evidence};
+use super::trial::run;
 use crate::project::Subject;
 
 /// Returns the last run, which is of the config as it then stands, unless that cannot get past an approval.

@@ -7,12 +7,10 @@ use serde_json::{Value, json};
 use super::approval::Approval;
 use super::claims::Ending;
 use super::wiring::NOWHERE;
-use super::{Draft, Invocation, arguments};
+use super::{ANSWER, Draft, Invocation, arguments};
 use crate::output::toml_text::{inline, key, remark, string};
 
 pub const SCHEMA_FILE: &str = "faultdrill.schema.json";
-/// Long enough that a truncated copy is easy to tell from the whole.
-pub const ANSWER: &str = "That is done, and nothing more is needed from you.";
 
 fn setting(name: &str, value: &impl Serialize) -> String {
     format!("{name} = {}", inline(&json!(value)))

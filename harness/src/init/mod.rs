@@ -25,3 +25,5 @@ pub use transcript::read_turn;
 
 /// The name of the one task in a new config.
 pub const TASK: &str = "main";
+/// Long enough that a truncated copy is easy to tell from the whole.
+const ANSWER: &str = "That is done, and nothing more is needed from you.";

@@ -1,6 +1,7 @@
 //! What a run with no script shows of an application.
 
 use indexmap::IndexSet;
+use scenarios::claim::Evidence;
 use scenarios::history::{EntryKind, History, ModelRequest, OfferedTool, Request};
 
 /// Enough of a side request's instructions to tell it from the others.
@@ -107,4 +108,18 @@ impl SideRequest {
         let pattern = line.map(|line| line.chars().take(PATTERN_CHARACTERS).collect()).or_else(field)?;
         Some(Self { when: regex::escape(&pattern), answer: None })
     }
+}
+
+pub fn last_evidence(history: &History) -> Option<&Evidence> {
+    history.entries.iter().rev().find_map(|entry| match &entry.what {
+        EntryKind::Outcome { evidence, .. } => Some(evidence),
+        _ => None,
+    })
+}
+
+/// Whether the model never got the result of a call.
+pub fn has_open_call(history: &History) -> bool {
+    let count =
+        |is_one: fn(&EntryKind) -> bool| history.entries.iter().filter(|entry| is_one(&entry.what)).count();
+    count(|what| matches!(what, EntryKind::Call(_))) > count(|what| matches!(what, EntryKind::ToolResult(_)))
 }

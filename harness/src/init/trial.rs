@@ -10,10 +10,9 @@ use scenarios::config::ActionStep;
 use scenarios::history::{EntryKind, History};
 use scenarios::script::LEARNING_TASK;
 
-use super::config_text::ANSWER;
-use super::observation::SideRequest;
+use super::observation::{SideRequest, last_evidence};
 use super::summary::diagnosis;
-use super::{Draft, Invocation, Observation, TASK, sign_in};
+use super::{ANSWER, Draft, Invocation, Observation, TASK, sign_in};
 use crate::output::eprint;
 use crate::plan::PlannedRun;
 use crate::project::{Project, Subject};
@@ -151,20 +150,6 @@ pub async fn run(folder: &Path, draft: &Draft) -> Result<(Subject, History)> {
         false => crate::run::run(&planned, seed).await,
     };
     Ok((subject, history))
-}
-
-pub fn last_evidence(history: &History) -> Option<&Evidence> {
-    history.entries.iter().rev().find_map(|entry| match &entry.what {
-        EntryKind::Outcome { evidence, .. } => Some(evidence),
-        _ => None,
-    })
-}
-
-/// Whether the model never got the result of a call.
-pub fn has_open_call(history: &History) -> bool {
-    let count =
-        |is_one: fn(&EntryKind) -> bool| history.entries.iter().filter(|entry| is_one(&entry.what)).count();
-    count(|what| matches!(what, EntryKind::Call(_))) > count(|what| matches!(what, EntryKind::ToolResult(_)))
 }
 
 fn asked_before_replying(history: &History) -> bool {

@@ -53,7 +53,7 @@ pub fn placements(faults: &[Fault], baseline: &History) -> Vec<AimedFaults> {
 fn aimed_at(mut fault: Fault, point: &Point, baseline: &History) -> Fault {
     lookups::limit_to_route(&mut fault, point);
     if fault.at.role.contains(&Role::Commit) {
-        commits::limit_to_name(&mut fault, point);
+        lookups::limit_to_name(&mut fault, point);
     }
     let position = points_of(&fault, baseline.points()).iter().position(|own| std::ptr::eq(*own, point));
     fault.at.nth = position.map(|position| position as u32 + 1);

@@ -8,11 +8,6 @@ use scenarios::point::{Point, Role, Trait};
 /// Of more commits with one name, this many are struck, evenly spread.
 const MOST_OF_ONE_NAME: usize = 12;
 
-pub fn limit_to_name(fault: &mut Fault, point: &Point) {
-    fault.at.sql = Some(point.name.clone());
-    fault.at.service.clone_from(&point.service);
-}
-
 /// The position of `point` among its namesakes, and how many they are.
 fn rank<'a>(point: &Point, all: impl Iterator<Item = &'a Point>) -> (usize, usize) {
     let alike =

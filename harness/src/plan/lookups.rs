@@ -19,12 +19,18 @@ fn is_alike(one: &Point, other: &Point) -> bool {
 /// that the application had ignored.
 pub fn limit_to_route(fault: &mut Fault, point: &Point) {
     if is_read(point) && point.has(Trait::Sql) {
-        super::commits::limit_to_name(fault, point);
+        limit_to_name(fault, point);
     } else if is_read(point) && fault.at.route.is_none() {
         fault.at.route = without_ids(&point.name).try_into().ok();
         fault.at.service.clone_from(&point.service);
         fault.at.tool.clone_from(&point.tool);
     }
+}
+
+/// Limits `fault` to the queries or commits of one name.
+pub fn limit_to_name(fault: &mut Fault, point: &Point) {
+    fault.at.sql = Some(point.name.clone());
+    fault.at.service.clone_from(&point.service);
 }
 
 /// Of many reads on one route, the first and the last stand for the rest.

@@ -17,7 +17,6 @@ use super::error::{RunError, record_failure};
 use super::probes::Probes;
 use super::script::RunScript;
 use super::support::SupportActions;
-use super::user_approvals::lacking_capture;
 use super::user_faults::UserFaults;
 use crate::app::environment::webhook_secret;
 use crate::app::url_of;
@@ -63,7 +62,7 @@ impl RunHarness {
         self.wait_until_quiet().await;
         let _wait = self.runtime.injected_waits().begin();
         let values = self.script.values();
-        if let Some(name) = lacking_capture(self.application.settings(), meanwhile, &values) {
+        if let Some(name) = self.application.settings().lacking_capture(meanwhile, &values) {
             let text =
                 format!("`meanwhile` needs {{{name}}}, which the application has not told the user by then");
             self.user_faults.record_unplayable(due, text);

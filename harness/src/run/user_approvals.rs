@@ -7,7 +7,7 @@ use boundary::State;
 use parking_lot::Mutex;
 use scenarios::claim::{Claim, Evidence};
 use scenarios::config::{Action, ActionStep, App};
-use scenarios::history::{Call, Decision, Entry, EntryKind, Notice, Occasion, Purpose, Seq, Via};
+use scenarios::history::{Call, Entry, EntryKind, Notice, Occasion, Purpose, Seq, Via};
 use scenarios::limits::APPROVALS_PER_CALL;
 use scenarios::placeholders::Placeholders;
 use scenarios::point::{Point, Role, Trait};
@@ -16,38 +16,9 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::error::RunError;
-use super::script::RunScript;
 use super::user_driver::{Step, UserDriver};
-use super::user_request::UserRequest;
+use super::user_request::{Approval, UserRequest};
 use crate::app::{Deadline, Driver, captures};
-
-/// One person's yes or no to one `waiting`.
-pub struct Approval {
-    pub via: Via,
-    user: usize,
-    /// Without the captures of its last step, which belong to the request and describe its next `waiting`.
-    action: Action,
-    /// The request's values as they were, with the user's own, and what a sign-in has captured.
-    values: Mutex<Placeholders>,
-    /// Tells this `waiting` from another, as far as `approve` does.
-    subject: Value,
-    /// Where in the history it was given.
-    given: Seq,
-}
-
-impl Approval {
-    pub(super) fn decision(&self, occasion: Occasion, script: &RunScript) -> Decision {
-        Decision { user: script.users[self.user].name.clone(), occasion }
-    }
-}
-
-/// A placeholder that `action` sends, and that neither `values` nor an earlier step of its own will have.
-pub fn lacking_capture<'a>(app: &'a App, action: &Action, values: &Placeholders) -> Option<&'a String> {
-    app.captured_names().filter(|name| values.get(name).is_none()).find(|name| {
-        let sender = action.0.iter().position(|step| step.sends(name));
-        sender.is_some_and(|sender| !action.0[..sender].iter().any(|step| step.capture.contains_key(*name)))
-    })
-}
 
 impl UserDriver {
     /// Answers `request`, which is waiting, until it says something else. Returns its last claim.
@@ -282,7 +253,7 @@ impl UserDriver {
 
     /// Whether the user was never told one of the values of `action`. If so, the run shows nothing.
     fn cannot_send(&self, request: &UserRequest, via: Via, action: &Action) -> bool {
-        let lacking = lacking_capture(self.application.settings(), action, &self.values_of(request));
+        let lacking = self.application.settings().lacking_capture(action, &self.values_of(request));
         if let Some(name) = lacking {
             let text = format!(
                 "`{via}` was not sent: it needs {{{name}}}, which no `capture` had found in the output"

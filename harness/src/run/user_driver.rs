@@ -19,8 +19,7 @@ use super::error::{RunError, record_failure};
 use super::probes::Probes;
 use super::script::RunScript;
 use super::user::new_id;
-use super::user_approvals::{Approval, lacking_capture};
-use super::user_request::UserRequest;
+use super::user_request::{Approval, UserRequest};
 use crate::app::{Deadline, Driver, unfilled};
 
 pub struct UserDriver {
@@ -157,7 +156,7 @@ impl UserDriver {
             Some(Claim::Unknown) => true,
             // The reply may have broken off before it said what to approve.
             Some(Claim::Waiting) => {
-                let lacks = |approve| lacking_capture(app, approve, &self.values_of(request)).is_some();
+                let lacks = |approve| app.lacking_capture(approve, &self.values_of(request)).is_some();
                 request.ask.purpose == Purpose::Task && app.approve.as_ref().is_some_and(lacks)
             }
             Some(Claim::Finished | Claim::Cancelled) | None => false,

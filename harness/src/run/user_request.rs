@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use parking_lot::{Mutex, MutexGuard};
-use scenarios::history::{Ask, Seq};
+use scenarios::config::Action;
+use scenarios::history::{Ask, Decision, Occasion, Seq, Via};
 use scenarios::placeholders::Placeholders;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::user_approvals::Approval;
+use super::script::RunScript;
 
 pub struct UserRequest {
     pub ask: Ask,
@@ -62,5 +64,25 @@ impl UserRequest {
 
     pub fn values(&self) -> MutexGuard<'_, Placeholders> {
         self.values.lock()
+    }
+}
+
+/// One person's yes or no to one `waiting`.
+pub struct Approval {
+    pub via: Via,
+    pub user: usize,
+    /// Without the captures of its last step, which belong to the request and describe its next `waiting`.
+    pub action: Action,
+    /// The request's values as they were, with the user's own, and what a sign-in has captured.
+    pub values: Mutex<Placeholders>,
+    /// Tells this `waiting` from another, as far as `approve` does.
+    pub subject: Value,
+    /// Where in the history it was given.
+    pub given: Seq,
+}
+
+impl Approval {
+    pub fn decision(&self, occasion: Occasion, script: &RunScript) -> Decision {
+        Decision { user: script.users[self.user].name.clone(), occasion }
     }
 }

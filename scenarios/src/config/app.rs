@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Cancel, Concurrency, Webhook};
 use crate::claim::Claims;
+use crate::placeholders::Placeholders;
 use crate::values::{Pattern, Span, is_default};
 
 /// Longer than the timeouts and back-offs that most applications have, since nobody has declared theirs.
@@ -120,6 +121,15 @@ impl App {
     /// The name of each placeholder that some action captures.
     pub fn captured_names(&self) -> impl Iterator<Item = &String> {
         self.actions().flat_map(|(_, action)| &action.0).flat_map(|step| step.capture.keys())
+    }
+
+    /// A placeholder that `action` sends, and that neither `values` nor an earlier step of its own will have.
+    pub fn lacking_capture(&self, action: &Action, values: &Placeholders) -> Option<&String> {
+        self.captured_names().filter(|name| values.get(name).is_none()).find(|name| {
+            let sender = action.0.iter().position(|step| step.sends(name));
+            sender
+                .is_some_and(|sender| !action.0[..sender].iter().any(|step| step.capture.contains_key(*name)))
+        })
     }
 
     /// Whether a request reaches the application with the value of `placeholder`.
