@@ -12,8 +12,8 @@ from os import environ
 
 from measuring import ROOT, Bench, Row
 
-ROUNDS, CLIENTS, TRANSACTIONS = 5, 4, 500
-# With the rounds, each run stays below the history's limit of entries.
+# More rounds in one drill would near the history's limit of entries.
+DRILLS, ROUNDS, CLIENTS, TRANSACTIONS = 5, 5, 4, 500
 LOADS = {
     "TPC-B, simple queries": ["-M", "simple"],
     "TPC-B, extended queries": ["-M", "extended"],
@@ -37,6 +37,16 @@ def application(pgbench: str, direct: str, proxied: str, *load: str) -> None:
     print(json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"])
 
 
+def drilled(bench: Bench, config: str) -> list[list[float]]:
+    """The direct and the proxied rate of each round."""
+    cost = bench.drill(config, "run", "baseline")
+    history = cost.history(cost.runs[0])
+    commits = sum(entry.get("code") == "OK" for entry in history if entry["type"] == "reply")
+    assert commits >= ROUNDS * CLIENTS * TRANSACTIONS, f"only {commits} commits were recorded"
+    (printed,) = [entry["evidence"]["stdout"] for entry in history if entry["type"] == "outcome"]
+    return list(json.loads(printed.splitlines()[0]))
+
+
 def pgbench(bench: Bench) -> Iterator[Row]:
     sys.path.append(str(ROOT / "tests/support"))
     postgres = import_module("postgres")
@@ -50,12 +60,7 @@ def pgbench(bench: Bench) -> Iterator[Row]:
 app = {{ run = {run}, deadline = "10m" }}
 services.db.upstream = "{url}"
 tasks.bench = {{ message = "How fast?", model = [{{ say = "Fast enough." }}] }}"""
-            cost = bench.drill(config, "run", "baseline")
-            history = cost.history(cost.runs[0])
-            commits = sum(entry.get("code") == "OK" for entry in history if entry["type"] == "reply")
-            assert commits >= ROUNDS * CLIENTS * TRANSACTIONS, f"only {commits} commits were recorded"
-            (printed,) = [entry["evidence"]["stdout"] for entry in history if entry["type"] == "outcome"]
-            rounds = json.loads(printed.splitlines()[0])
+            rounds = [rates for _ in range(DRILLS) for rates in drilled(bench, config)]
             direct, proxied = (statistics.median(rates) for rates in zip(*rounds, strict=True))
             share = statistics.median(through / alone for alone, through in rounds)
             result = f"{proxied:,.0f} transactions/s, {share:.0%} of the direct {direct:,.0f}; no error"

@@ -13,8 +13,8 @@ mod upstream;
 mod wire;
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use scenarios::config::Service;
@@ -34,6 +34,10 @@ use crate::service::EffectIndex;
 use crate::state::State;
 use crate::timing::LATE_COMMIT_QUERIES;
 use crate::transport::Listener;
+
+/// Serves the connections of all databases. A query is so short that waking a second thread costs more than it saves.
+static THREAD: LazyLock<io::Result<tokio::runtime::Runtime>> =
+    LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
 
 /// Where the real server is.
 pub struct Address {
@@ -64,6 +68,7 @@ pub fn listen(
         trouble: std::sync::Once::new(),
     });
     let layer = FaultLayer::new(runtime, Operation::new(database.clone(), Label::connect(&database), None));
+    let _thread = THREAD.as_ref().map_err(io::Error::other)?.enter();
     Listener::tcp(runtime, move |client, number| {
         Connection::new(database.clone(), layer.clone(), client, number).serve()
     })
