@@ -21,7 +21,7 @@ ROOT = HERE.parent
 TARGETS = sorted(file.stem for file in HERE.glob("targets/*.rs"))
 DIVIDER = "\n---\n"
 # The code is safe Rust but for two system calls, so a sanitizer would only slow it.
-BUILD = ["--dev", "--sanitizer=none", "--codegen-units=16", f"--fuzz-dir={HERE}"]
+BUILD = ["--release", "--sanitizer=none", "--codegen-units=16", f"--fuzz-dir={HERE}"]
 DESK = (ROOT / "harness/src/demo/desk.toml").read_text()
 DESKS = ["agents", "chat", "compacted", "background", "conversation"]
 
