@@ -34,13 +34,14 @@ SHARDS = 8
 
 
 def takes_one_fault(flaw):
-    """Second messages, and a cancel before a call, are left to the catalogue."""
+    """What people do, and a cancel before a call, are left to the catalogue."""
     if flaw.scenario == "baseline":
         return False
     scenario = tomllib.loads((ROOT / f"scenarios/catalogue/{flaw.scenario}.toml").read_text())
     needed = [fault["do"] for fault in scenario["faults"] if not fault.get("optional")]
     is_alone = len(needed) == 1 or scenario.get("separately", False)
-    return is_alone and "send" not in needed and flaw.scenario != "cancel-mid-turn"
+    is_by_people = {"send", "approve", "decline", "meanwhile"} & set(needed)
+    return is_alone and not is_by_people and flaw.scenario != "cancel-mid-turn"
 
 
 @pytest.fixture(scope="module")

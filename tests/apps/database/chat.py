@@ -13,4 +13,7 @@ def complete(messages, tools=()):
     with urllib.request.urlopen(
         urllib.request.Request(url, json.dumps(body).encode(), headers), timeout=2
     ) as reply:
-        return json.load(reply)["choices"][0]["message"]
+        choice = json.load(reply)["choices"][0]
+    if choice["finish_reason"] not in ("stop", "tool_calls"):
+        raise OSError("the turn was cut short")
+    return choice["message"]

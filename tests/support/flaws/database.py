@@ -17,8 +17,9 @@ def url():
     if not postgres.programs():
         pytest.skip(postgres.ADVICE)
     stack = ExitStack()
-    atexit.register(stack.close)
     server = stack.enter_context(postgres.server())
+    # Only now, so that it runs before the handler that removes temporary folders.
+    atexit.register(stack.close)
     return server.url(server.create(SCHEMA))
 
 
