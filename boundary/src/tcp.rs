@@ -69,7 +69,7 @@ async fn serve(client: TcpStream, number: u64, service: Arc<Service>, layer: Arc
     let method = Method::from_bytes(b"TCP").expect("it is a token");
     let mut is_redis = None;
     while let Some(bytes) = link.read_client().await {
-        // Redis answers the start of a pipeline while the rest is on its way. Where that is cut is no point.
+        // Where a Redis pipeline is split between reads depends on timing, so a fault at its rest would not replay.
         let begins_command = matches!(bytes[..], [b'*', b'1'..=b'9', ..]);
         if *is_redis.get_or_insert(begins_command) && !begins_command {
             link.forward(&bytes, false).await.ok();

@@ -16,7 +16,7 @@ pub fn narrow(fault: &mut Fault, subject: &Subject) {
     }
 }
 
-/// Of the writes, only those that needed an approval are held while it comes again.
+/// A second copy of an approval is sent only at the writes of effects with `needs_approval`.
 pub fn is_worth_a_run(fault: &Fault, point: &Point, baseline: &History) -> bool {
     let task = &baseline.header.config.tasks[&baseline.header.task];
     fault.kind != Kind::Approve
