@@ -183,6 +183,23 @@ def test_rows_from_a_function_are_a_blind_spot(url, tmp_path):
     ]
 
 
+def test_a_key_on_a_table_is_a_blind_spot_until_a_count_compares_it(url, tmp_path):
+    def keyed(order=None):
+        sql = f"SELECT count(*) FROM refunds WHERE order_id = '{order}'"
+        count = f', count = {{ service = "db", sql = "{sql}" }}' if order else ""
+        text = agent_config(url).replace('table = "refunds"', f'table = "refunds", key = ["order_id"]{count}')
+        return drill_text(text, tmp_path, "baseline", "commit-ack-lost", "--require", "checked")
+
+    uncounted = keyed()
+    assert uncounted.code == 3, uncounted.stdout
+    assert [(spot["kind"], spot["about"]) for spot in uncounted.report["blind_spots"]] == [
+        ("unchecked-value", "booked")
+    ]
+    assert keyed("A-1042").code == 0
+    (other_order,) = keyed("A-7").runs("baseline")
+    assert other_order["reason"] == "effect `booked` was seen 0 of 1 times; check its `count`"
+
+
 def test_the_application_is_not_blamed_for_the_server_or_for_a_limit(postgres, url, tmp_path):
     def reason(text):
         (run,) = drill_text(text, tmp_path, "baseline").runs()

@@ -54,6 +54,11 @@ impl Effect {
     pub fn counter(&self) -> Option<Action> {
         self.count.clone().or_else(|| Some(Action::row_count(self.service.as_ref()?, self.table.as_ref()?)))
     }
+
+    /// Whether the user wrote its `count`. In a script, an effect on a table always has one.
+    pub fn has_own_count(&self) -> bool {
+        self.counter() != Self { count: None, ..self.clone() }.counter()
+    }
 }
 
 /// A write that undoes an effect once.

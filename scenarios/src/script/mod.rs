@@ -166,9 +166,8 @@ pub fn items(value: &Value) -> &[Value] {
 /// count anything. A schema is compared only where both have one.
 fn changes_count(effect: &Effect, table: &str, write: &str) -> bool {
     let Some((verb, written)) = write.split_once(' ') else { return false };
-    let has_own_count = || effect.counter() != Effect { count: None, ..effect.clone() }.counter();
     written.rsplit('.').zip(table.rsplit('.')).all(|(one, other)| one == other)
-        && (verb == "insert" || has_own_count())
+        && (verb == "insert" || effect.has_own_count())
 }
 
 fn has_operation(calls: &[RemoteCall], operation: Option<&str>) -> bool {

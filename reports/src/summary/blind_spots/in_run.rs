@@ -24,6 +24,7 @@ pub(super) fn all(run: &Run<'_>) -> Vec<BlindSpot> {
             Some(shape) => spots.extend(shape.unchecked.iter().map(|key| unchecked_value(&expected, key))),
             None => {}
         }
+        spots.extend(uncompared_rows(&expected));
         spots.extend(unread_reply(run, &expected));
         spots.extend(unbroken_effect(run, &expected).or_else(|| unseen_rows(run, &expected)));
     }
@@ -85,6 +86,25 @@ fn several_operations(expected: &ExpectedEffect<'_>, operations: &[String]) -> B
     );
     let settle = format!("name the effect's own: {} operation = \"NAME\"", table(expected));
     BlindSpot::new(Kind::UncheckedValue, name(expected), message, settle)
+}
+
+/// A `key` says that these values matter, and only a `count` can look at those of a row.
+fn uncompared_rows(expected: &ExpectedEffect<'_>) -> Option<BlindSpot> {
+    let effect = expected.effect;
+    let (service, rows) = effect.service.as_ref().zip(effect.table.as_ref())?;
+    let message = format!(
+        "effect `{}` counts every new row of table `{}`, so one with a wrong `{}` would pass",
+        name(expected),
+        excerpt(rows),
+        effect.key.join("` or `")
+    );
+    let sql = format!("SELECT count(*) FROM {} WHERE COLUMN = VALUE", excerpt(rows));
+    let remedy = format!(
+        "count only the right rows: {} count = {{ service = {service:?}, sql = {sql:?} }}",
+        table(expected)
+    );
+    (!effect.has_own_count() && !effect.key.is_empty() && expected.exactly() > 0)
+        .then(|| BlindSpot::acceptable(Kind::UncheckedValue, name(expected), message, &remedy))
 }
 
 fn undeclared_writes(run: &Run<'_>) -> Vec<BlindSpot> {

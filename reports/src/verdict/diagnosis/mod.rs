@@ -196,7 +196,7 @@ fn missing_deliverables(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Vec<String>
                 (None, Some(service)) => {
                     format!("check its `route`, and that the application is given {{services.{service}}}")
                 }
-                (_, Some(service)) if expected.effect.table.is_some() => {
+                (_, Some(service)) if !expected.effect.has_own_count() => {
                     format!("check its `table`, and that the application is given {{services.{service}}}")
                 }
                 _ => "check its `count`".to_owned(),
