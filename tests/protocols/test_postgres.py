@@ -195,9 +195,23 @@ def test_a_key_on_a_table_is_a_blind_spot_until_a_count_compares_it(url, tmp_pat
     assert [(spot["kind"], spot["about"]) for spot in uncounted.report["blind_spots"]] == [
         ("unchecked-value", "booked")
     ]
+    assert "add an invariant" in uncounted.report["blind_spots"][0]["settle"]
     assert keyed("A-1042").code == 0
     (other_order,) = keyed("A-7").runs("baseline")
     assert other_order["reason"] == "effect `booked` was seen 0 of 1 times; check its `count`"
+
+
+@pytest.mark.parametrize(("order", "checks"), [("A-1042", set()), ("A-7", {"broken-invariant"})])
+def test_an_invariant_finds_the_row_that_a_count_leaves_out(url, tmp_path, order, checks):
+    app = script(f"db.execute(\"INSERT INTO refunds VALUES ('1', 'A-1042'), ('2', '{order}')\")")
+    count = """{ service = "db", sql = "SELECT count(*) FROM refunds WHERE id = '1'" }"""
+    wrong = """{ service = "db", sql = "SELECT id FROM refunds WHERE order_id <> 'A-1042'" }"""
+    effect = f'effects.booked = {{ service = "db", table = "refunds", count = {count} }}'
+    text = config(url, app, f"{QUESTION}{effect}\n[invariants.no-other-order]\ncheck = {wrong}")
+    done = drill_text(text, tmp_path, "baseline")
+
+    assert done.checks() == checks
+    assert done.verdicts() == {"violated" if checks else "recovered"}, done.stdout
 
 
 def test_the_application_is_not_blamed_for_the_server_or_for_a_limit(postgres, url, tmp_path):

@@ -100,7 +100,7 @@ fn uncompared_rows(expected: &ExpectedEffect<'_>) -> Option<BlindSpot> {
     );
     let sql = format!("SELECT count(*) FROM {} WHERE COLUMN = VALUE", excerpt(rows));
     let remedy = format!(
-        "count only the right rows: {} count = {{ service = {service:?}, sql = {sql:?} }}",
+        "count only the right rows, {} count = {{ service = {service:?}, sql = {sql:?} }}, and add an invariant that selects the wrong ones",
         table(expected)
     );
     (!effect.has_own_count() && !effect.key.is_empty() && expected.exactly() > 0)
