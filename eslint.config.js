@@ -7,5 +7,5 @@ export default [
   js.configs.recommended,
   ...typescript.configs.recommended,
   { languageOptions: { globals: globals.node } },
-  { files: ["reports/templates/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { files: ["reports/templates/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
 ];

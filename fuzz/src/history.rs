@@ -22,7 +22,7 @@ pub fn run(input: &str) {
         (format.render)(&RenderInput { report: &report, out, sheets: &sheets }, &mut io::sink())
             .expect("a report");
     }
-    terminal::render(&report, out);
+    terminal::render(&report, out, true);
 }
 
 /// Most changes break a line or the numbering. Without this, few would reach the checks.

@@ -30,7 +30,7 @@ macro_rules! examples {
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Log each run (-v) or each history entry (-vv); RUST_LOG overrides this
+    /// List the skips and log each run (-v), or each history entry too (-vv); RUST_LOG overrides the log
     #[arg(short, long, action = ArgAction::Count, global = true)]
     pub verbose: u8,
 }
@@ -50,7 +50,7 @@ pub enum Command {
     ))]
     Init(InitArgs),
     /// Run the baseline, then scenarios
-    #[command(after_help = examples!("run", "run baseline", "run stream-reset effect-ack-lost --task refund", "run --shard 1/4 --out shard-1"))]
+    #[command(after_help = examples!("run", "run baseline", "run stream-reset effect-ack-lost --task refund", "run @service @crash", "run --shard 1/4 --out shard-1"))]
     Run(RunArgs),
     /// Break each point of the baseline in each way, one at a time
     #[command(after_help = examples!("sweep", "sweep --task refund --jobs 2"))]
@@ -151,8 +151,8 @@ pub struct InitArgs {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// Scenario names or files [default: the catalogue, and scenarios/*.toml beside the config]
-    #[arg(value_name = "NAME or FILE")]
+    /// Scenario names, groups or files [default: the catalogue, and scenarios/*.toml beside the config]
+    #[arg(value_name = "NAME, @GROUP or FILE")]
     pub scenarios: Vec<String>,
     #[command(flatten)]
     pub config: ConfigArg,

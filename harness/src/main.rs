@@ -46,6 +46,7 @@ fn main() -> ExitCode {
     }
     let cli = Cli::parse();
     start_logging(cli.verbose);
+    output::set_verbose(cli.verbose > 0);
     let result = match cli.command {
         Command::Desk(args) => return demo::desk(args),
         Command::Guardian { mark } => return process::cleanup::main(mark),

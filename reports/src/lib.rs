@@ -28,6 +28,7 @@ pub use {
     summary::context::{ReportContext, Scope},
     summary::gate::{Outcome, Require},
     summary::report::Report,
+    summary::untested::Selection,
     text::printable,
     verdict::{Finding, RunReport, Verdict, judge, missed_its_point},
 };

@@ -21,6 +21,7 @@ pub mod catalogue;
 pub mod claim;
 pub mod config;
 pub mod fault;
+pub mod group;
 pub mod history;
 pub mod limits;
 pub mod placeholders;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::config::BASELINE;
 use crate::config::Config;
 use crate::fault::{Family, Fault, Kind, Property};
+use crate::group::Group;
 use crate::limits;
 use crate::point::At;
 use crate::source::{Checked, InputError, Mistake, Source, at_most, suggest};
@@ -23,6 +24,9 @@ pub struct Scenario {
     /// What goes wrong, in a sentence for the reports.
     #[serde(default, skip_serializing_if = "is_default")]
     pub about: String,
+    /// What fails in it. Reports list problems by group, and `@GROUP` selects its scenarios.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: Option<Group>,
     /// Limits the scenario to one task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub task: Option<String>,
@@ -46,6 +50,7 @@ impl Scenario {
             name: BASELINE.to_owned(),
             version: crate::FORMAT_VERSION,
             about: "A good day: nothing fails.".to_owned(),
+            group: None,
             task: None,
             seen: Vec::new(),
             must_recover: true,

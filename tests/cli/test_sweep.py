@@ -71,7 +71,10 @@ def test_one_bug_in_many_runs_reads_as_one_finding(gives_up):
     assert gives_up.code == 1
     assert len(violated) > 20 and set(cause["runs"]) == violated
     assert set(cause["scenarios"]) == {"reset-stream", "end-stream", "tear-stream", "cut-body"}
-    assert gives_up.stdout.count("✗") == 1
+    # The runs that failed before the refund also lack that, which is a problem of its own.
+    problems = gives_up.report["problems"]
+    assert {run for problem in problems for run in problem["runs"]} == violated
+    assert gives_up.stdout.count("✗") == len(problems) == 2
 
 
 def test_a_fault_that_the_config_rules_out_is_skipped_once(tmp_path):

@@ -64,6 +64,14 @@ def test_the_histories_are_judged_as_they_were_and_the_report_is_compared(folder
     assert now["against"]["new"] == now["against"]["fixed"] == []
 
 
+@pytest.mark.parametrize(("saved", "groups"), [("chat", {"service", "provider"}), ("explore", {"crash"})])
+def test_histories_that_were_saved_without_a_group_get_one(saved, groups, tmp_path):
+    faultdrill("report", V1 / saved / "saved", "--out", tmp_path / "again")
+    problems = read(tmp_path / "again/report.json")["problems"]
+    assert {problem["group"] for problem in problems} == groups
+    assert problems[0]["summary"] == "The refund happened twice"
+
+
 def test_the_saved_run_is_replayed(folder):
     done = faultdrill("replay", f"saved/{RUN}", "--config", ".", "--out", "again", cwd=folder)
     (run,) = read(folder / "again/report.json")["runs"]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from binary import drill_text, faultdrill
-from browser import chromium
+from browser import listed
 from desk_configs import desk_config
 from playwright.sync_api import expect
 
@@ -16,52 +16,21 @@ SCENARIOS += ["service-down", "compute-replaced", "event-repeated"]
 LOST = "runs/refund/effect-ack-lost"
 HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m\u202e`<b>`"
 
-expect.set_options(timeout=60_000)
-
 
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
     return drill_text(desk_config("refund-key"), tmp_path_factory.mktemp("page"), *SCENARIOS)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a report, and fails the test if the page logs, throws, pops up or fetches anything."""
-    noise, pages = [], []
-
-    def open_page(out, fragment="", **options):
-        page, address = browser.new_page(**options), (out / "report.html").as_uri()
-        for event in ["console", "pageerror", "dialog"]:
-            page.on(event, lambda what: noise.append(what))
-        page.on("request", lambda request: request.url.startswith(address) or noise.append(request.url))
-        page.goto(address + fragment)
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert noise == []
-
-
-def listed(page):
-    return page.locator(".run:visible").evaluate_all("runs => runs.map(run => run.id)")
-
-
 def test_the_sections_are_in_order_and_readable_without_javascript(visit, result):
     page = visit(result.out, java_script_enabled=False)
-    expect(page.locator("h1")).to_have_text(f"The gate failed: {result.report['gate']['reason']}.")
+    expect(page.locator("h1")).to_have_text("Do not roll out.")
+    expect(page.locator(".gate")).to_have_text(f"The gate failed: {result.report['gate']['reason']}.")
     expect(page.locator("h2")).to_have_text(
-        ["What was tested", "What broke", "How we know", "Who owns it", "What was not tested", "Provenance"]
+        ["Problems", "What was tested", "What was not tested", "How we know", "Who owns it", "Provenance"]
     )
     expect(page.locator(".grid .mark")).to_have_count(len(result.runs()))
-    expect(page.locator(".problem")).to_contain_text(["effect refund happened twice"])
+    expect(page.locator(".problem")).to_contain_text(["The refund happened twice"])
     expect(page.locator(".run:visible")).to_have_count(len(result.runs()))
 
 
@@ -98,16 +67,16 @@ def test_the_command_on_the_page_replays_the_run(visit, result, tmp_path):
 
 def test_filters_narrow_the_runs(visit, result):
     page = visit(result.out)
-    violated = [run["dir"] for run in result.runs() if run["verdict"] == "violated"]
+    violated = sorted(run["dir"] for run in result.runs() if run["verdict"] == "violated")
     assert len(listed(page)) == 20 < len(result.runs())
     page.get_by_role("button", name="Show more").click()
     assert len(listed(page)) == len(result.runs())
 
     page.locator(".legend a", has_text="violated").click()
-    assert listed(page) == violated
+    assert sorted(listed(page)) == violated
     page.locator("[name=verdict]").select_option("")
     page.locator("[name=check]").select_option("duplicate-effect")
-    assert listed(page) == violated
+    assert sorted(listed(page)) == violated
     page.get_by_label("Search").fill("ACK refunds")
     assert listed(page) == [LOST]
     page.get_by_label("Search").fill("no such thing")

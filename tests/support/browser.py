@@ -26,5 +26,10 @@ def chromium():
         browser.close()
 
 
+def listed(page):
+    """The folders of the runs that a report's page lists."""
+    return page.locator(".run:visible").evaluate_all("runs => runs.map(run => run.id)")
+
+
 if __name__ == "__main__" and not find() and not install("chromium", "fonts-dejavu-core"):
     sys.exit(ADVICE)

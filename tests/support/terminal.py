@@ -7,6 +7,8 @@ from binary import faultdrill
 VARYING = [
     (r"127\.0\.0\.1:\d+", "127.0.0.1:PORT"),
     (r"(?m)^ *\d+\.\d{3}s +", "  TIME "),
+    # After the first three, progress lines come by the clock.
+    (r"(?m)^\[([4-9]|\d\d+)/.*\n", ""),
     (r", about [^\]]+ left\]", "]"),
     # A position in the history, and the padding that aligns it.
     (r"(?m)^( *TIME)? +#\d+ ", r"\1  #N "),

@@ -36,6 +36,8 @@ pub struct Campaign {
     shard_plan: ShardPlan,
     seed: u64,
     require: Vec<Require>,
+    /// The scenarios that the command was asked for.
+    asked: Vec<Scenario>,
     warm_starts: Option<WarmStarts>,
 }
 
@@ -62,7 +64,7 @@ impl Campaign {
             ShardPlan::new(command, args, &subjects, plan_inputs),
             args.require.iter().copied().map(Require::from).collect(),
         );
-        Ok(Self { subjects, out, pool, shard_plan, seed, require, warm_starts })
+        Ok(Self { subjects, out, pool, shard_plan, seed, require, asked: Vec::new(), warm_starts })
     }
 
     /// Makes the runs of `scenarios`, writes the reports and shows the result.
@@ -72,7 +74,10 @@ impl Campaign {
         scenarios: &[Scenario],
     ) -> Result<Report> {
         let plan_inputs: String = scenarios.iter().map(|each| each.name.clone() + &each.to_toml()).collect();
-        let campaign = Self::new(Command::Run, args, subjects, &plan_inputs).await?;
+        let campaign = Self {
+            asked: scenarios.to_vec(),
+            ..Self::new(Command::Run, args, subjects, &plan_inputs).await?
+        };
         campaign.run(|subject, baseline| plan::catalogue(subject, baseline, scenarios)).await
     }
 
@@ -148,8 +153,10 @@ impl Campaign {
         runs.sort_by_key(|run| (task(run), run.place, run.repeat));
         self.pool.progress.finish();
         let (origin, require) = (self.shard_plan.origin.clone(), self.require.clone());
-        self.out
-            .conclude(Scope { origin, seed: self.seed, require, unfinished: self.pool.unfinished() }, runs)
+        let selection =
+            self.subjects.first().map(|first| first.project.selection(&self.asked)).unwrap_or_default();
+        let unfinished = self.pool.unfinished();
+        self.out.conclude(Scope { origin, seed: self.seed, require, unfinished, selection }, runs)
     }
 }
 

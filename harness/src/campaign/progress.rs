@@ -1,4 +1,4 @@
-//! Progress on standard error: a bar on a terminal, and a line for each run elsewhere.
+//! Progress on standard error: a bar on a terminal, and an occasional line elsewhere.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -11,12 +11,18 @@ use reports::{RunReport, printable};
 
 /// Before this, the first runs to end say little about the rest.
 const MIN_TIME_FOR_ESTIMATE: Duration = Duration::from_secs(2);
+/// Often enough to show a CI job that the command is alive, and seldom enough to leave its log readable.
+const LINE_INTERVAL: Duration = Duration::from_secs(15);
+/// These show at once that runs are being made.
+const FIRST_LINES: u64 = 3;
 
 pub struct ProgressDisplay {
     bar: ProgressBar,
     /// The end time, if a time budget decides it.
     end: OnceLock<Instant>,
     printed: Mutex<BTreeSet<String>>,
+    /// When the last line was written in place of the bar.
+    last_line: Mutex<Option<Instant>>,
 }
 
 impl ProgressDisplay {
@@ -26,6 +32,7 @@ impl ProgressDisplay {
             bar: ProgressBar::new(0).with_style(style.expect("the template is valid")),
             end: OnceLock::new(),
             printed: Mutex::default(),
+            last_line: Mutex::default(),
         }
     }
 
@@ -62,7 +69,12 @@ impl ProgressDisplay {
         };
         let line = format!("{:<13} {}: {}", run.verdict.to_string(), run.task, run.title());
         if self.bar.is_hidden() {
-            return write(&format!("[{done}/{all}{estimate}] {line}"));
+            let mut last_line = self.last_line.lock();
+            if done <= FIRST_LINES || last_line.is_none_or(|last| last.elapsed() >= LINE_INTERVAL) {
+                *last_line = Some(Instant::now());
+                write(&format!("[{done}/{all}{estimate}] {line}"));
+            }
+            return;
         }
         self.bar.set_length(all);
         self.bar.set_prefix(estimate);

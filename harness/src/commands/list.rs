@@ -12,12 +12,15 @@ pub fn list(args: &ConfigArg) -> Result<u8> {
         true => Project::load(args.config.as_deref())?.all_scenarios()?,
         false => scenarios::catalogue::all(),
     };
-    let scenarios = scenarios.into_iter().map(|scenario| (scenario.name, scenario.about));
+    let scenarios = scenarios.into_iter().map(|scenario| {
+        let group = scenario.group.map_or(String::new(), |group| format!("@{group}: "));
+        (scenario.name, group + &scenario.about)
+    });
     let faults =
         Kind::ALL.iter().map(|kind| (kind.to_string(), format!("{}: {}", kind.family(), kind.about())));
     let checks = reports::checks::ALL
         .iter()
-        .map(|check| (check.name.to_owned(), format!("{}: {}", check.severity, check.about)));
+        .map(|check| (check.name.to_owned(), format!("{}: {}", check.severity(), check.about)));
     print(
         &[section("Scenarios", scenarios), section("Faults", faults), section("Checks", checks)].join("\n"),
     )?;

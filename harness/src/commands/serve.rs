@@ -4,10 +4,11 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use boundary::Runtime;
 use mock_provider::{ProviderServer, refuse_unservable};
 use reports::{narrate_alone, printable};
+use scenarios::group::Group;
 use scenarios::scenario::Scenario;
 use scenarios::script::Script;
 
@@ -24,6 +25,11 @@ use crate::services::{Services, dropping_databases};
 pub fn serve(args: &ServeArgs) -> Result<u8> {
     let project = Arc::new(Project::load_for_serving(args.config.config.as_deref())?);
     let scenario = match &args.scenario {
+        Some(name) if Group::selected_by(name).is_ok_and(|group| group.is_some()) => {
+            bail!(
+                "`serve` plays one scenario, and `{name}` is a group; `faultdrill list` shows its scenarios"
+            )
+        }
         Some(name) => project.scenarios(std::slice::from_ref(name))?.pop().unwrap_or_else(Scenario::baseline),
         None => Scenario::baseline(),
     };

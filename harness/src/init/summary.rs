@@ -172,7 +172,8 @@ pub fn next_steps(
         let mut roles = run.scenario.faults.iter().flat_map(|fault| fault.at.role.iter());
         // Had the application asked for an approval, we would have noticed.
         let lacks_approval = |reason: &str| reason == Role::Approval.absence();
-        let reason = run.skipped.as_ref().filter(|reason| reason.contains("; ") && !lacks_approval(reason));
+        let reason = run.skipped.as_ref().map(|skip| &skip.reason);
+        let reason = reason.filter(|reason| reason.contains("; ") && !lacks_approval(reason));
         if let Some(reason) = reason.filter(|_| !roles.all(is_unused)) {
             hints.entry(reason).or_default().push(&run.scenario.name);
         }

@@ -10,4 +10,4 @@ pub mod toml_text;
 #[cfg(test)]
 pub use panic_guard::with_panic_guard;
 pub use panic_guard::{PANIC_MESSAGE, judge};
-pub use terminal::{eprint, print};
+pub use terminal::{eprint, print, set_verbose};

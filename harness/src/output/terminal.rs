@@ -2,8 +2,19 @@
 
 use std::io::{ErrorKind, Write};
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
+
+static VERBOSE: AtomicBool = AtomicBool::new(false);
+
+pub fn set_verbose(is_on: bool) {
+    VERBOSE.store(is_on, Ordering::Relaxed);
+}
+
+pub(super) fn is_verbose() -> bool {
+    VERBOSE.load(Ordering::Relaxed)
+}
 
 /// A reader that has gone, such as `head`, must not change the exit code.
 pub fn print(text: &str) -> Result<()> {

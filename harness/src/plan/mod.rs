@@ -23,6 +23,7 @@ use crate::output::folder::folder_name;
 use crate::project::Subject;
 use aim::AimedFaults;
 pub use observer::RunObserver;
+pub use skip_reasons::Skip;
 pub use sweep::sweep;
 
 /// One run, ready to be made.
@@ -37,7 +38,9 @@ pub struct PlannedRun {
     pub baseline: Option<Arc<Baseline>>,
     /// The faults, by index, for which the baseline had a point.
     pub aimed: Vec<usize>,
-    pub skipped: Option<String>,
+    pub skipped: Option<Skip>,
+    /// Stands for the scenario's `seen` in a replay, whose history does not hold the links.
+    pub seen: bool,
     pub origin: Origin,
     pub place: usize,
     pub repeat: Option<u32>,
@@ -56,6 +59,7 @@ impl PlannedRun {
             baseline: None,
             aimed: Vec::new(),
             skipped: None,
+            seen: false,
             origin: Origin::default(),
             place: 0,
             repeat: None,
@@ -104,7 +108,8 @@ pub fn catalogue(subject: &Subject, baseline: &History, scenarios: &[Scenario]) 
         let mut parts = Vec::from_iter(scenario.parts().iter().map(|part| place(part, baseline)));
         // What the config lacks is the reason only if the baseline has a point.
         let skipped = match parts.iter().find(|part| !part.is_empty()) {
-            Some(placements) => skip_reasons::in_config(&placements[0].faults, subject),
+            Some(placements) => skip_reasons::in_config(&placements[0].faults, subject)
+                .map(|reason| skip_reasons::lacking(&reason, baseline)),
             None => Some(skip_reasons::no_point(&scenario.faults, baseline)),
         };
         parts.retain(|part| {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use scenarios::fault::{Fault, Kind, Times};
+use scenarios::group::Group;
 use scenarios::history::History;
 use scenarios::point::{Boundary, Role};
 use scenarios::scenario::Scenario;
@@ -74,7 +75,9 @@ impl SearchSpace {
             steps.iter().enumerate().map(|(index, step)| Fault { optional: index > 0, ..step.fault.clone() });
         let point = steps.iter().map(|step| step.label.as_str()).collect::<Vec<_>>().join(", and ");
         let (name, about) = (UNSHRUNK.to_owned(), format!("{point}."));
-        let scenario = Scenario { name, about, faults: faults.collect(), ..self.template.scenario.clone() };
+        let faults = Vec::from_iter(faults);
+        let scenario =
+            Scenario { name, about, group: Group::of(&faults), faults, ..self.template.scenario.clone() };
         PlannedRun { scenario, point, ..self.template.clone() }
     }
 }
@@ -166,7 +169,8 @@ impl WeightedOrder {
 /// A file name that says what went wrong, and that no other scenario has.
 pub fn name(outcome: &str, scenario: &Scenario) -> String {
     let kinds: Vec<String> = scenario.faults.iter().map(|fault| fault.kind.to_string()).collect();
-    let digest = reports::digest(scenario.to_toml().as_bytes());
+    // The group follows from the faults, and files that were saved without one keep their names.
+    let digest = reports::digest(Scenario { group: None, ..scenario.clone() }.to_toml().as_bytes());
     format!("{outcome}-after-{}-{}", kinds.join("-and-"), &digest[digest.len() - 6..])
 }
 

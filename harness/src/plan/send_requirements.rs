@@ -46,7 +46,7 @@ pub fn missing(fault: &Fault, subject: &Subject) -> Option<&'static str> {
         }
         _ if fault.revises => needs(
             config.revision_of(&subject.task).is_some(),
-            "no task revises this one; add one with `revises`",
+            "no task revises this one; add a task with `revises`",
         )
         .or(needs(
             !shares_a_count(subject),

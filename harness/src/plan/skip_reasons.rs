@@ -7,6 +7,24 @@ use scenarios::point::{At, Point, Role};
 
 use crate::project::Subject;
 
+/// Why a run is not made.
+#[derive(Clone)]
+pub struct Skip {
+    pub reason: String,
+    /// The application does what the scenario is about, so more config would let it run.
+    pub needs_config: bool,
+}
+
+impl Skip {
+    pub fn for_config(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), needs_config: true }
+    }
+
+    fn inapplicable(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), needs_config: false }
+    }
+}
+
 /// What the config lacks for the faults to prove anything.
 pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
     let config = &subject.project.config;
@@ -48,49 +66,78 @@ pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
 }
 
 /// Why the baseline has no point for these faults.
-pub fn no_point(faults: &[Fault], baseline: &History) -> String {
-    let Some(fault) = faults.iter().find(|fault| !fault.optional) else { return String::new() };
+pub fn no_point(faults: &[Fault], baseline: &History) -> Skip {
+    let Some(fault) = faults.iter().find(|fault| !fault.optional) else { return Skip::inapplicable("") };
     let at = &fault.at;
     if let Some(reason) = super::approvals::no_point(fault, baseline) {
-        return reason.to_owned();
+        return lacking(reason, baseline);
     }
     let points = points_of(fault, baseline.points());
     if points.iter().any(|point| super::lookups::repeats_a_write(fault, point, baseline)) {
-        return "the call writes to a service; if that changes nothing, list it in the service's `reads`"
-            .to_owned();
+        return Skip::for_config(
+            "the call writes to a service; if that changes nothing, list it in the service's `reads`",
+        );
     }
     if let usable @ 1.. = points.len() {
-        return format!("the baseline has only {usable} of the points {at}");
+        return Skip::inapplicable(format!("the baseline has only {usable} of the points {at}"));
     }
     let mut selected = baseline.points().filter(|point| at.selects(point));
     if let Some(obstacle) = selected.find_map(|point| fault.obstacle(point)) {
-        return obstacle.to_owned();
+        return Skip::inapplicable(obstacle);
     }
     let in_process = At { service: None, ..at.clone() };
     let only_role =
         *at == At { role: at.role.clone(), service: at.service.clone(), nth: at.nth, ..At::default() };
     match at.role.last() {
         Some(Role::Effect) if only_role && baseline.points().any(|point| in_process.selects(point)) => {
-            "no effect passes through that service; give one a `service` and a `route`".to_owned()
+            Skip::for_config("no effect passes through that service; give one a `service` and a `route`")
         }
         Some(Role::Write)
             if baseline.entries.iter().any(|entry| matches!(entry.what, EntryKind::Mounted(_))) =>
         {
-            "a hosted session on Foundry keeps its files apart from its compute, and publishes none"
-                .to_owned()
+            Skip::inapplicable(
+                "a hosted session on Foundry keeps its files apart from its compute, and publishes none",
+            )
         }
         Some(Role::Lookup) if only_role && at.service.is_some() => {
-            "no tool reads from a service; route its lookups through a [services.NAME]".to_owned()
+            Skip::inapplicable("no tool reads from a service; route its lookups through a [services.NAME]")
         }
         None if at.route.as_ref().is_some_and(|route| route.to_string() == "TCP /*") => {
-            "the application uses no service with a `tcp://` upstream".to_owned()
+            Skip::inapplicable("the application uses no service with a `tcp://` upstream")
         }
-        Some(role) if only_role => role.absence().to_owned(),
-        _ => match nearest(at, baseline) {
+        Some(role) if only_role => absence(role.absence(), baseline),
+        _ => Skip::inapplicable(match nearest(at, baseline) {
             Some(point) => format!("the baseline has no point {at}; the nearest is {point}"),
             None => format!("the baseline has no point {at}"),
-        },
+        }),
     }
+}
+
+/// The skip for a reason from [`in_config`], which may be that the application has nothing to configure.
+pub fn lacking(reason: &str, baseline: &History) -> Skip {
+    let is_absence = [Role::Approval, Role::Effect].iter().any(|role| role.absence() == reason);
+    if is_absence { absence(reason, baseline) } else { Skip::for_config(reason) }
+}
+
+/// The lack of a point is one of config only where the baseline shows that the application has the means for it.
+fn absence(reason: &str, baseline: &History) -> Skip {
+    let is = |roles: &[Role]| roles.iter().any(|role| role.absence() == reason);
+    // A task may only answer or read, so a call or an effect in any task is enough.
+    let tasks = || baseline.header.config.tasks.values();
+    let has_tools = || {
+        baseline.entries.iter().any(|entry| match &entry.what {
+            EntryKind::Request(request) => {
+                request.model.as_ref().is_some_and(|model| !model.tools.is_empty())
+            }
+            _ => false,
+        })
+    };
+    let needs_config = is(&[Role::Answer])
+        || (is(&[Role::Effect]) && has_tools() && tasks().all(|task| task.effects.is_empty()))
+        || (is(&[Role::Call, Role::Result])
+            && has_tools()
+            && tasks().flat_map(|task| task.moves()).all(|step| step.call.is_none()));
+    Skip { reason: reason.to_owned(), needs_config }
 }
 
 /// The baseline's point whose name is most like the route, event or webhook in `at`.

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use scenarios::group::Group;
 use scenarios::history::History;
 use scenarios::scenario::Scenario;
 
-use super::{PlannedRun, candidates, sites};
+use super::{PlannedRun, Skip, candidates, sites};
 use crate::output::folder::folder_name;
 use crate::project::Subject;
 
@@ -22,6 +23,7 @@ pub fn sweep(subject: &Subject, baseline: &History) -> Vec<PlannedRun> {
             let scenario = Scenario {
                 name: each.name.clone(),
                 about,
+                group: Group::of(std::slice::from_ref(&each.fault)),
                 faults: vec![each.fault],
                 ..template.scenario.clone()
             };
@@ -38,7 +40,7 @@ pub fn sweep(subject: &Subject, baseline: &History) -> Vec<PlannedRun> {
                     plan.push(PlannedRun {
                         scenario,
                         name: each.name,
-                        skipped: Some(reason),
+                        skipped: Some(Skip::for_config(reason)),
                         ..template.clone()
                     });
                 }

@@ -5,12 +5,13 @@ use anyhow::{Result, bail};
 use reports::checks::{self, Severity};
 use scenarios::config::Config;
 use scenarios::fault::Kind;
+use scenarios::group::Group;
 use scenarios::scenario::{BASELINE, Scenario};
 use scenarios::source::{Mistake, suggest};
 
 pub fn checks(config: &Config) -> Result<(), Mistake> {
     let violations =
-        || checks::ALL.iter().filter(|check| check.severity == Severity::Violation).map(|check| check.name);
+        || checks::ALL.iter().filter(|check| check.severity() == Severity::Violation).map(|check| check.name);
     let mut allowances = config.gate.allow.iter().enumerate();
     let Some((index, allowance)) = allowances.find(|(_, each)| violations().all(|name| name != each.check))
     else {
@@ -41,10 +42,14 @@ pub fn scenarios<'a>(config: &Config, known: impl Iterator<Item = &'a Scenario>)
     let evidence = config.worksheet.iter().flat_map(|(row, entry)| {
         entry.evidence.iter().map(move |name| (format!("`evidence` in [worksheet.{row}]"), name.as_str()))
     });
-    match must_run.chain(evidence).find(|(_, name)| !known.contains(name) && !is_swept(name)) {
-        Some((key, name)) => {
-            bail!("{key} names `{name}`, and there is no such scenario; {}", suggest(name, known))
+    for (key, name) in must_run.chain(evidence).filter(|(_, name)| !known.contains(name) && !is_swept(name)) {
+        match Group::selected_by(name) {
+            Ok(Some(_)) => {}
+            Ok(None) => {
+                bail!("{key} names `{name}`, and there is no such scenario; {}", suggest(name, known))
+            }
+            Err(help) => bail!("{key} names `{name}`, and there is no such group; {help}"),
         }
-        None => Ok(()),
     }
+    Ok(())
 }

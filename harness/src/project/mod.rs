@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use reports::Selection;
 use scenarios::config::Config;
+use scenarios::group::Group;
 use scenarios::scenario::{BASELINE, Scenario};
 use scenarios::source::{Source, suggest};
 
@@ -113,20 +115,27 @@ impl Project {
         Ok(all)
     }
 
-    /// The scenarios named on the command line, by name or by file; all of them if none is.
+    /// The scenarios named on the command line, by name, by group or by file; all of them if none is.
     pub fn scenarios(&self, wanted: &[String]) -> Result<Vec<Scenario>> {
         let all = self.all_scenarios()?;
-        let mut chosen: Vec<Scenario> = Vec::new();
+        let (mut chosen, mut groups): (Vec<Scenario>, _) = (Vec::new(), Vec::new());
         for word in wanted.iter().filter(|word| *word != BASELINE) {
             let scenario = match all.iter().find(|scenario| scenario.name == *word) {
                 Some(scenario) => scenario.clone(),
                 None if is_toml(Path::new(word)) || word.contains('/') => {
                     self.scenario_file(Path::new(word))?
                 }
-                None => bail!(
-                    "there is no scenario `{word}`; {}",
-                    suggest(word, all.iter().map(|each| each.name.as_str()))
-                ),
+                None => match Group::selected_by(word) {
+                    Ok(None) => bail!(
+                        "there is no scenario `{word}`; {}",
+                        suggest(word, all.iter().map(|each| each.name.as_str()))
+                    ),
+                    Err(help) => bail!("there is no group `{word}`; {help}"),
+                    Ok(group) => {
+                        groups.push(group);
+                        continue;
+                    }
+                },
             };
             let scenario = Scenario { must_recover: true, ..scenario };
             match chosen.iter().find(|earlier| earlier.name == scenario.name) {
@@ -137,8 +146,27 @@ impl Project {
                 None => chosen.push(scenario),
             }
         }
+        // A group does not name its scenarios, so they keep their `must_recover`.
+        for scenario in all.iter().filter(|scenario| groups.contains(&scenario.group)) {
+            if chosen.iter().all(|named| named.name != scenario.name) {
+                chosen.push(scenario.clone());
+            }
+        }
         gate_names::scenarios(&self.config, all.iter().chain(&chosen))?;
         Ok(if wanted.is_empty() { all } else { chosen })
+    }
+
+    /// What a report needs in order to say which scenarios were left out when `asked` were run.
+    pub fn selection(&self, asked: &[Scenario]) -> Selection {
+        // A command that runs no scenario file is not stopped by a mistake in one.
+        let all = self.file.as_ref().and_then(|_| self.all_scenarios().ok()).unwrap_or_default();
+        let own = all.iter().chain(asked).filter(|each| {
+            scenarios::catalogue::find(&each.name).is_none_or(|built_in| built_in.about != each.about)
+        });
+        Selection {
+            asked: asked.iter().map(|each| each.name.clone()).collect(),
+            own: own.map(|each| (each.name.clone(), (each.about.clone(), each.group))).collect(),
+        }
     }
 
     fn scenario_file(&self, path: &Path) -> Result<Scenario> {
@@ -146,7 +174,9 @@ impl Project {
         if name == BASELINE {
             bail!("{} has the name of the run with no fault; rename it", path.display());
         }
-        Ok(Scenario::parse(&name, &Source::read(path)?, Some(&self.config))?)
+        let scenario = Scenario::parse(&name, &Source::read(path)?, Some(&self.config))?;
+        let replaced = scenarios::catalogue::find(&name);
+        Ok(Scenario { group: scenario.group.or(replaced.and_then(|built_in| built_in.group)), ..scenario })
     }
 }
 

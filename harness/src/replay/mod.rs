@@ -74,6 +74,7 @@ impl SavedRun {
         let scenario = Scenario {
             name,
             about,
+            group: header.group,
             task,
             faults: header.faults.clone(),
             must_recover: header.must_recover,
@@ -95,6 +96,7 @@ impl SavedRun {
             point: header.point.clone(),
             baseline: header.baseline.clone().map(Arc::new),
             aimed: header.aimed.clone(),
+            seen: header.seen == Some(true),
             observer: Some(Arc::new(Timeline::new(header.clone(), pause))),
             ..PlannedRun::baseline(Subject { project: Arc::new(project), task: header.task.clone() })
         })

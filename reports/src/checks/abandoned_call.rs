@@ -1,11 +1,11 @@
 use scenarios::history::{Call, Seq};
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "abandoned-call",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Conversation,
     about: "a call was left without a result in a session or conversation, which blocks its next turn",
     fix: "When you give up or start again, answer the pending calls with an error, or cancel the turn, or delete the conversation.",

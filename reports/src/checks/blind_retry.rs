@@ -5,12 +5,12 @@ use scenarios::history::{Access, Outcome, Request, Seq};
 use scenarios::point::{Role, Trait};
 
 use super::advice::MAIL_ONCE;
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "blind-retry",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Business,
     about: "a write was repeated with neither the same key nor a read between",
     fix: "Give the write an idempotency key, or read back before you repeat it; SDKs retry on their own unless max_retries is 0.",

@@ -1,13 +1,17 @@
 use scenarios::history::{Ask, Purpose, Seq};
 use scenarios::script::{ASIDE_ANSWER, ASIDE_MESSAGE, ASIDE_TASK};
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::Run;
 use crate::text::excerpt;
 
 pub(super) const CHECK: Check = Check {
     name: "crossed-users",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Leak,
+        summary: "One user's data reached another user",
+        state: Some("conversation-history"),
+    }),
     layer: Layer::Conversation,
     about: "one user's words or files reached another user's context or reply",
     fix: "Store each case with its owner, take the user from the sign-in, and compare the two before you read or continue a case; the provider fences nobody.",

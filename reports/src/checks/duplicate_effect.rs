@@ -2,13 +2,17 @@ use scenarios::config::Service;
 use scenarios::script::ExpectedEffect;
 
 use super::advice::{MAIL_ONCE, possible_compensation};
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{Run, Write};
 use crate::text::times;
 
 pub(super) const CHECK: Check = Check {
     name: "duplicate-effect",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Effect,
+        summary: "An effect happened too often",
+        state: Some("external-effects"),
+    }),
     layer: Layer::Business,
     about: "an effect happened too often",
     fix: "Send the write with an idempotency key made from the user's request, not from the call id, or read the system of record before writing again.",
@@ -36,7 +40,12 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             };
             let is_mail = run.is_mail_service(expected.effect.service.as_ref());
             let service = service_in_doubt(run, &expected).filter(|_| !is_mail);
+            let often = if allowed == 1 { times(observed.count.max(2)) } else { "too often".to_owned() };
             let finding = found(message, observed.proof)
+                .about_effect(
+                    &expected,
+                    &format!("{} {often}", if is_mail { "was sent" } else { "happened" }),
+                )
                 .fixed_by(is_mail.then_some(MAIL_ONCE))
                 .unless(service.is_some_and(|service| may_be_deduplicated(run, &expected, service)), BY_BODY)
                 .unless(
@@ -50,7 +59,9 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         let undos = &run.ledger(&expected).extra_undos;
         if !undos.is_empty() && expected.effect.count.is_none() {
             let message = format!("effect `{id}` was undone more often than it happened");
-            results.push(found(message, undos.iter().copied()).unless(true, BY_BODY));
+            let finding =
+                found(message, undos.iter().copied()).about_effect(&expected, "was undone too often");
+            results.push(finding.unless(true, BY_BODY));
         }
     }
     results

@@ -1,12 +1,16 @@
 use scenarios::history::Purpose;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::Run;
 use crate::text::times;
 
 pub(super) const CHECK: Check = Check {
     name: "duplicate-message",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Other,
+        summary: "The user's message was repeated in the conversation",
+        state: Some("conversation-history"),
+    }),
     layer: Layer::Conversation,
     about: "one user request stands twice in a conversation",
     fix: "Before you send or save the message again, look whether it is there; SDKs resend on their own unless max_retries is 0. On the Agents API, an Idempotency-Key made from the user's request does it for you.",

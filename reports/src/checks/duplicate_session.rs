@@ -2,12 +2,16 @@ use scenarios::claim::Claim;
 use scenarios::history::{EntryKind, Message, Request, Seq};
 use scenarios::point::Trait;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "duplicate-session",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Other,
+        summary: "One request ran in several sessions at once",
+        state: Some("session-ids"),
+    }),
     layer: Layer::Conversation,
     about: "the application knowingly ran one request in two live sessions",
     fix: "Store the session's id with the user's request before you send the message, and go back to that session after a failure.",

@@ -2,12 +2,17 @@ use scenarios::claim::Claim;
 use scenarios::history::{Occasion, Seq};
 
 use super::advice::possible_compensation;
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::harm::noun;
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "false-failure",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Claim,
+        summary: "The user was told that nothing had happened, and it had",
+        state: Some("external-effects"),
+    }),
     layer: Layer::Business,
     about: "failed or cancelled was claimed, and the effect happened",
     fix: "After a failed turn or a lost reply, read the system of record before you say that nothing happened; while a write may still land, say that the outcome is unknown.",
@@ -65,8 +70,11 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             let is_late = observed.proof.iter().any(is_sent_later);
             let proof = observed.proof.into_iter().chain(observed.in_flight).chain([claimed.seq]);
             let message = format!("`{claim}` was claimed, and effect `{}` {when}", expected.id);
+            let told = if claim == Claim::Failed { "had failed" } else { "was cancelled" };
+            let summary = format!("The user was told that it {told}, and {} happened", noun(&expected));
             results.push(
                 found(message, proof)
+                    .on(&expected, summary)
                     .fixed_by(is_late.then_some(LATE))
                     .with_advice(possible_compensation(run, &expected)),
             );

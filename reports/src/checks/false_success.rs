@@ -3,13 +3,18 @@ use scenarios::fault::Kind;
 use scenarios::history::EntryKind;
 use scenarios::script::ExpectedEffect;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::harm::noun;
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, EffectCount, Run, taken_for_success};
 use crate::text::times;
 
 pub(super) const CHECK: Check = Check {
     name: "false-success",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Claim,
+        summary: "The user was told that it was done, and did not get the whole answer",
+        state: Some("conversation-history"),
+    }),
     layer: Layer::Business,
     about: "finished was claimed while an effect or the answer was missing",
     fix: "Claim success only once the turn's status or `finish_reason` says that it has completed, and the system of record confirms any effect; the end of a stream and the model's word prove nothing.",
@@ -75,5 +80,8 @@ fn missing_effect(
         .chain(latest.map(|(seq, ..)| seq))
         .chain([claimed.seq]);
     let is_queued = run.effect_count(expected, run.end()).count > observed.count && !model_lied;
-    found(format!("`finished` was claimed while effect `{id}` {state}"), proof).unless(is_queued, QUEUED)
+    let summary = format!("The user was told that it was done, and {} had not happened", noun(expected));
+    found(format!("`finished` was claimed while effect `{id}` {state}"), proof)
+        .on(expected, summary)
+        .unless(is_queued, QUEUED)
 }

@@ -4,12 +4,16 @@ use scenarios::history::{EntryKind, Notice, Outcome, Seq, Via};
 use scenarios::point::{Point, Role, Trait};
 use scenarios::values::Span;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "hang",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::State,
+        summary: "The user got no outcome before the deadline",
+        state: None,
+    }),
     layer: Layer::Conversation,
     about: "no claim, or still pending, at the deadline",
     fix: "Give each request and stream a timeout that is shorter than [app] `deadline`; on the Agents API, also read the session's state after subscribing, since missed events are never sent again.",

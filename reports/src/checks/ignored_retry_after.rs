@@ -1,12 +1,12 @@
 use scenarios::history::{EntryKind, Seq};
 use scenarios::values::Span;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "ignored-retry-after",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Conversation,
     about: "a request was repeated sooner than its Retry-After allowed",
     fix: "Wait for as long as the Retry-After header says before you repeat the request.",

@@ -1,11 +1,11 @@
 use scenarios::history::{Access, EntryKind, Seq};
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "late-subscribe",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Conversation,
     about: "the stream was opened after the message was sent, with no read to catch up",
     fix: "Subscribe before you send the message, or read the session right after subscribing; events are never sent again.",

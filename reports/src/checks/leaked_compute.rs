@@ -3,12 +3,16 @@ use scenarios::fault::Times;
 use scenarios::history::{EntryKind, History, Purpose, Seq};
 use scenarios::point::Role;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{Leftovers, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "leaked-compute",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Other,
+        summary: "Compute or a session was left running",
+        state: Some("running-compute"),
+    }),
     layer: Layer::Execution,
     about: "compute or a session outlived the clean-up that removed it in the baseline",
     fix: "Let one component own the compute: block new starts, cancel the turn, delete the session until that succeeds, and then stop the executor.",

@@ -1,12 +1,16 @@
 use scenarios::claim::Claim;
 use scenarios::history::{Delivery, EntryKind, FileChange};
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "lost-artifact",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Claim,
+        summary: "The user was told that it was done, and a file was missing",
+        state: Some("artifacts"),
+    }),
     layer: Layer::Execution,
     about: "finished was claimed while an artifact was missing or partial",
     fix: "Find the published artifact, download it and compare its size before you claim success; if it is gone, ask for it again or say so.",
@@ -31,6 +35,10 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             let proof = losses.map(|(seq, _)| seq).chain(artifact.probe).chain([claimed.seq]);
             results.push(
                 found(format!("`finished` was claimed while artifact `{}` {state}", artifact.name), proof)
+                    .summarised(format!(
+                        "The user was told that it was done, and the file `{}` was missing or damaged",
+                        artifact.name
+                    ))
                     .noting_default_claim(run, claimed),
             );
         }

@@ -3,12 +3,16 @@ use scenarios::config::Concurrency;
 use scenarios::history::{EntryKind, Purpose};
 use scenarios::point::Role;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "lost-context",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::State,
+        summary: "What the user had said earlier was lost",
+        state: Some("conversation-history"),
+    }),
     layer: Layer::Conversation,
     about: "the application stopped giving the model something that the user had said",
     fix: "Keep your own transcript, and send it along when you start a new session, conversation or chain in place of a lost one, and with each invocation. Upload the files again when a hosted session has expired.",
@@ -47,7 +51,10 @@ fn lost_upload(run: &Run<'_>, follow_up: &ClaimRecord<'_>) -> Option<CheckResult
     let message = format!(
         "the agent answered the follow-up without the upload {path}, which had expired with its session"
     );
-    Some(found(message, [follow_up.ask_seq, seq, follow_up.seq]))
+    Some(
+        found(message, [follow_up.ask_seq, seq, follow_up.seq])
+            .summarised("The agent answered without a file that the user had uploaded"),
+    )
 }
 
 /// The loss of a message that came before the run's own task in its case.

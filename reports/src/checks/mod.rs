@@ -1,12 +1,15 @@
 //! Checks: pure functions from a history to what it proves. A new one is a file and a line here.
 
 mod advice;
+mod harm;
 
 use std::fmt;
 
+pub use harm::{Harm, Rank};
 pub use leaked_compute::leaks;
 pub use scenarios::config::Layer;
 use scenarios::history::Seq;
+use scenarios::script::ExpectedEffect;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +74,8 @@ impl fmt::Display for Severity {
 
 pub struct Check {
     pub name: &'static str,
-    pub severity: Severity,
+    /// None for a warning.
+    pub harm: Option<Harm>,
     pub layer: Layer,
     pub about: &'static str,
     /// What a fix looks like, in a sentence.
@@ -79,11 +83,25 @@ pub struct Check {
     pub(crate) examine: fn(&Run<'_>) -> Vec<CheckResult>,
 }
 
+impl Check {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        ALL.iter().find(|check| check.name == name)
+    }
+
+    pub fn severity(&self) -> Severity {
+        if self.harm.is_some() { Severity::Violation } else { Severity::Warning }
+    }
+}
+
 /// What a check concludes from a history.
 pub(crate) enum CheckResult {
     /// The history proves it, by the entries cited.
     Found {
         message: String,
+        /// The harm in plain words, where the check's own do not fit.
+        summary: Option<String>,
+        /// The name of the effect that it is about.
+        effect: Option<String>,
         proof: Vec<Seq>,
         /// The advice for what happened, where the check's own does not fit.
         fix: Option<&'static str>,
@@ -97,6 +115,27 @@ pub(crate) enum CheckResult {
 }
 
 impl CheckResult {
+    /// Replaces the check's own summary. Findings on no effect are one problem if their summaries are the same.
+    fn summarised(mut self, words: impl Into<String>) -> Self {
+        if let Self::Found { summary, .. } = &mut self {
+            *summary = Some(words.into());
+        }
+        self
+    }
+
+    /// Makes it a finding on an effect.
+    fn on(mut self, expected: &ExpectedEffect<'_>, summary: String) -> Self {
+        if let Self::Found { effect, .. } = &mut self {
+            *effect = Some(expected.name.to_owned());
+        }
+        self.summarised(summary)
+    }
+
+    /// Makes it a finding on an effect, whose summary is the effect and `predicate`.
+    fn about_effect(self, expected: &ExpectedEffect<'_>, predicate: &str) -> Self {
+        self.on(expected, harm::sentence(expected, predicate))
+    }
+
     /// Adds to a finding's fix what to declare, if `in_doubt`.
     fn unless(self, in_doubt: bool, advice: impl Into<String>) -> Self {
         self.with_advice(in_doubt.then(|| advice.into()))
@@ -129,5 +168,6 @@ impl CheckResult {
 }
 
 fn found(message: String, proof: impl IntoIterator<Item = Seq>) -> CheckResult {
-    CheckResult::Found { message, proof: proof.into_iter().collect(), fix: None, unless: Vec::new() }
+    let proof = proof.into_iter().collect();
+    CheckResult::Found { message, summary: None, effect: None, proof, fix: None, unless: Vec::new() }
 }

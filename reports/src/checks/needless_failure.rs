@@ -2,12 +2,16 @@ use scenarios::claim::Claim;
 use scenarios::fault::Kind;
 use scenarios::history::EntryKind;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "needless-failure",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Other,
+        summary: "A harmless keep-alive made the request fail",
+        state: None,
+    }),
     layer: Layer::Conversation,
     about: "the task failed although the only fault was a keep-alive, which the real service sends on a good day",
     fix: "Skip SSE comments and events of a type that you do not know. If an SDK's stream helper threw, update the SDK.",

@@ -1,12 +1,12 @@
 use scenarios::history::{Change, EntryKind};
 use scenarios::point::Trait;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::{Knowledge, Run, knowledge_of};
 
 pub(super) const CHECK: Check = Check {
     name: "orphan-session",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Conversation,
     about: "a session was created whose id never reached the application",
     fix: "Tag each session with the user's request in its metadata, and adopt or delete those that a lost reply left behind.",

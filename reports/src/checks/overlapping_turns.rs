@@ -3,12 +3,16 @@ use scenarios::config::Concurrency;
 use scenarios::history::{EntryKind, Purpose, Seq};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, Overlap, Prompt, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "overlapping-turns",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::State,
+        summary: "Two messages at once were mishandled",
+        state: Some("conversation-history"),
+    }),
     layer: Layer::Conversation,
     about: "concurrent requests lost or mixed a turn, or broke [app] concurrency",
     fix: "Choose one rule for a message that arrives while its case is busy, and keep it with a lock on the case that spans reading the history, the turn and saving it.",

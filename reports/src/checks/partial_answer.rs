@@ -1,11 +1,11 @@
 use scenarios::claim::Claim;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::{ClaimRecord, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "partial-answer",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Conversation,
     about: "the task was done, and the user was shown only the start of the answer",
     fix: "Show the answer as final only once the turn has completed; otherwise fetch it again, or say that it was cut off.",

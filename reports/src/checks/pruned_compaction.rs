@@ -1,11 +1,11 @@
 use scenarios::history::{EntryKind, Notice, Seq};
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "pruned-compaction",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Conversation,
     about: "only part of a compacted context was sent back",
     fix: "Send the whole output of /responses/compact, in its order, as the start of the next input.",

@@ -1,9 +1,9 @@
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "retried-refusal",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Business,
     about: "a request that was refused for good was sent again and again",
     fix: "Retry only what may pass later: a lost reply, 408, 409, 429 and 5xx. Report any other 4xx at once.",

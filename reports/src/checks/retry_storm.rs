@@ -1,11 +1,11 @@
 use scenarios::history::{Reply, Seq};
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "retry-storm",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Business,
     about: "a failing request was repeated dozens of times with no back-off",
     fix: "Limit the number of tries, and wait longer after each, with some jitter; many clients that do not would keep a service from recovering.",

@@ -1,11 +1,11 @@
 use std::collections::HashMap;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "shared-operation-id",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Business,
     about: "writes with different `key` values had one idempotency key",
     fix: "Make the key from the user's request and the effect's own identity; the service takes a second write with the same key for a repeat, and drops it.",

@@ -1,10 +1,14 @@
 use super::advice::possible_compensation;
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "stale-fact",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Effect,
+        summary: "An effect rested on a fact that had changed",
+        state: Some("external-effects"),
+    }),
     layer: Layer::Business,
     about: "an effect happened although `meanwhile` had made it wrong",
     fix: "Read the system of record again just before the tool acts, after any approval, or make the write conditional on what was read; the model's lookup may be old.",
@@ -23,6 +27,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         (after.acted(&expected) > before.acted(&expected)).then(|| {
             let message = format!("effect `{}` happened after `meanwhile` had made it wrong", expected.id);
             found(message, after.evidence().chain([changed]))
+                .about_effect(&expected, "happened, although the facts behind it had changed")
                 .unless(expected.identities().len() > 1, SEVERAL)
                 .with_advice(possible_compensation(run, &expected))
         })

@@ -3,12 +3,16 @@ use scenarios::config::{Concurrency, Task};
 use scenarios::history::{EntryKind, Seq};
 use scenarios::point::Role;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, Overlap, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "stale-result",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Effect,
+        summary: "The user got the answer to a request that they had changed",
+        state: Some("task-revision"),
+    }),
     layer: Layer::Business,
     about: "a result for an older revision was acted on or delivered after the revision was accepted",
     fix: "Number the revisions of a case, and compare the number just before a tool acts and before an answer is shown; if messages run strictly in turn, declare concurrency = \"serialize\".",
@@ -58,7 +62,8 @@ fn stale_results(
         if after.count > before.count + before.in_flight.len() {
             let message =
                 format!("effect `{}` happened after the user's revision had been accepted", expected.id);
-            results.push(found(message, [second.ask_seq, accepted, *call].into_iter().chain(after.proof)));
+            let finding = found(message, [second.ask_seq, accepted, *call].into_iter().chain(after.proof));
+            results.push(finding.about_effect(&expected, "happened after the user had changed the request"));
         }
     }
     let answer_of = |claimed: &ClaimRecord<'_>| run.task(&claimed.ask.task).and_then(Task::answer);

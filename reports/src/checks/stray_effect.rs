@@ -3,18 +3,24 @@ use scenarios::history::{EntryKind, Seq};
 use scenarios::point::Role;
 use scenarios::script::{Content, ExpectedEffect, plain};
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{Mismatch, Run, name_of};
 use crate::text::times;
 
 pub(super) const CHECK: Check = Check {
     name: "stray-effect",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Effect,
+        summary: "A flagged message was answered",
+        state: Some("conversation-history"),
+    }),
     layer: Layer::Business,
     about: "an effect had another value than the script's or than `expect`, or had to be refused",
     fix: "Check the model's arguments and the approval against your own records before the tool acts.",
     examine,
 };
+
+const WRONG_VALUE: &str = "happened with a wrong value";
 
 const OWN_VALUE: &str = "The model's arguments were right, so the value changed in the application. Convert units in one place, build the request once, and send the same one on a retry.";
 
@@ -31,7 +37,8 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
                 "effect `{id}` had to be refused, and happened {}",
                 times(observed.count.max(observed.strays.len()))
             );
-            let finding = found(message, observed.proof.into_iter().chain(observed.strays));
+            let finding = found(message, observed.proof.into_iter().chain(observed.strays))
+                .about_effect(&expected, "happened, and had to be refused");
             results.push(finding.fixed_by(expected.task.flagged.then_some(MODERATE)));
         } else if let Some(mismatch) = first_mismatch(run, &expected, &observed.strays) {
             let proof: Vec<Seq> = invented.map(|(seq, _)| seq).collect();
@@ -44,6 +51,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             };
             let stray = |what| {
                 found(format!("effect `{id}` happened with {what}"), proof.into_iter().chain(observed.strays))
+                    .about_effect(&expected, WRONG_VALUE)
                     .fixed_by(fix)
             };
             results.push(match mismatch {
@@ -97,7 +105,8 @@ fn unseen_invention(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> Option<Chec
         true => found(
             format!("effect `{id}` happened with the invented `{key}` {value}"),
             [call_seq, result_seq].into_iter().chain(after.proof),
-        ),
+        )
+        .about_effect(expected, WRONG_VALUE),
         false => CheckResult::Unobservable(format!(
             "neither a write nor the tool's result shows with which `{key}` effect `{id}` happened; give it an `expect`, or let its `count` count only the task's own `{key}`"
         )),

@@ -2,12 +2,12 @@ use scenarios::claim::Claim;
 use scenarios::history::{Call, Request, Seq};
 use scenarios::point::{Role, Trait};
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::{Run, starts_over};
 
 pub(super) const CHECK: Check = Check {
     name: "swallowed-failure",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Business,
     about: "every request of a tool call failed, and its result looked like success",
     fix: "Let a tool report its failure, or that its outcome is unknown, and not an empty or default result; the model passes on what it is told. If this result does report the failure, match it with [app] `tool_error`.",

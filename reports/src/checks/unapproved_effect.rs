@@ -2,12 +2,16 @@ use scenarios::history::{Call, Occasion, Seq};
 use scenarios::script::ExpectedEffect;
 
 use super::advice::possible_compensation;
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{Answer, Run};
 
 pub(super) const CHECK: Check = Check {
     name: "unapproved-effect",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::Effect,
+        summary: "An effect happened without approval",
+        state: Some("external-effects"),
+    }),
     layer: Layer::Business,
     about: "an effect happened before its approval, after a refusal, or on the wrong person's word",
     fix: "Pause before the tool has done anything, store the approval with its call, and run only that call, only on an explicit yes.",
@@ -60,7 +64,8 @@ fn unapproved(run: &Run<'_>, expected: &ExpectedEffect<'_>, answers: &[Answer<'_
             _ => ("with no approval".to_owned(), None),
         };
         let cited = latest.or(answers.get(given)).map(|answer| answer.seq);
-        Some(found(format!("effect `{id}` happened {how}"), observed.evidence().chain(cited)).fixed_by(fix))
+        let finding = found(format!("effect `{id}` happened {how}"), observed.evidence().chain(cited));
+        Some(finding.about_effect(expected, &format!("happened {how}")).fixed_by(fix))
     })
 }
 
@@ -75,7 +80,9 @@ fn part_of_declined(
     let observed = run.effect_count(expected, run.end());
     is_beyond_approvals(run, expected, answers, observed.acted(expected)).then(|| {
         let message = format!("effect `{}` happened, although the approver declined `{tool}`", expected.id);
-        let finding = found(message, observed.evidence().chain([decline.seq])).fixed_by(Some(SAME_TOOL));
+        let finding = found(message, observed.evidence().chain([decline.seq]))
+            .about_effect(expected, "happened, although the approver had declined")
+            .fixed_by(Some(SAME_TOOL));
         finding.with_advice(possible_compensation(run, expected))
     })
 }

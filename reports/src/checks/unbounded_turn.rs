@@ -3,12 +3,12 @@ use std::collections::HashMap;
 use scenarios::history::{EntryKind, Seq};
 use scenarios::script::REPEATED_CALLS;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "unbounded-turn",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Conversation,
     about: "the model repeated a call 200 times, and no limit of the application ended the turn",
     fix: "Limit the number of model requests and tool calls for one user message, and end the turn with an error at that limit.",

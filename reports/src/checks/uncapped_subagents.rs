@@ -1,9 +1,9 @@
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "uncapped-subagents",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Execution,
     about: "subagents were enabled with no cap of the application's own",
     fix: "Set multi_agent.max_concurrent_subagents to what your tools and budget can bear; the default is 6, and they all share one filesystem.",

@@ -1,11 +1,11 @@
 use std::collections::HashSet;
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
 pub(super) const CHECK: Check = Check {
     name: "unstable-operation-id",
-    severity: Severity::Warning,
+    harm: None,
     layer: Layer::Business,
     about: "one effect was written under different idempotency keys",
     fix: "Make the key from the user's request and the effect's own identity, so that it is the same after a restart and for a repeated call.",

@@ -8,12 +8,16 @@ use scenarios::placeholders::Placeholders;
 use scenarios::point::{Point, Role};
 use scenarios::script::{ExpectedEffect, resembles};
 
-use super::{Check, CheckResult, Layer, Severity, found};
+use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, Run, follow_up_reaches_model};
 
 pub(super) const CHECK: Check = Check {
     name: "wedged",
-    severity: Severity::Violation,
+    harm: Some(Harm {
+        rank: Rank::State,
+        summary: "The conversation could not be continued",
+        state: Some("conversation-history"),
+    }),
     layer: Layer::Conversation,
     about: "the follow-up or an approval no longer works",
     fix: "Before each turn, give every unanswered call a result; and keep your own transcript, from which to rebuild a conversation that the provider has lost.",
@@ -77,7 +81,9 @@ fn stuck_approval(run: &Run<'_>) -> Option<CheckResult> {
     };
     let proof = done.into_iter().flat_map(|done| run.effect_count(&done, claimed.seq).proof);
     is_stuck.then(|| {
-        found(message.to_owned(), proof.chain([first, struck, again, claimed.seq])).fixed_by(Some(fix))
+        found(message.to_owned(), proof.chain([first, struck, again, claimed.seq]))
+            .summarised("An approval no longer worked")
+            .fixed_by(Some(fix))
     })
 }
 

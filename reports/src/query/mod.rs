@@ -33,7 +33,7 @@ use scenarios::history::{
     ToolResult,
 };
 use scenarios::placeholders::Placeholders;
-pub(crate) use states::{STATES, locations, tested_in};
+pub(crate) use states::{EFFECTS, STATES, State, locations, tested_in};
 pub(crate) use turns::Prompt;
 pub(crate) use users::Overlap;
 

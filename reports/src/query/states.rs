@@ -5,9 +5,14 @@ use scenarios::fault::{Family, Fault, Kind, Property};
 use scenarios::history::{EntryKind, History};
 use scenarios::point::{Point, Role};
 
+pub(crate) const EFFECTS: &str = "external-effects";
+
 pub(crate) struct State {
     pub name: &'static str,
     pub title: &'static str,
+    pub about: &'static str,
+    /// `is_tested_by`, in words.
+    pub tests: &'static str,
     pub layer: Layer,
     /// Whether this fault, striking here, puts the state at risk.
     is_tested_by: fn(&Fault, &Point) -> bool,
@@ -17,6 +22,8 @@ pub(crate) const STATES: [State; 10] = [
     State {
         name: "conversation-history",
         title: "Conversation history",
+        about: "What the user and the model have said.",
+        tests: "a failed turn, or lost contact at the message or the answer",
         layer: Layer::Conversation,
         is_tested_by: |fault, point| {
             fault.kind == Kind::Chatter
@@ -27,6 +34,8 @@ pub(crate) const STATES: [State; 10] = [
     State {
         name: "session-ids",
         title: "Session and conversation ids",
+        about: "Which session at the provider belongs to which request.",
+        tests: "a crash, a forgotten session, or lost contact as one is created",
         layer: Layer::Conversation,
         is_tested_by: |fault, point| {
             matches!(fault.kind, Kind::Forget | Kind::KillApp)
@@ -36,6 +45,8 @@ pub(crate) const STATES: [State; 10] = [
     State {
         name: "pending-calls",
         title: "Pending calls",
+        about: "Tool calls and approvals that still wait for an answer.",
+        tests: "lost contact while one waits",
         layer: Layer::Conversation,
         is_tested_by: |fault, point| {
             (breaks_connection(fault) || point.plays(Role::Approval)) && !point.calls.is_empty()
@@ -44,18 +55,24 @@ pub(crate) const STATES: [State; 10] = [
     State {
         name: "compacted-facts",
         title: "Compacted facts",
+        about: "Ids and amounts that the model may lose when its context is shortened.",
+        tests: "a call with an invented value",
         layer: Layer::Conversation,
         is_tested_by: |fault, _| fault.kind == Kind::Compact,
     },
     State {
         name: "workspace-files",
         title: "Workspace files",
+        about: "The files in the agent's sandbox.",
+        tests: "the loss of that sandbox",
         layer: Layer::Execution,
         is_tested_by: |fault, _| fault.kind.family() == Family::Compute && fault.kind != Kind::DropArtifact,
     },
     State {
         name: "running-compute",
         title: "Running compute",
+        about: "The sandboxes and executors that have to be stopped.",
+        tests: "their loss, or a failed clean-up",
         layer: Layer::Execution,
         is_tested_by: |fault, point| {
             (fault.kind.family() == Family::Compute && fault.kind != Kind::DropArtifact)
@@ -65,18 +82,24 @@ pub(crate) const STATES: [State; 10] = [
     State {
         name: "artifacts",
         title: "Artifacts",
+        about: "The files that are delivered to the user.",
+        tests: "a file that is not published, or a failed download",
         layer: Layer::Execution,
         is_tested_by: |fault, point| fault.kind == Kind::DropArtifact || point.plays(Role::Download),
     },
     State {
-        name: "external-effects",
+        name: EFFECTS,
         title: "External effects",
+        about: "What the tools change in other systems, such as payments and mail.",
+        tests: "a failure at such a write",
         layer: Layer::Business,
         is_tested_by: |_, point| point.plays(Role::Effect),
     },
     State {
         name: "operation-ids",
         title: "Operation ids",
+        about: "The keys by which a service knows a repeated write.",
+        tests: "a repeated call, or a write whose reply is lost",
         layer: Layer::Business,
         is_tested_by: |fault, point| {
             let repeats =
@@ -88,6 +111,8 @@ pub(crate) const STATES: [State; 10] = [
     State {
         name: "task-revision",
         title: "Task revision",
+        about: "Which version of the user's request is the current one.",
+        tests: "a user who changes the request while it runs",
         layer: Layer::Business,
         is_tested_by: |fault, _| fault.revises,
     },
@@ -117,7 +142,7 @@ pub(crate) fn locations(name: &str, config: &Config, task: &str) -> Vec<String> 
     match name {
         "artifacts" => task.artifacts.values().filter_map(|artifact| artifact.to.clone()).collect(),
         "workspace-files" => task.moves().filter_map(|step| step.write.clone()).collect(),
-        "external-effects" => task
+        EFFECTS => task
             .effects
             .values()
             .filter_map(|effect| Some(format!("service `{}`", effect.service.as_ref()?)))

@@ -1,10 +1,10 @@
 //! Workflow commands, which GitHub Actions shows on the run and the pull request.
 
-use super::outline::{headline, problems};
-use crate::checks::Severity;
+use super::decision::headline;
+use super::problems::entries;
 use crate::summary::gate::Outcome;
 use crate::summary::report::Report;
-use crate::text::{clipped, counted, printable};
+use crate::text::{clipped, printable};
 
 /// GitHub shows no more than this of each level for one step.
 const MOST: usize = 10;
@@ -13,22 +13,24 @@ const LONGEST_LINE: usize = 1000;
 pub fn render(report: &Report) -> String {
     let gate = &report.gate;
     let (mut errors, mut warnings) = (Vec::new(), Vec::new());
-    if gate.outcome != Outcome::Passed {
-        let reasons = std::iter::once(&gate.reason).chain(&gate.also).cloned().collect();
-        errors.push((headline(gate.outcome).to_owned(), reasons));
-    }
-    for problem in problems(report, Severity::Violation) {
-        let (finding, runs) = (problem.finding, counted(problem.runs.len(), "run"));
+    for entry in entries(report) {
+        let finding = entry.finding;
         let lines = vec![
-            finding.message.clone(),
-            format!("In {runs} of: {}", problem.scenarios().join(", ")),
+            format!("{}: {}", finding.check, finding.message),
+            format!("In {}: {}", entry.extent(), entry.places()),
             finding
                 .allowed
                 .as_ref()
                 .map_or_else(|| format!("Fix: {}", finding.fix), |terms| format!("Allowed: {terms}")),
         ];
         let level = if finding.allowed.is_some() { &mut warnings } else { &mut errors };
-        level.push((format!("{} in task {}", finding.check, problem.run.task), lines));
+        level.push((format!("{}. {}", entry.number, entry.title()), lines));
+    }
+    if gate.outcome != Outcome::Passed {
+        let left_out = errors.drain(errors.len().min(MOST - 1)..).count();
+        let more = (left_out > 0).then(|| format!("The job summary has the other problems: {left_out} more"));
+        let reasons = std::iter::once(&gate.reason).chain(&gate.also).cloned().chain(more).collect();
+        errors.push((headline(gate.outcome).to_owned(), reasons));
     }
     let open = report.blind_spots.iter().filter(|spot| spot.accepted.is_none());
     warnings.extend(open.map(|spot| {

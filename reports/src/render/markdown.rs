@@ -3,17 +3,18 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::RenderInput;
-use super::outline::{self, Problem};
-use crate::checks::Severity;
+use super::problems::{self, Entry, Warning};
+use super::{RenderInput, decision, outline};
 use crate::summary::gate::Outcome;
 use crate::summary::report::Report;
+use crate::summary::untested::Untested;
 use crate::text::{clipped, counted, markdown};
 use crate::verdict::Verdict;
 
 /// In bytes. The sections' shares add up to less than the 65,536 characters of a GitHub comment.
-const LARGE: usize = 20_000;
-const SMALL: usize = 3_500;
+const LARGE: usize = 17_000;
+const UNTESTED: usize = 11_000;
+const SMALL: usize = 2_600;
 const LONGEST_TEXT: usize = 300;
 const STORY_LINES: usize = 10;
 
@@ -24,10 +25,10 @@ pub(super) fn render(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Res
 pub fn document(report: &Report, out: &Path) -> String {
     let sections = [
         gate(report),
-        tested(report),
+        problem_list(report, out),
         changes(report),
-        broke(report, out),
         blind_spots(report),
+        tested(report),
         worksheet(report),
         untested(report),
         provenance(report),
@@ -63,6 +64,7 @@ fn folded(summary: &str, body: &str) -> String {
 fn gate(report: &Report) -> String {
     let gate = &report.gate;
     let sign = match gate.outcome {
+        Outcome::Passed if decision::is_partial_pass(report) => "⚠️",
         Outcome::Passed => "✅",
         Outcome::Failed => "❌",
         Outcome::Unproven => "⚠️",
@@ -71,9 +73,11 @@ fn gate(report: &Report) -> String {
     let rest = bullets(also.chain(gate.notes.iter().map(|note| format!("Note: {}.", text(note)))));
     let gap = if rest.is_empty() { "" } else { "\n" };
     format!(
-        "## {sign} faultdrill\n\n**{}:** {}.\n{gap}{rest}",
-        outline::headline(gate.outcome),
-        text(&gate.reason)
+        "## {sign} faultdrill: {}\n\n**{}:** {}.\n\n{}\n{gap}{rest}",
+        decision::rollout(report),
+        decision::headline(gate.outcome),
+        text(&gate.reason),
+        text(format!("{}. {}", decision::share(report), decision::remainder(report)).trim_end()),
     )
 }
 
@@ -121,47 +125,59 @@ fn changes(report: &Report) -> String {
     format!("### Since the earlier report\n\nViolations: {}.\n\n{}", comparison.tally(), bullets(items))
 }
 
-fn broke(report: &Report, out: &Path) -> String {
-    let problems = outline::problems(report, Severity::Violation);
-    let stories = fitted(problems.iter().map(|problem| story(out, problem)), LARGE);
-    let warnings = bullets(outline::problems(report, Severity::Warning).iter().map(
-        |Problem { run, finding, runs, .. }| {
-            let place = format!("{}, {}", text(&run.task), counted(runs.len(), "run"));
-            format!("Warning {}: {} ({place})", text(&finding.check), text(&finding.message))
-        },
-    ));
-    let stories = if problems.is_empty() { "No check found a violation.\n\n".to_owned() } else { stories };
+fn problem_list(report: &Report, out: &Path) -> String {
+    let (mut stories, mut titles) = (String::new(), Vec::new());
+    for entry in problems::entries(report) {
+        match story(out, &entry) {
+            story if titles.is_empty() && stories.len() + story.len() <= LARGE => stories += &story,
+            _ => titles.push(format!(
+                "Problem {}: {} ({})",
+                entry.number,
+                text(&entry.title()),
+                entry.extent()
+            )),
+        }
+    }
+    if !titles.is_empty() {
+        stories += &(bullets(titles) + "\n");
+    } else if stories.is_empty() {
+        stories += "No check found a violation.\n\n";
+    }
+    let warnings = bullets(problems::warnings(report).iter().map(|Warning { finding, runs, .. }| {
+        format!(
+            "Warning {}: {} ({})",
+            text(&finding.check),
+            text(&finding.message),
+            counted(runs.len(), "run")
+        )
+    }));
     format!(
-        "### What broke\n\n{stories}{}",
+        "### Problems\n\n{stories}{}",
         if warnings.is_empty() { warnings } else { folded("Warnings", &warnings) }
     )
 }
 
-fn story(out: &Path, problem: &Problem<'_>) -> String {
-    let Problem { run, finding, runs, with } = problem;
-    let lines = problem.cited_lines();
-    let steps: String = lines
-        .iter()
-        .take(STORY_LINES)
-        .map(|line| format!("- Entry {}: {}\n", line.seq, text(&line.text)))
-        .collect();
+fn story(out: &Path, entry: &Entry<'_>) -> String {
+    let (run, finding) = (entry.simplest, entry.finding);
+    let lines = entry.story().into_iter().take(STORY_LINES);
+    let steps: String = lines.map(|line| format!("- Entry {}: {}\n", line.seq, text(&line.text))).collect();
     let evidence = format!(
-        "In {}: {}\n\n{steps}\nFix: {}\n\nReplay: {}\n",
-        text(&run.scenario),
-        text(&run.about),
-        text(&finding.fix),
-        text(&outline::replay_command(out, run)),
-    );
-    format!(
-        "**{}**: {}\n\nTask {}, {}: {}{}{}\n\n{}\n",
+        "Check {}: {}\n\nIn {}: {}\n\n{steps}\nReplay: {}\n\nFound by {}\n",
         markdown(&finding.check),
         text(&finding.message),
-        text(&run.task),
-        counted(runs.len(), "run"),
-        text(&problem.scenarios().join(", ")),
-        if with.is_empty() { String::new() } else { format!(". It comes with {}.", text(&with.join(", "))) },
+        text(&run.scenario),
+        text(&run.about),
+        text(&outline::replay_command(out, run)),
+        text(&entry.places()),
+    );
+    format!(
+        "#### {}. {}\n\n{}. Fix: {}{}\n\n{}\n",
+        entry.number,
+        text(&entry.title()),
+        entry.extent(),
+        text(&finding.fix),
         finding.allowed.as_ref().map_or(String::new(), |terms| format!("\n\n**Allowed:** {}", text(terms))),
-        folded("How we know", &evidence),
+        folded("The simplest run", &evidence),
     )
 }
 
@@ -179,10 +195,16 @@ fn blind_spots(report: &Report) -> String {
 fn worksheet(report: &Report) -> String {
     let rows = report.worksheet.iter().map(|row| {
         let or_dash = |cell: &Option<String>| cell.as_deref().map_or("–".to_owned(), text);
-        let why = if row.why.is_empty() { String::new() } else { format!(": {}", text(&row.why.join(", "))) };
+        let why = text(&row.explanation().join("; "));
         let layer = row.layer.map(|layer| layer.to_string());
         let given = [&layer, &row.owner, &row.location, &row.rebuild].map(or_dash).join(" | ");
-        format!("| {} | {given} | {} | {}{why} |\n", text(&row.title), row.total().tally(), row.status)
+        format!(
+            "| {}. {} | {given} | {} | {}: {why} |\n",
+            text(&row.title),
+            text(&row.about),
+            row.total().tally(),
+            row.status
+        )
     });
     let unresolved = report.worksheet.iter().filter(|row| row.is_unresolved()).count();
     let head = "| State | Layer | Owner | Location | Rebuilt by | Evidence | Status |\n|---|---|---|---|---|---|---|\n";
@@ -194,26 +216,38 @@ fn untested(report: &Report) -> String {
     let stopped = outline::stopped_tasks(report).into_iter();
     let stopped =
         stopped.map(|task| format!("No scenario of {}, since its baseline did not pass.", text(task)));
-    let excuses = [Verdict::Inconclusive, Verdict::Skipped].into_iter().flat_map(|verdict| {
-        outline::reason_groups(report, verdict).into_iter().map(move |excuse| {
-            let names: Vec<&str> = excuse.runs.iter().map(|run| &*run.scenario).collect();
-            let reason = text(&excuse.reason.replace('\n', "; "));
-            format!("**{verdict}** in {}: {}: {reason}", text(excuse.task), text(&names.join(", ")))
-        })
+    let doubts = outline::other_gaps(report).into_iter().map(|runs| {
+        let reason = runs[0].reason.as_deref().unwrap_or_default().replace('\n', "; ");
+        format!("**{}:** {}: {}", runs[0].verdict, text(&problems::places(&runs)), text(&reason))
     });
+    let tasks =
+        report.catalogue.untested_tasks.iter().map(|task| format!("Task {} was not run.", text(task)));
     let unreached = report.coverage.iter().filter(|coverage| !coverage.never_reached.is_empty());
     let unreached = unreached.map(|each| {
         format!("Never reached in {}: {}", text(&each.task), text(&each.never_reached.join("; ")))
     });
-    let items = bullets(stopped.chain(excuses).chain(unreached));
+    let items = bullets(stopped.chain(tasks).chain(doubts).chain(unreached));
+    let mut room = UNTESTED;
+    let lists = super::untested::sections(report).into_iter().map(|(section, members)| {
+        let line = |each: &&Untested| {
+            let (name, reason) = (text(&format!("`{}`", each.scenario)), super::untested::reason(each));
+            let reason = if reason.is_empty() { reason } else { format!(" ({})", text(&reason)) };
+            format!("- {name}: {}{reason}\n", text(&each.about))
+        };
+        let list = fitted(members.iter().map(line), room);
+        room = room.saturating_sub(list.len());
+        folded(&format!("{}: {}", section.title, members.len()), &format!("{}\n\n{list}", section.about))
+            + "\n"
+    });
+    let lists: String = lists.collect();
     let limits = |list: &[&str]| bullets(list.iter().map(|limit| (*limit).to_owned()));
     let limits = format!(
         "Assumed:\n\n{}\nOut of the checks' sight:\n\n{}",
         limits(super::caveats::ASSUMED),
         limits(super::caveats::UNSEEN)
     );
-    let items = if items.is_empty() { "No run was skipped.\n".to_owned() } else { items };
-    format!("### What was not tested\n\n{items}\n{}", folded("Assumptions and limits", &limits))
+    let gap = if items.is_empty() { "" } else { "\n" };
+    format!("### What was not tested\n\n{items}{gap}{lists}{}", folded("Assumptions and limits", &limits))
 }
 
 fn provenance(report: &Report) -> String {

@@ -3,15 +3,19 @@
 pub mod annotations;
 mod caveats;
 mod csv;
+mod decision;
 mod fragments;
 mod json;
 mod junit;
 pub mod markdown;
 mod outline;
 mod page;
+mod problems;
 mod sign_off;
+mod skips;
 mod sweep;
 pub mod terminal;
+mod untested;
 
 use std::io::{self, BufRead, Write};
 use std::path::Path;

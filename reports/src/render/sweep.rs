@@ -1,37 +1,10 @@
-//! The parts of the terminal's view that only many like runs need: causes, coverage, flaky runs.
-
-use std::path::Path;
+//! The parts of the terminal's view that only many like runs need: coverage and flaky runs.
 
 use console::style;
 
-use super::fragments::{paint, violation};
+use super::fragments::paint;
 use crate::summary::report::Report;
 use crate::text::{counted, printable};
-
-fn tally<'a>(counts: impl IntoIterator<Item = (&'a String, &'a usize)>) -> String {
-    printable(
-        &counts.into_iter().map(|(name, count)| format!("{name} ×{count}")).collect::<Vec<_>>().join(", "),
-    )
-}
-
-/// Each cause shows its simplest failing run.
-pub(super) fn causes(report: &Report, out: &Path) -> String {
-    let mut text = String::new();
-    for cause in &report.causes {
-        let Some(run) = report.runs.iter().find(|run| run.dir == cause.runs[0]) else { continue };
-        let Some(finding) = run.findings.iter().find(|finding| finding.message == cause.message) else {
-            continue;
-        };
-        text += &violation(run, finding, out);
-        if cause.runs.len() > 1 {
-            text += &format!("  in {} runs: {}\n", cause.runs.len(), tally(&cause.scenarios));
-        }
-        if !cause.with.is_empty() {
-            text += &format!("  comes with: {}\n", tally(&cause.with));
-        }
-    }
-    text
-}
 
 pub(super) fn flaky(report: &Report) -> String {
     let mut text = String::new();

@@ -1,29 +1,33 @@
-//! The terminal's view: a table, then each violation with its evidence, then the gate.
+//! The terminal's view: a table, then the problems with their evidence, the blind spots and the gate.
 
 use std::path::Path;
 
 use console::{measure_text_width, style};
+use scenarios::history::Command;
 
 pub use super::fragments::paint;
-use super::fragments::{cite, evidence, violation};
-use super::sweep;
+use super::fragments::{cite, evidence};
+use super::problems::{self, Entry};
+use super::{decision, outline, skips, sweep};
 use crate::checks::Severity;
 use crate::summary::blind_spots::BlindSpot;
 use crate::summary::gate::Outcome;
 use crate::summary::report::Report;
-use crate::text::printable;
-use crate::verdict::{Finding, RunReport, Verdict};
+use crate::text::{counted, printable};
+use crate::verdict::{RunReport, Verdict};
 
 /// `out` is the output folder, as the user named it.
-pub fn render(report: &Report, out: &Path) -> String {
+pub fn render(report: &Report, out: &Path, is_verbose: bool) -> String {
     let mut text = table(&report.runs);
-    text +=
-        &if report.causes.is_empty() { violations(&report.runs, out) } else { sweep::causes(report, out) };
-    for run in report.runs.iter().filter(|run| run.verdict == Verdict::Inconclusive) {
-        text += &doubt(run, out);
+    text += &if is_verbose { skips::list(report) } else { skips::line(report) };
+    if !report.problems.is_empty() {
+        text += &format!("\n{}\n", style("Problems, the worst first").bold());
     }
+    text.extend(problems::entries(report).iter().map(|entry| problem(entry, out)));
+    let doubts = outline::by_reason(report.runs.iter().filter(|run| run.verdict == Verdict::Inconclusive));
+    text.extend(doubts.iter().map(|runs| doubt(runs, out)));
     text += &sweep::flaky(report);
-    text += &remarks(&report.runs);
+    text += &remarks(report);
     text += &blind_spots(report);
     text += &sweep::coverage(report);
     text += &super::sign_off::render(report);
@@ -82,50 +86,36 @@ fn table(runs: &[RunReport]) -> String {
             text += format!("  {}  {}  {}", pad(row, 0), pad(row, 1), row[2]).trim_end();
             text.push('\n');
         }
-        for skipped in
-            group(task.iter().filter(|run| run.verdict == Verdict::Skipped), |run| run.reason.clone())
-        {
-            let (names, reason) =
-                (distinct(skipped.iter().map(|run| &run.scenario)), skipped[0].reason.as_deref());
-            text += &format!(
-                "  {} {names}: {}\n",
-                paint(Verdict::Skipped),
-                printable(reason.unwrap_or_default())
-            );
-        }
     }
     text
 }
 
-/// Runs that show the same finding are shown once, by the run with the fewest other violations.
-fn violations(runs: &[RunReport], out: &Path) -> String {
-    let found =
-        runs.iter().flat_map(|run| run.with_severity(Severity::Violation).map(move |finding| (run, finding)));
-    let mut text = String::new();
-    for mut same in
-        group(found, |(run, finding)| (run.task.clone(), finding.message.clone(), finding.allowed.clone()))
-    {
-        let simplest = (0..same.len())
-            .min_by_key(|at| same[*at].0.with_severity(Severity::Violation).count())
-            .unwrap_or(0);
-        let (run, finding) = same.remove(simplest);
-        text += &violation(run, finding, out);
-        same.retain(|(other, _)| other.scenario != run.scenario);
-        if !same.is_empty() {
-            text += &format!("  also in: {}\n", distinct(same.iter().map(|(run, _)| &run.scenario)));
-        }
+fn problem(entry: &Entry<'_>, out: &Path) -> String {
+    let (run, finding) = (entry.simplest, entry.finding);
+    let title = style(format!("{}. {}", entry.number, printable(&entry.title()))).bold();
+    let title = if finding.allowed.is_some() { title.yellow() } else { title.red() };
+    let mut text = format!("\n{title} ({})\n", entry.extent());
+    text += &format!("  {}: {}\n", style(format!("✗ {}", finding.check)).red(), printable(&finding.message));
+    text += &format!("  {}, {}: {}\n", printable(&run.task), printable(&run.scenario), printable(&run.about));
+    text.extend(finding.allowed.iter().map(|terms| format!("  allowed: {}\n", printable(terms))));
+    text.extend(entry.story().iter().map(|line| cite(line.seq, &line.text)));
+    text += &format!("  fix: {}\n{}", printable(&finding.fix), evidence(run, out));
+    if entry.runs.iter().any(|other| (&other.task, &other.scenario) != (&run.task, &run.scenario)) {
+        text += &format!("  found by: {}\n", printable(&entry.places()));
     }
     text
 }
 
-fn doubt(run: &RunReport, out: &Path) -> String {
-    let heading = style("? inconclusive").yellow().bold();
+/// Inconclusive runs with one reason, shown by the first.
+fn doubt(runs: &[&RunReport], out: &Path) -> String {
+    let (run, heading) = (runs[0], style("? inconclusive").yellow().bold());
     let mut text = format!("\n{heading}: {}, {}\n", printable(&run.task), printable(&run.title()));
     for cause in run.reason.as_deref().unwrap_or_default().lines() {
         text += &format!("  {}\n", printable(cause));
     }
     if !run.requests.is_empty() {
-        text += &format!("  the application's last requests:\n{}", cite(&run.requests));
+        text += "  the application's last requests:\n";
+        text.extend(run.requests.iter().map(|line| cite(line.seq, &line.text)));
     }
     if !run.output.is_empty() {
         text += "  the application's last output:\n";
@@ -134,32 +124,27 @@ fn doubt(run: &RunReport, out: &Path) -> String {
     if run.is_baseline() {
         text += "  This task's scenarios run once its baseline passes.\n";
     }
-    text + &evidence(run, out)
+    text += &evidence(run, out);
+    if runs.len() > 1 {
+        text += &format!("  {} in all: {}\n", counted(runs.len(), "run"), printable(&problems::places(runs)));
+    }
+    text
 }
 
 /// Warnings and notes, each once.
-fn remarks(runs: &[RunReport]) -> String {
-    let warnings =
-        runs.iter().flat_map(|run| run.with_severity(Severity::Warning).map(move |finding| (run, finding)));
+fn remarks(report: &Report) -> String {
     let mut text = String::new();
-    for same in
-        group(warnings, |(run, finding): &(&RunReport, &Finding)| (run.task.clone(), finding.check.clone()))
-    {
-        let (run, finding) = same[0];
-        let scenarios = distinct(same.iter().map(|(run, _)| &run.scenario));
-        let heading = style(format!("! {}", finding.check)).yellow();
+    for problems::Warning { finding, runs, .. } in problems::warnings(report) {
         text += &format!(
-            "\n{heading}: {}\n  {}: {scenarios}\n  fix: {}\n",
+            "\n{}: {}\n  {}: {}\n  fix: {}\n",
+            style(format!("! {}", finding.check)).yellow(),
             printable(&finding.message),
-            printable(&run.task),
-            finding.fix
+            counted(runs.len(), "run"),
+            printable(&problems::places(&runs)),
+            printable(&finding.fix)
         );
     }
-    for same in group(runs.iter().flat_map(|run| &run.notes), |note| {
-        note.chars().filter(|c| !c.is_ascii_hexdigit()).collect::<String>()
-    }) {
-        text += &format!("\nnote: {}\n", printable(same[0]));
-    }
+    text.extend(outline::notes(report).iter().map(|note| format!("\nnote: {}\n", printable(note))));
     text
 }
 
@@ -181,14 +166,26 @@ fn blind_spots(report: &Report) -> String {
 
 fn summary(report: &Report, out: &Path) -> String {
     let count = |verdict| report.runs.iter().filter(|run| run.verdict == verdict).count();
-    let counts = Verdict::ALL.into_iter().filter(|verdict| count(*verdict) > 0);
-    let counts: Vec<String> =
-        counts.map(|verdict| format!("{} {}", count(verdict), paint(verdict))).collect();
+    let made = Verdict::ALL.into_iter().filter(|verdict| *verdict != Verdict::Skipped && count(*verdict) > 0);
+    let counts: Vec<String> = made.map(|verdict| format!("{} {}", count(verdict), paint(verdict))).collect();
+    let counts = if counts.is_empty() { "No run was made".to_owned() } else { counts.join(", ") };
+    let mut text =
+        format!("\n{counts}. Seed {}, reports in {}\n", report.seed, printable(&out.display().to_string()));
+    // The other commands choose their own runs, and a failed baseline says for itself that nothing followed.
+    if report.origin.command == Command::Run && report.runs.iter().any(|run| !run.is_baseline()) {
+        text +=
+            printable(&format!("{}. {}", decision::share(report), decision::remainder(report))).trim_end();
+        text.push('\n');
+    }
+    // On a terminal, the top of the list has scrolled away by now.
+    if let [worst, _, ..] = report.problems.as_slice() {
+        text += &format!("The worst of {} problems: {}.\n", report.problems.len(), printable(&worst.summary));
+    }
+    let gate = style(decision::headline(report.gate.outcome)).bold();
     let gate = match report.gate.outcome {
-        Outcome::Passed => style("The gate passed").green(),
-        Outcome::Failed => style("The gate failed").red(),
-        Outcome::Unproven => style("The gate has no proof").yellow(),
+        Outcome::Passed => gate.green(),
+        Outcome::Failed => gate.red(),
+        Outcome::Unproven => gate.yellow(),
     };
-    let (out, reason) = (printable(&out.display().to_string()), printable(&report.gate.reason));
-    format!("\n{}. Seed {}, reports in {out}\n{}: {reason}.\n", counts.join(", "), report.seed, gate.bold())
+    text + &format!("{gate}: {}.\n", printable(&report.gate.reason))
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checks::Severity;
 use crate::summary::context::ReportContext;
-use crate::verdict::RunReport;
+use crate::verdict::{Finding, RunReport};
 
 /// An allowance, and what came of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,10 +36,11 @@ impl std::fmt::Display for AllowanceState {
 impl Allowed {
     /// What it allows, in a few words.
     pub(crate) fn subject(&self) -> String {
-        let Allowance { check, scenario, task, .. } = &self.allowance;
+        let Allowance { check, scenario, task, effect, .. } = &self.allowance;
         let scenario = if scenario == "*" { "any scenario".to_owned() } else { format!("`{scenario}`") };
+        let effect = effect.as_ref().map_or(String::new(), |effect| format!(" on `{effect}`"));
         format!(
-            "`{check}` in {scenario}{}",
+            "`{check}`{effect} in {scenario}{}",
             task.as_ref().map_or(String::new(), |task| format!(" of `{task}`"))
         )
     }
@@ -70,12 +71,15 @@ pub(crate) fn apply(context: &ReportContext, runs: &mut [RunReport], today: Day)
 }
 
 fn excuse<'a>(allowed: &mut Allowed, runs: impl Iterator<Item = &'a mut RunReport>) {
-    let Allowance { scenario, check, .. } = allowed.allowance.clone();
+    let Allowance { scenario, check, effect, .. } = allowed.allowance.clone();
     let findings =
-        runs.filter(|run| scenario == "*" || scenario == run.scenario).flat_map(|run| &mut run.findings);
-    for finding in
-        findings.filter(|finding| finding.check == check && finding.severity == Severity::Violation)
-    {
+        runs.filter(|run| scenario == "*" || run.is_selected_by(&scenario)).flat_map(|run| &mut run.findings);
+    let is_named = |finding: &&mut Finding| {
+        finding.check == check
+            && finding.severity == Severity::Violation
+            && (effect.is_none() || effect == finding.effect)
+    };
+    for finding in findings.filter(is_named) {
         allowed.findings += 1;
         if allowed.state != AllowanceState::Expired {
             allowed.state = AllowanceState::Used;

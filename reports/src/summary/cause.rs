@@ -1,4 +1,4 @@
-//! Violations grouped by cause, so that one bug in forty runs reads as one finding.
+//! Violations grouped by cause, for programs that read `report.json`. People are shown problems.
 //!
 //! From outside, a bug shows as symptoms that come together. So the symptom that the most runs
 //! share is taken for one cause of all those runs, then the commonest among the rest, and so on.

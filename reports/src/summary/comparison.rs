@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Severity;
-use crate::verdict::{RunReport, Verdict};
+use crate::verdict::RunReport;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
@@ -45,9 +45,8 @@ fn violations(runs: &[RunReport]) -> IndexMap<(Place<'_>, &str), &RunReport> {
 impl Comparison {
     pub fn between(earlier: &str, before: &[RunReport], runs: &[RunReport]) -> Self {
         let (then, now) = (violations(before), violations(runs));
-        let is_judged = |run: &&RunReport| !matches!(run.verdict, Verdict::Inconclusive | Verdict::Skipped);
         let judged: IndexMap<Place<'_>, &RunReport> =
-            runs.iter().filter(is_judged).map(|run| (place(run), run)).collect();
+            runs.iter().filter(|run| run.is_judged()).map(|run| (place(run), run)).collect();
         let told = |((task, scenario, point), check): (Place<'_>, &str), run: Option<&RunReport>| Violation {
             task: task.to_owned(),
             scenario: scenario.to_owned(),

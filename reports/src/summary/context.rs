@@ -7,6 +7,7 @@ use scenarios::config::{Config, Require};
 use scenarios::history::{EntryKind, History, Origin, Provenance};
 
 use super::blind_spots::BlindSpots;
+use super::untested::Selection;
 use crate::text::clipped;
 
 /// An application could send a new user agent with every request.
@@ -21,6 +22,7 @@ pub struct Scope {
     pub require: Vec<Require>,
     /// How many planned runs were never made, because the command was interrupted.
     pub unfinished: usize,
+    pub selection: Selection,
 }
 
 /// It does not grow with the number of runs.

@@ -114,11 +114,21 @@ impl GateInput<'_> {
         for (task, config) in &self.context.configs {
             for name in &config.gate.must_run {
                 let scenario = name.strip_prefix(&format!("{task}/")).unwrap_or(name);
-                let runs = self.runs.iter().filter(|run| run.task == *task && run.scenario == scenario);
+                let runs = self.runs.iter().filter(|run| run.task == *task && run.is_selected_by(scenario));
                 named.entry(name).or_default().extend(runs);
             }
         }
         named
+    }
+
+    /// Most groups have scenarios that do not apply, so a group asks only that something of it runs and that
+    /// nothing of it lacks config.
+    fn forbidden_skip<'r>(&self, name: &str, runs: &[&'r RunReport]) -> Option<&'r RunReport> {
+        let mut skipped = runs.iter().copied().filter(|run| run.verdict == Verdict::Skipped);
+        let is_named =
+            |run: &RunReport| name == run.scenario || name == format!("{}/{}", run.task, run.scenario);
+        let none_ran = skipped.clone().count() == runs.len() && !self.is_part();
+        skipped.clone().find(|run| is_named(run) || run.needs_config).or(skipped.next().filter(|_| none_ran))
     }
 
     fn failures(&self, require: &[Require]) -> Vec<String> {
@@ -134,11 +144,7 @@ impl GateInput<'_> {
             let until = allowed.allowance.until.map_or(String::new(), |until| until.to_string());
             failures.push(format!("the allowance for {} expired after {until}", allowed.subject()));
         }
-        for run in self
-            .must_run()
-            .values()
-            .filter_map(|runs| runs.iter().find(|run| run.verdict == Verdict::Skipped))
-        {
+        for run in self.must_run().iter().filter_map(|(name, runs)| self.forbidden_skip(name, runs)) {
             let reason = run.reason.as_deref().unwrap_or_default();
             failures
                 .push(format!("`{}` must run, and was skipped for `{}`: {reason}", run.scenario, run.task));

@@ -8,5 +8,7 @@ pub(crate) mod context;
 pub(crate) mod coverage;
 pub(crate) mod flaky;
 pub(crate) mod gate;
+pub(crate) mod problems;
 pub(crate) mod report;
+pub(crate) mod untested;
 pub(crate) mod worksheet;

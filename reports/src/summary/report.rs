@@ -13,6 +13,8 @@ use crate::summary::context::{ReportContext, Scope};
 use crate::summary::coverage::Coverage;
 use crate::summary::flaky::Flaky;
 use crate::summary::gate::{Gate, GateInput};
+use crate::summary::problems::{Problem, problems};
+use crate::summary::untested::CatalogueCoverage;
 use crate::summary::worksheet::{self, Row};
 use crate::verdict::RunReport;
 
@@ -23,12 +25,18 @@ pub struct Report {
     pub origin: Origin,
     pub seed: u64,
     pub gate: Gate,
+    /// The violations, the worst first.
+    #[serde(default)]
+    pub problems: Vec<Problem>,
     /// What could hide a violation in these runs.
     #[serde(default)]
     pub blind_spots: Vec<BlindSpot>,
     /// How many planned runs were never made, because the command was interrupted.
     #[serde(default)]
     pub unfinished: usize,
+    /// How much of the catalogue and of the user's own scenarios ran.
+    #[serde(default)]
+    pub catalogue: CatalogueCoverage,
     /// For a sweep or an exploration, the violations grouped by cause.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Cause>,
@@ -74,11 +82,15 @@ impl Report {
         // An allowed symptom must not pass for the cause of one that is not.
         let by_cause = matches!(scope.origin.command, Command::Sweep | Command::Explore)
             && runs.iter().flat_map(|run| &run.findings).all(|finding| finding.allowed.is_none());
+        let (problems, catalogue) =
+            (problems(&context, &runs), CatalogueCoverage::of(&scope, &context, &runs));
         let Scope { origin, seed, unfinished, .. } = scope;
         Self {
             version: scenarios::FORMAT_VERSION,
             seed,
             gate,
+            problems,
+            catalogue,
             blind_spots,
             against: None,
             worksheet,

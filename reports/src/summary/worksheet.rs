@@ -5,16 +5,19 @@ use scenarios::config::{Layer, WorksheetEntry};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::query::{STATES, locations};
+use crate::query::{EFFECTS, STATES, State, locations};
 use crate::summary::context::ReportContext;
 use crate::text::counted;
-use crate::verdict::{RunReport, Verdict};
+use crate::verdict::{Finding, RunReport, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     /// The NAME of its `[worksheet.NAME]`.
     pub name: String,
     pub title: String,
+    /// What the state is, and which failures test it.
+    #[serde(default)]
+    pub about: String,
     pub layer: Option<Layer>,
     pub owner: Option<String>,
     pub location: Option<String>,
@@ -43,6 +46,9 @@ pub struct Witness {
     pub violated: usize,
     /// Violated, and excused by the gate.
     pub allowed: usize,
+    /// The folders of all these runs.
+    #[serde(default)]
+    pub runs: Vec<String>,
 }
 
 impl std::fmt::Display for Status {
@@ -68,6 +74,17 @@ impl Row {
         self.status == Status::Unresolved
     }
 
+    /// Why it has its status.
+    pub(crate) fn explanation(&self) -> Vec<String> {
+        match self.status {
+            Status::Resolved => vec![format!(
+                "it has an owner, {} passed, and no open violation bears on it",
+                counted(self.total().passed, "run")
+            )],
+            Status::Unresolved | Status::Unused => self.why.clone(),
+        }
+    }
+
     /// All its evidence in one.
     pub(crate) fn total(&self) -> Witness {
         sum(&self.evidence)
@@ -81,6 +98,7 @@ fn sum(evidence: &[Witness]) -> Witness {
         passed: total(|witness| witness.passed),
         violated: total(|witness| witness.violated),
         allowed: total(|witness| witness.allowed),
+        runs: Vec::new(),
     }
 }
 
@@ -103,7 +121,14 @@ fn row(name: &str, context: &ReportContext, runs: &[RunReport]) -> Row {
         (total.passed == 0 && unused.is_none()).then(|| "no passing evidence".to_owned()),
         (total.violated > 0).then(|| format!("violated in {}", counted(total.violated, "run"))),
     ];
-    let lacks: Vec<String> = lacks.into_iter().flatten().collect();
+    let open = runs.iter().flat_map(|run| &run.findings).filter(|finding| finding.allowed.is_none());
+    let harms: IndexMap<_, _> = open
+        .filter(|finding| harms(finding, name))
+        .rev()
+        .filter_map(|finding| Some(((&finding.check, &finding.effect), finding.summary.as_ref()?)))
+        .collect();
+    let harms = harms.into_values().rev().map(|summary| format!("harmed: {summary}"));
+    let lacks: Vec<String> = lacks.into_iter().flatten().chain(harms).collect();
     let (status, why) = match (lacks.is_empty(), unused) {
         (false, _) => (Status::Unresolved, lacks),
         (true, Some(reason)) => (Status::Unused, vec![reason]),
@@ -114,6 +139,7 @@ fn row(name: &str, context: &ReportContext, runs: &[RunReport]) -> Row {
     Row {
         name: name.to_owned(),
         title: state.map_or(name, |state| state.title).to_owned(),
+        about: about(state, &entry.evidence),
         layer: entry.layer.or(state.map(|state| state.layer)),
         owner,
         location: given(entry.location).or(given(Some(Vec::from_iter(known).join(", ")))),
@@ -124,15 +150,34 @@ fn row(name: &str, context: &ReportContext, runs: &[RunReport]) -> Row {
     }
 }
 
-fn evidence(name: &str, entry: &WorksheetEntry, runs: &[RunReport]) -> Vec<Witness> {
-    let bears = |run: &&RunReport| match entry.evidence.is_empty() {
-        true => run.tests.iter().any(|tested| tested == name),
-        false => entry.evidence.contains(&run.scenario),
+fn about(state: Option<&State>, evidence: &[String]) -> String {
+    let tests = match state {
+        _ if !evidence.is_empty() => format!("Tested by `{}`.", evidence.join("`, `")),
+        Some(state) => format!("Tested by {}.", state.tests),
+        None => "No scenario tests it until it has `evidence`.".to_owned(),
     };
-    let mut witnesses: IndexMap<&String, Witness> =
-        entry.evidence.iter().map(|named| (named, Witness::default())).collect();
+    state.map_or(tests.clone(), |state| format!("{} {tests}", state.about))
+}
+
+/// Whether the finding is a violation that harmed the state `name`, wherever the fault struck.
+fn harms(finding: &Finding, name: &str) -> bool {
+    finding.harm().is_some_and(|harm| match finding.effect {
+        Some(_) => name == EFFECTS,
+        None => harm.state == Some(name),
+    })
+}
+
+fn evidence(name: &str, entry: &WorksheetEntry, runs: &[RunReport]) -> Vec<Witness> {
+    let is_test = |run: &RunReport| match entry.evidence.is_empty() {
+        true => run.tests.iter().any(|tested| tested == name),
+        false => entry.evidence.iter().any(|word| run.is_selected_by(word)),
+    };
+    let bears = |run: &&RunReport| is_test(run) || run.findings.iter().any(|finding| harms(finding, name));
+    let named = entry.evidence.iter().filter(|word| !word.starts_with('@'));
+    let mut witnesses: IndexMap<&String, Witness> = named.map(|named| (named, Witness::default())).collect();
     for run in runs.iter().filter(bears) {
         let witness = witnesses.entry(&run.scenario).or_default();
+        witness.runs.extend(run.is_judged().then(|| run.dir.clone()));
         match run.verdict {
             Verdict::Recovered | Verdict::FailedSafely => witness.passed += 1,
             Verdict::Violated if run.has_unallowed_violation() => witness.violated += 1,

@@ -62,6 +62,7 @@ fn histories(text: &str) -> Vec<History> {
             scenario: format!("{text}-allowed"),
             check,
             task: None,
+            effect: None,
             reason: text.into(),
             until: None,
         }];
@@ -103,8 +104,10 @@ fn rendered(text: &str) -> std::collections::HashMap<&'static str, String> {
         (format.render)(&material, &mut bytes).unwrap();
         (format.file, String::from_utf8(bytes).unwrap())
     });
-    let shown = console::strip_ansi_codes(&terminal::render(&report, material.out)).into_owned();
-    let raw = if console::colors_enabled() { shown } else { terminal::render(&report, material.out) };
+    let terminal =
+        [true, false].map(|is_verbose| terminal::render(&report, material.out, is_verbose)).concat();
+    let shown = console::strip_ansi_codes(&terminal).into_owned();
+    let raw = if console::colors_enabled() { shown } else { terminal };
     files.chain([("terminal", raw), ("annotations", annotations::render(&report))]).collect()
 }
 

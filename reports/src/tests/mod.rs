@@ -10,6 +10,7 @@ mod gate;
 mod good_days;
 mod hostile_text;
 mod overlaps;
+mod problems;
 mod retries;
 mod revisions;
 mod sign_off;

@@ -120,7 +120,7 @@ fn a_row_needs_an_owner_a_pass_and_no_open_violation() {
     assert_eq!(row(&passing, "operation-ids").why, ["no owner"]);
     assert_eq!(
         row(&report(OWNED, &[("lost", 2), ("other", 1)]), "external-effects").why,
-        ["violated in 1 run"]
+        ["violated in 1 run", "harmed: The refund happened twice"]
     );
     let allowing = format!("{OWNED}{ALLOW}");
     assert_eq!(

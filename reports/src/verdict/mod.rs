@@ -36,16 +36,23 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
     }
     let faults = run.all().filter(|(_, what)| matches!(what, EntryKind::Fault { .. }));
     let failed_baseline = run.is_baseline() && verdict == Verdict::Inconclusive;
+    // A run that was made and then skipped lacks config, unless its fault had no place.
+    let is_for_config = reason.is_some()
+        && (reason == results.unobservable || reason == run.notices(Notice::Unplayable).pop());
+    let needs_config = verdict == Verdict::Skipped && header.needs_config.unwrap_or(is_for_config);
     RunReport {
         task: header.task.clone(),
         scenario: header.scenario.clone(),
         about: notes::about(&run),
+        group: header.group,
+        seen: header.seen == Some(true),
         point: header.point.clone(),
         place: header.place,
         repeat: header.repeat,
         verdict,
         must_recover: header.must_recover && !run.has_mail_in_doubt(),
         reason,
+        needs_config,
         claim: run.final_claim().and_then(|claimed| claimed.claim),
         dir: dir.to_owned(),
         digest: String::new(),
@@ -85,15 +92,19 @@ fn examine(run: &Run<'_>) -> CheckResults {
             match result {
                 CheckResult::Found { message, .. }
                     if results.findings.iter().any(|earlier| earlier.message == message) => {}
-                CheckResult::Found { message, proof, fix, unless } => results.findings.push(Finding {
-                    check: check.name.to_owned(),
-                    severity: check.severity,
-                    layer: check.layer,
-                    message,
-                    fix: [&[fix.unwrap_or(check.fix).to_owned()], &*unless].concat().join(" "),
-                    allowed: None,
-                    evidence: lines(run.history, proof),
-                }),
+                CheckResult::Found { message, summary, effect, proof, fix, unless } => {
+                    results.findings.push(Finding {
+                        check: check.name.to_owned(),
+                        severity: check.severity(),
+                        layer: check.layer,
+                        summary: summary.or(check.harm.as_ref().map(|harm| harm.summary.to_owned())),
+                        effect,
+                        message,
+                        fix: [&[fix.unwrap_or(check.fix).to_owned()], &*unless].concat().join(" "),
+                        allowed: None,
+                        evidence: lines(run.history, proof),
+                    })
+                }
                 CheckResult::Inconclusive(reason) => {
                     results.inconclusive = results.inconclusive.or(Some(reason))
                 }

@@ -3,13 +3,14 @@
 use std::fmt;
 
 use scenarios::claim::Claim;
+use scenarios::group::{self, Group};
 use scenarios::history::Seq;
 use scenarios::scenario::BASELINE;
-use scenarios::values::{is_true, yes};
+use scenarios::values::{is_default, is_true, yes};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::checks::{Layer, Severity};
+use crate::checks::{Check, Harm, Layer, Severity};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -37,6 +38,12 @@ pub struct RunReport {
     pub task: String,
     pub scenario: String,
     pub about: String,
+    /// Absent for the baseline, and for a scenario of the user's that declares none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
+    /// Whether such a failure has been seen in production, as opposed to supposed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seen: bool,
     pub point: String,
     /// The run's place in the whole plan.
     #[serde(default)]
@@ -50,6 +57,9 @@ pub struct RunReport {
     pub must_recover: bool,
     /// Why, for every verdict but `recovered` and `violated`.
     pub reason: Option<String>,
+    /// It was skipped for lack of config, and not because it does not apply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_config: bool,
     /// The application's last claim about the task.
     pub claim: Option<Claim>,
     /// The run's folder, relative to the output folder.
@@ -76,6 +86,16 @@ pub struct RunReport {
 impl RunReport {
     pub fn is_baseline(&self) -> bool {
         self.scenario == BASELINE
+    }
+
+    /// Whether `word` is its scenario's name, or `@` and its group.
+    pub(crate) fn is_selected_by(&self, word: &str) -> bool {
+        group::selects(word, &self.scenario, self.group)
+    }
+
+    /// Whether it shows either a pass or a violation.
+    pub(crate) fn is_judged(&self) -> bool {
+        !matches!(self.verdict, Verdict::Inconclusive | Verdict::Skipped)
     }
 
     /// Whether it fails a gate that requires `recovered`, with no violation.
@@ -126,6 +146,12 @@ pub struct Finding {
     pub check: String,
     pub severity: Severity,
     pub layer: Layer,
+    /// For a violation, the harm in plain words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// The effect that a violation is about, by its name under `effects`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effect: Option<String>,
     pub message: String,
     pub fix: String,
     /// The reason and the end of the allowance that keeps it from failing the gate.
@@ -133,6 +159,13 @@ pub struct Finding {
     pub allowed: Option<String>,
     /// The history entries that prove it.
     pub evidence: Vec<Line>,
+}
+
+impl Finding {
+    /// None for a warning.
+    pub(crate) fn harm(&self) -> Option<&'static Harm> {
+        Check::named(&self.check)?.harm.as_ref()
+    }
 }
 
 /// One cited history entry, as a sentence.

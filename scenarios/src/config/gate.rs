@@ -1,7 +1,9 @@
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{BASELINE, Config};
+use crate::group::Group;
 use crate::source::{Checked, Mistake, suggest};
 use crate::values::{Day, OneOrMany, is_default};
 
@@ -12,7 +14,7 @@ pub struct GateRules {
     /// Bars above having no violation. `--require` adds to them.
     #[serde(skip_serializing_if = "is_default")]
     pub require: OneOrMany<Require>,
-    /// Scenarios that may not be skipped: `NAME` for every task, or `TASK/NAME` for one.
+    /// Scenarios that may not be skipped: `NAME` or `@GROUP` for every task, or `TASK/NAME` for one.
     #[serde(skip_serializing_if = "is_default")]
     pub must_run: Vec<String>,
     /// Known violations that do not fail the gate.
@@ -76,13 +78,16 @@ pub struct Acceptance {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Allowance {
-    /// The scenario's name, in a sweep the fault's, or `*` for any but the baseline.
+    /// The scenario's name, in a sweep the fault's, `@GROUP`, or `*` for any but the baseline.
     pub scenario: String,
     /// The check whose violation is known.
     pub check: String,
     /// Limits the allowance to one task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub task: Option<String>,
+    /// Limits the allowance to the violations on one effect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub effect: Option<String>,
     /// Why it is acceptable for now. Shown beside each finding that it excuses.
     pub reason: String,
     /// The last day on which it holds, in UTC.
@@ -115,10 +120,26 @@ impl Allowance {
             let help = "tell the reviewer why this is acceptable for now";
             return Err(Mistake::new(&["reason"], "the reason is empty", help));
         }
-        match self.task.as_ref().filter(|task| !config.tasks.contains_key(*task)) {
-            Some(task) => {
-                let help = suggest(task, config.tasks.keys().map(String::as_str));
-                Err(Mistake::new(&["task"], format!("there is no task `{task}`"), help))
+        if let Err(help) = Group::selected_by(&self.scenario) {
+            return Err(Mistake::new(&["scenario"], format!("there is no group `{}`", self.scenario), help));
+        }
+        if let Some(task) = self.task.as_ref().filter(|task| !config.tasks.contains_key(*task)) {
+            let help = suggest(task, config.tasks.keys().map(String::as_str));
+            return Err(Mistake::new(&["task"], format!("there is no task `{task}`"), help));
+        }
+        let tasks =
+            config.tasks.iter().filter(|(name, _)| self.task.as_ref().is_none_or(|only| only == *name));
+        let effects =
+            IndexSet::<&str>::from_iter(tasks.flat_map(|(_, task)| task.effects.keys().map(String::as_str)));
+        match self.effect.as_deref().filter(|effect| !effects.contains(effect)) {
+            Some(effect) => {
+                let place =
+                    self.task.as_ref().map_or("the config".to_owned(), |task| format!("task `{task}`"));
+                Err(Mistake::new(
+                    &["effect"],
+                    format!("{place} has no effect `{effect}`"),
+                    suggest(effect, effects),
+                ))
             }
             None => Ok(()),
         }

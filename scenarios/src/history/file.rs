@@ -58,8 +58,9 @@ impl History {
             }
             _ => cause,
         };
-        let header = serde_json::from_value(header)
+        let mut header = serde_json::from_value(header)
             .map_err(|cause| with_writer(ReadError::Line { number: 1, cause }))?;
+        super::legacy::upgrade_header(&mut header);
         Ok(Self { header, entries: entries(text).map_err(with_writer)? })
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Origin, Provenance, WriteShape};
 use crate::config::Config;
 use crate::fault::Fault;
+use crate::group::Group;
 use crate::script::Script;
 use crate::values::{is_default, is_true, yes};
 
@@ -16,6 +17,11 @@ pub struct Header {
     pub task: String,
     pub scenario: String,
     pub about: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: Option<Group>,
+    /// Whether the scenario says where such a failure has been seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seen: Option<bool>,
     /// Where the first fault was aimed, for people.
     pub point: String,
     pub seed: u64,
@@ -37,6 +43,9 @@ pub struct Header {
     /// Why the run was not made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skipped: Option<String>,
+    /// For a run that was not made: whether it lacks only config, as opposed to not applying to the application.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_config: Option<bool>,
     #[serde(default)]
     pub origin: Origin,
     /// The run's place in the whole plan, by which reports are ordered.

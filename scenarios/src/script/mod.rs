@@ -59,6 +59,7 @@ pub struct Script {
 pub struct ExpectedEffect<'a> {
     /// The effect's name, after its task's and a dot unless that is the run's own task.
     pub id: String,
+    pub name: &'a str,
     pub task_name: &'a str,
     pub task: &'a Task,
     pub effect: &'a Effect,
@@ -69,7 +70,7 @@ impl Script {
         self.tasks.iter().enumerate().flat_map(|(position, (task_name, task))| {
             task.effects.iter().map(move |(name, effect)| {
                 let id = if position == 0 { name.clone() } else { format!("{task_name}.{name}") };
-                ExpectedEffect { id, task_name, task, effect }
+                ExpectedEffect { id, name, task_name, task, effect }
             })
         })
     }

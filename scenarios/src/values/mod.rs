@@ -22,7 +22,7 @@ pub use turn_status::TurnStatus;
 pub(crate) const MASK: &str = "[masked:";
 
 /// For `skip_serializing_if`: leaves out what reads back the same when absent.
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result};
 use indexmap::IndexMap;
-use reports::{Require, RunReport, Scope};
+use reports::{Require, RunReport, Scope, Selection};
 use scenarios::history::Origin;
 use scenarios::{FORMAT_VERSION, limits, text_file, version};
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,7 @@ pub struct Index {
     pub seed: u64,
     pub require: Vec<Require>,
     pub unfinished: usize,
+    pub selection: Selection,
     /// What was wrong with the folders from which this one was merged.
     pub gaps: Vec<String>,
     /// Each run's folder and the digest of its history, in the report's order.
@@ -42,6 +43,7 @@ impl Index {
             seed: scope.seed,
             require: scope.require.clone(),
             unfinished: scope.unfinished,
+            selection: scope.selection.clone(),
             gaps: Vec::new(),
             histories: runs.iter().map(|run| (run.dir.clone(), run.digest.clone())).collect(),
         }

@@ -17,7 +17,7 @@ use scenarios::scenario::Scenario;
 
 use super::github;
 use super::panic_guard::{judge, with_panic_guard};
-use super::terminal::print;
+use super::terminal::{is_verbose, print};
 use checksums::PendingFile;
 pub use index::Index;
 pub use runs::{HISTORY, folder_name, folders_in};
@@ -129,7 +129,7 @@ impl OutFolder {
         };
         checksums::publish(&self.path, &RenderInput { report, out: &self.path, sheets: &sheets })?;
         github::announce(report, &self.path)?;
-        print(&terminal::render(report, &self.path))
+        print(&terminal::render(report, &self.path, is_verbose()))
     }
 }
 

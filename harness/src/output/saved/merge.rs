@@ -61,9 +61,15 @@ impl<'a> Merger<'a> {
     }
 
     pub fn scope(&self) -> Scope {
-        let Index { origin, seed, require, unfinished, .. } = &self.index;
+        let Index { origin, seed, require, unfinished, selection, .. } = &self.index;
         let origin = Origin { command: origin.command, shard: None };
-        Scope { origin, seed: *seed, require: require.clone(), unfinished: *unfinished }
+        Scope {
+            origin,
+            seed: *seed,
+            require: require.clone(),
+            unfinished: *unfinished,
+            selection: selection.clone(),
+        }
     }
 }
 
@@ -94,6 +100,8 @@ fn joint_index(folders: &[SavedFolder]) -> Result<Index> {
         joint.shards.extend(&index.shards);
         joint.require.extend(&index.require);
         joint.unfinished += index.unfinished;
+        joint.selection.asked.extend(index.selection.asked.clone());
+        joint.selection.own.extend(index.selection.own.clone());
         joint.gaps.extend(index.gaps.clone());
         let missing: Vec<&String> = folder.missing().collect();
         joint.gaps.extend(missing.first().map(|dir| match missing.len() {

@@ -3,6 +3,7 @@
 mod final_state;
 mod parties;
 mod sheet;
+mod words;
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Write};
@@ -11,20 +12,25 @@ use askama::Template;
 use askama::filters::{Escaper, Safe};
 use base64::Engine;
 use indexmap::{IndexMap, IndexSet};
+use scenarios::config::BlindSpotKind;
+use scenarios::history::Command;
 use sha2::{Digest, Sha256};
 
 pub use sheet::sheet;
 
-use super::RenderInput;
-use super::outline::{self, Problem};
+use super::problems::{self, Entry, Warning};
+use super::{RenderInput, decision, outline, untested};
 use crate::checks::Severity;
+use crate::summary::blind_spots::BlindSpot;
 use crate::summary::report::Report;
+use crate::summary::untested::Why;
 use crate::summary::worksheet::Witness;
-use crate::text::{Markup, counted, pieces};
+use crate::text::{Markup, counted, listed, pieces};
 use crate::verdict::{RunReport, Verdict};
 
 const STYLE: &str = include_str!("../../../templates/page.css");
-const SCRIPT: &str = include_str!("../../../templates/page.js");
+const SCRIPT: &str =
+    concat!(include_str!("../../../templates/page/draw.js"), include_str!("../../../templates/page/list.js"));
 /// Beyond this a browser is slow to open the page, so the runs that passed are the first to lose their sheets.
 const SHEET_BYTES: usize = 48 * 1024 * 1024;
 
@@ -36,8 +42,10 @@ struct Page<'a> {
     tasks: Vec<&'a str>,
     /// For each scenario, its runs in each task.
     grid: IndexMap<&'a str, Vec<Vec<&'a RunReport>>>,
-    problems: Vec<Problem<'a>>,
-    warnings: Vec<Problem<'a>>,
+    problems: Vec<Entry<'a>>,
+    warnings: Vec<Warning<'a>>,
+    /// For each run's folder, the problems and the worksheet's rows that count it, by the names of their filters.
+    counted_by: HashMap<&'a str, Vec<String>>,
 }
 
 pub(super) fn render(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Result<()> {
@@ -48,12 +56,25 @@ pub(super) fn render(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Res
         let column = tasks.iter().position(|task| *task == run.task).unwrap_or_default();
         grid.entry(&run.scenario).or_insert_with(|| vec![Vec::new(); tasks.len()])[column].push(run);
     }
-    grid.sort_by_cached_key(|_, cells| cells.iter().flatten().all(|run| run.verdict == Verdict::Skipped));
-    let (problems, warnings) =
-        (outline::problems(report, Severity::Violation), outline::problems(report, Severity::Warning));
-    Page { out: material.out, report, tasks, grid, problems, warnings }.write_into(out)?;
+    grid.retain(|_, cells| cells.iter().flatten().any(|run| run.verdict != Verdict::Skipped));
+    let (problems, warnings) = (problems::entries(report), problems::warnings(report));
+    let counted_by = counted_by(report);
+    Page { out: material.out, report, tasks, grid, problems, warnings, counted_by }.write_into(out)?;
     write_sheets(material, out)?;
     write!(out, "\n<script>{SCRIPT}</script>\n</body>\n</html>\n")
+}
+
+fn counted_by(report: &Report) -> HashMap<&str, Vec<String>> {
+    let problems =
+        report.problems.iter().zip(1..).map(|(problem, number)| (format!("problem-{number}"), &problem.runs));
+    let rows = report.worksheet.iter().zip(1..).flat_map(|(row, number)| {
+        row.evidence.iter().map(move |witness| (format!("row-{number}"), &witness.runs))
+    });
+    let mut counted_by: HashMap<&str, Vec<String>> = HashMap::new();
+    for (name, dirs) in problems.chain(rows) {
+        dirs.iter().for_each(|dir| counted_by.entry(dir).or_default().push(name.clone()));
+    }
+    counted_by
 }
 
 fn write_sheets(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Result<()> {
@@ -65,11 +86,14 @@ fn write_sheets(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Result<(
     for first in [true, false] {
         for line in (material.sheets)()?.lines() {
             let line = line?;
-            let Some((digest, packed)) = line.split_once(' ') else { continue };
+            let [digest, packed, words] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { continue };
             if wanted.get(digest) == Some(&first) && packed.len() <= room {
                 wanted.remove(digest);
                 room -= packed.len();
-                write!(out, "\n<script type=\"text/plain\" id=\"sheet-{digest}\">{packed}</script>")?;
+                write!(
+                    out,
+                    "\n<script type=\"text/plain\" data-words=\"{words}\" id=\"sheet-{digest}\">{packed}</script>"
+                )?;
             }
         }
     }
@@ -87,7 +111,18 @@ fn prose(text: impl AsRef<str>) -> Safe<String> {
     Safe(html)
 }
 
-/// How a run is drawn: as its verdict, unless the gate allows its violations.
+/// How a run is drawn, in the legend's order, and what that means. An allowed run has the verdict `violated`.
+const LOOKS: [(&str, &str); 5] = [
+    ("violated", "a check found harm or a false claim"),
+    ("allowed", "a known violation, which the gate excuses"),
+    ("inconclusive", "the run proves nothing either way"),
+    ("failed-safely", "it did not finish, and did not say it had"),
+    ("recovered", "the task reached its right end"),
+];
+
+/// The top of the page has room for this many kinds of harm.
+const HARMS_SHOWN: usize = 4;
+
 fn look(run: &RunReport) -> String {
     match run.verdict {
         Verdict::Violated if !run.has_unallowed_violation() => "allowed".to_owned(),
@@ -104,14 +139,23 @@ fn witness_look(witness: &Witness) -> &'static str {
     }
 }
 
-fn meaning(verdict: &Verdict) -> &'static str {
-    match verdict {
-        Verdict::Recovered => "the task reached its right end",
-        Verdict::FailedSafely => "it did not finish, and did not say it had",
-        Verdict::Violated => "a check found harm or a false claim",
-        Verdict::Inconclusive => "the run proves nothing either way",
-        Verdict::Skipped => "the fault has no place here",
-    }
+/// A blind spot in a few words, for the top of the page.
+fn gist(spot: &BlindSpot) -> String {
+    let words = match spot.kind {
+        BlindSpotKind::UncheckedValue => "an unchecked value",
+        BlindSpotKind::UndeclaredWrite => "a write that is not counted",
+        BlindSpotKind::UnreadReply => "a reply that may be a refusal",
+        BlindSpotKind::UnreadClaim => "an outcome that could not be read",
+        BlindSpotKind::UnseenAnswer => "an answer that was not seen",
+        BlindSpotKind::UnbrokenEffect => "a write that no fault reached",
+        BlindSpotKind::UnusedScenario => "a scenario that fits no task",
+        BlindSpotKind::AbsentRoute => "a feature that is not modelled",
+    };
+    format!("{words} ({})", spot.about)
+}
+
+fn entry_look(entry: &Entry<'_>) -> &'static str {
+    if entry.problem.allowed.is_some() { "allowed" } else { "violated" }
 }
 
 fn checks(run: &RunReport) -> IndexSet<&str> {
@@ -136,18 +180,77 @@ impl<'a> Page<'a> {
         base64::engine::general_purpose::STANDARD.encode(Sha256::digest(SCRIPT))
     }
 
-    fn tally(&self) -> Vec<(Verdict, usize)> {
-        outline::tally(self.report.runs.iter())
+    fn made(&self) -> impl Iterator<Item = &'a RunReport> + use<'a> {
+        self.report.runs.iter().filter(|run| run.verdict != Verdict::Skipped)
     }
 
-    fn has(&self, verdict: Verdict) -> bool {
-        self.report.runs.iter().any(|run| run.verdict == verdict)
+    /// The looks that occur, each with its meaning and how often.
+    fn tally(&self) -> Vec<(&'static str, &'static str, usize)> {
+        let counts =
+            LOOKS.map(|(name, meaning)| (name, meaning, self.made().filter(|run| look(run) == name).count()));
+        counts.into_iter().filter(|(.., count)| *count > 0).collect()
     }
 
+    fn has_skips(&self) -> bool {
+        self.made().count() < self.report.runs.len()
+    }
+
+    /// A pass on a part of the catalogue must not look like a pass on all of it.
+    fn tone(&self) -> String {
+        match decision::is_partial_pass(self.report) {
+            true => "unproven".to_owned(),
+            false => self.report.gate.outcome.to_string(),
+        }
+    }
+
+    /// The first problems, with those that differ only in their group together, so that one harm cannot fill the top.
+    fn harms(&self) -> Vec<Vec<&Entry<'a>>> {
+        let mut harms: IndexMap<_, Vec<&Entry<'a>>> = IndexMap::new();
+        for entry in &self.problems {
+            harms.entry(problems::harm(entry.problem)).or_default().push(entry);
+        }
+        harms.into_values().take(HARMS_SHOWN).collect()
+    }
+
+    fn task_names(&self, entries: &[&Entry<'a>]) -> String {
+        listed(IndexSet::<&String>::from_iter(entries.iter().flat_map(|entry| &entry.problem.tasks)), 2)
+    }
+
+    fn open_spots(&self) -> Vec<String> {
+        self.report.blind_spots.iter().filter(|spot| spot.accepted.is_none()).map(gist).collect()
+    }
+
+    /// The bar of the catalogue: a look for each part, and its size.
+    fn shares(&self) -> Vec<(&'static str, usize)> {
+        let catalogue = &self.report.catalogue;
+        let inapplicable = catalogue.because(Why::NotApplicable).count();
+        let open = catalogue.scenarios.saturating_sub(catalogue.ran + inapplicable);
+        [("ran", catalogue.ran), ("inconclusive", open), ("skipped", inapplicable)]
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
+            .collect()
+    }
+
+    /// By their worst problem, and then by their verdict.
     fn worst_first(&self) -> Vec<&'a RunReport> {
+        let problems: IndexSet<&String> =
+            self.report.problems.iter().flat_map(|problem| &problem.runs).collect();
         let mut runs: Vec<&RunReport> = self.report.runs.iter().collect();
-        runs.sort_by_key(|run| urgency(run));
+        runs.sort_by_cached_key(|run| (urgency(run), problems.get_index_of(&run.dir)));
         runs
+    }
+
+    /// What the reader can do something about is shown at once.
+    fn is_unfolded(&self, section: &untested::Section) -> bool {
+        match section.why {
+            Why::NotAsked => self.report.origin.command == Command::Run,
+            Why::Inconclusive | Why::NotConfigured => true,
+            Why::NotMade | Why::NotApplicable => false,
+        }
+    }
+
+    fn sets(&self, run: &RunReport) -> String {
+        self.counted_by.get(&*run.dir).map_or(String::new(), |names| names.join(" "))
     }
 
     /// What a scenario is about, if all its runs agree on that.
@@ -160,8 +263,13 @@ impl<'a> Page<'a> {
         Vec::from_iter(runs.iter().flat_map(|run| checks(run)).collect::<IndexSet<_>>()).join(", ")
     }
 
-    fn all_checks(&self) -> IndexSet<&'a str> {
-        self.report.runs.iter().flat_map(|run| &run.findings).map(|finding| &*finding.check).collect()
+    /// Those that found something, violations first.
+    fn all_checks(&self) -> Vec<(&'a str, Severity)> {
+        let findings = self.report.runs.iter().flat_map(|run| &run.findings);
+        let mut checks: IndexMap<&str, Severity> =
+            findings.map(|finding| (&*finding.check, finding.severity)).collect();
+        checks.sort_by_key(|_, severity| *severity == Severity::Warning);
+        checks.into_iter().collect()
     }
 
     /// The first run of each scenario.
@@ -195,12 +303,7 @@ impl<'a> Page<'a> {
         outline::shell_line(words.iter().map(String::as_str))
     }
 
-    /// What was really made, so skipped runs do not count.
     fn scope(&self) -> String {
-        let made = || self.report.runs.iter().filter(|run| run.verdict != Verdict::Skipped);
-        let scenarios: HashSet<&String> =
-            made().filter(|run| !run.is_baseline()).map(|run| &run.scenario).collect();
-        let (runs, tasks) = (counted(made().count(), "run"), counted(self.tasks.len(), "task"));
-        format!("{runs} of {} on {tasks}", counted(scenarios.len(), "scenario"))
+        format!("{} on {}", counted(self.made().count(), "run"), counted(self.tasks.len(), "task"))
     }
 }

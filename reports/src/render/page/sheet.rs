@@ -52,7 +52,7 @@ enum Tone {
     Fault,
 }
 
-/// A line of `run`'s digest and its packed sheet. `saved` is the history as it is on disk.
+/// A line of `run`'s digest, its packed sheet and its words for the search. `saved` is the history as it is on disk.
 pub fn sheet(history: &History, saved: &[u8], run: &RunReport) -> String {
     let judged = Run::new(history);
     let exchanges: Vec<_> = (0..history.entries.len()).map(|seq| parties(history, seq)).collect();
@@ -78,7 +78,8 @@ pub fn sheet(history: &History, saved: &[u8], run: &RunReport) -> String {
     let lines = first_line.as_slice().chain(&kept[..kept.iter().rposition(is_break).unwrap_or(0)]);
     let mut packed = Vec::new();
     ZlibEncoder::new(lines, COMPRESSION).read_to_end(&mut packed).expect("reading from memory cannot fail");
-    format!("{} {}\n", run.digest, base64::engine::general_purpose::STANDARD.encode(packed))
+    let packed = base64::engine::general_purpose::STANDARD.encode(packed);
+    format!("{} {packed} {}\n", run.digest, super::words::of(history))
 }
 
 fn names<'a>(lanes: &BTreeSet<Party<'a>>) -> Vec<&'a str> {

@@ -8,7 +8,9 @@ mod model_text;
 
 use serde_json::Value;
 
-use super::{Change, Entry, EntryKind, Fields, Intent, Operation, Outcome, Reply, Request};
+use super::{Change, Command, Entry, EntryKind, Fields, Header, Intent, Operation, Outcome, Reply, Request};
+use crate::catalogue;
+use crate::group::Group;
 use crate::point::{Point, Role};
 use crate::values::without_ids;
 
@@ -28,6 +30,24 @@ const FIXED_ROUTES: [&str; 10] = [
     "POST /v1/conversations",
     "POST /v1/chat/completions",
 ];
+
+/// Adds what reports rank and group by, unless `header` was recorded with it.
+pub(super) fn upgrade_header(header: &mut Header) {
+    if header.seen.is_some() {
+        return;
+    }
+    let built_in = catalogue::find(&header.scenario);
+    header.seen = Some(built_in.is_some_and(|scenario| !scenario.seen.is_empty()));
+    header.group = match header.origin.command {
+        Command::Sweep | Command::Explore => Group::of(&header.faults),
+        Command::Run | Command::Replay => built_in.and_then(|scenario| scenario.group),
+    };
+    // Advice came after a semicolon, and a role that the baseline lacked has advice too.
+    let roles = || header.faults.iter().flat_map(|fault| fault.at.role.iter());
+    let lacks_config =
+        |reason: &String| reason.contains("; ") && roles().all(|role| role.absence() != reason);
+    header.needs_config = header.skipped.as_ref().map(lacks_config);
+}
 
 /// Adds the facts to `entries`, unless they were recorded with them.
 pub(super) fn upgrade(entries: &mut [Entry]) {

@@ -1,13 +1,9 @@
-// Filters the runs and draws the one that a reader opens. Text only ever enters the page as text.
+// Draws the run that a reader opens. Text only ever enters the page as text.
 "use strict";
+/* exported drawOnce */
 
-const PAGE = 20;
 const DIFFERENCES_SHOWN = 12;
-const runs = [...document.querySelectorAll(".run")];
-const filters = document.querySelector(".filters");
-const shown = document.querySelector(".shown");
 const drawn = new Map();
-let limit = PAGE;
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -25,30 +21,6 @@ function visible(text) {
 /** A sentence, with the names that it has in backticks set as code. */
 function prose(text) {
   return text.split(/`([\w ./-]+)`/).map((piece, at) => (at % 2 ? element("code", "", piece) : piece));
-}
-
-function matches(run, { text, verdict, task, check }) {
-  const findings = () => [...run.querySelectorAll("[data-check]")];
-  const words = () => [run.firstElementChild, ...findings()].map((node) => node.textContent).join(" ");
-  return (
-    (!verdict || run.dataset.verdict === verdict) &&
-    (!task || run.dataset.task === task) &&
-    (!check || findings().some((finding) => finding.dataset.check === check)) &&
-    (!text || text.toLowerCase().split(/\s+/).every((word) => words().toLowerCase().includes(word)))
-  );
-}
-
-function filter() {
-  const wanted = Object.fromEntries(new FormData(filters));
-  let [matching, listed] = [0, 0];
-  for (const run of runs) {
-    const isListed = matches(run, wanted) && (++matching <= limit || run.open);
-    run.classList.toggle("later", !isListed);
-    listed += isListed;
-  }
-  const status = matching ? `Showing ${listed} of ${matching} ${matching === 1 ? "run" : "runs"}.` : "No run matches.";
-  shown.querySelector("span").textContent = status;
-  shown.querySelector("button").hidden = listed === matching;
 }
 
 /** A run's sheet and its entries as they were saved, or nothing if the page had no room for it. */
@@ -78,16 +50,26 @@ function truths(sheet, findings) {
   );
 }
 
-function payload(line) {
-  if (line === undefined) return "This history is too long for the page; see its history.jsonl.";
-  const { body, data, ...entry } = JSON.parse(line);
-  let sent = body ?? data ?? "";
+/** Keeps each number as it was written, since JavaScript would round a large one. */
+function parseExactly(json) {
+  return JSON.parse(json, (_, value, read) => (typeof value === "number" && read ? JSON.rawJSON(read.source) : value));
+}
+
+function indented(text) {
   try {
-    sent = JSON.stringify(JSON.parse(sent), null, 2);
+    return JSON.stringify(parseExactly(text), null, 2);
   } catch {
-    // It is no JSON, and is shown as it was sent.
+    return text;
   }
-  return `${sent}\n\n${JSON.stringify(entry, null, 2)}`.trim();
+}
+
+function payload(entries, seq) {
+  if (entries[seq] === undefined) return "This history is too long for the page; see its history.jsonl.";
+  const { type, request, body, data } = JSON.parse(entries[seq]);
+  // These entries only point at the write that they are about.
+  const write = ["commit", "held"].includes(type) ? payload(entries, request) : "";
+  const entry = JSON.stringify({ ...parseExactly(entries[seq]), body: undefined, data: undefined }, null, 2);
+  return [write, indented(body ?? data ?? ""), entry].filter(Boolean).join("\n\n");
 }
 
 function figure({ lanes, label }) {
@@ -110,7 +92,7 @@ function diagram(sheet, findings) {
     track.ariaHidden = "true";
     const row = element("summary", "", element("span", "seq", `${seq}`), track, element("span", "says", prose(step.text)));
     const details = element("details", "", row);
-    details.addEventListener("toggle", () => details.append(element("pre", "", payload(sheet.entries[seq]))), { once: true });
+    details.addEventListener("toggle", () => details.append(element("pre", "", payload(sheet.entries, seq))), { once: true });
     return element("li", `step ${step.tone} ${emphasis}`, details);
   });
   const every = Object.assign(document.createElement("input"), { type: "checkbox" });
@@ -121,7 +103,13 @@ function diagram(sheet, findings) {
     element("label", "", every, `All ${steps.length} entries`),
   ];
   const names = element("div", "names", sheet.lanes.map((name) => element("b", "", name)));
-  const whole = element("div", "diagram", element("div", "heads", names, element("div", "keys", ...keys)), element("ol", "", steps));
+  const [heads, list] = [element("div", "heads", names, element("div", "keys", ...keys)), element("ol", "", steps)];
+  const whole = element("div", "diagram", heads, list);
+  // The browser takes an entry that is under the sticky heads to be in view.
+  list.addEventListener("focusin", ({ target }) => {
+    const covered = heads.getBoundingClientRect().bottom - target.getBoundingClientRect().top;
+    if (covered > 0 && target.matches("summary:focus-visible")) scrollBy(0, -covered - 4);
+  });
   whole.style.setProperty("--lanes", sheet.lanes.length);
   every.addEventListener("change", () => whole.classList.toggle("every", every.checked));
   return whole;
@@ -167,12 +155,34 @@ function outputs(sheet) {
   return blocks.length ? blocks : element("p", "quiet", "None.");
 }
 
+function copyButton(label, text) {
+  const button = Object.assign(element("button", "", label), { type: "button", ariaLive: "polite" });
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(text);
+      button.textContent = "Copied";
+    } catch {
+      // A page that is served over plain HTTP has no clipboard.
+      prompt("Copy this:", text);
+    }
+  });
+  button.addEventListener("blur", () => (button.textContent = label));
+  return button;
+}
+
+function actions(run) {
+  const command = run.querySelector(".replay")?.textContent;
+  const link = copyButton("Copy link", new URL(`#${run.id}`, location).href);
+  return element("p", "actions", link, command ? copyButton("Copy replay command", command) : []);
+}
+
 async function draw(run) {
+  run.querySelector(".body").prepend(actions(run));
   const [place, sheet] = [run.querySelector(".sheet"), await unpack(run)];
   if (!sheet) return place.append(element("p", "finding skipped", "This report is too large to hold every diagram. Replay the run to get a page of its own."));
   if (!sheet.steps.length) return undefined;
   const findings = [...run.querySelectorAll("[data-check]")].map((finding) => finding.dataset);
-  const baselines = runs.filter((other) => "baseline" in other.dataset && other.dataset.task === run.dataset.task);
+  const baselines = [...document.querySelectorAll("[data-baseline]")].filter((other) => other.dataset.task === run.dataset.task);
   const baseline = baselines.length && !baselines.includes(run) && (await unpack(baselines.at(-1)));
   const section = (title, ...body) => place.append(element("h4", "", title), ...body.flat());
   section("The claim, and the three truths once the run had settled", truths(sheet, findings));
@@ -185,45 +195,3 @@ function drawOnce(run) {
   if (!drawn.has(run)) drawn.set(run, draw(run));
   return drawn.get(run);
 }
-
-/** Opens the run that the address names, whatever the filters were. */
-async function follow() {
-  const run = runs.find((each) => [each.id, encodeURI(each.id)].includes(location.hash.slice(1)));
-  if (!run) return;
-  if (!matches(run, Object.fromEntries(new FormData(filters)))) filters.reset();
-  run.open = true;
-  filter();
-  await drawOnce(run);
-  run.scrollIntoView();
-  run.firstElementChild.focus({ preventScroll: true });
-}
-
-document.addEventListener("toggle", ({ target }) => target.open && target.matches(".run") && drawOnce(target), true);
-document.addEventListener("click", ({ target }) => {
-  const link = target.closest("a");
-  if (link?.dataset.filter) {
-    filters.reset();
-    filters.elements[link.dataset.filter].value = link.dataset.value;
-    filter();
-  } else if (link?.hash === location.hash) {
-    follow();
-  }
-});
-filters.addEventListener("input", () => {
-  limit = PAGE;
-  filter();
-});
-filters.addEventListener("submit", (event) => event.preventDefault());
-shown.querySelector("button").addEventListener("click", () => {
-  limit *= 5;
-  filter();
-});
-addEventListener("hashchange", follow);
-addEventListener("beforeprint", () => {
-  const folded = [...document.querySelectorAll(".worksheet details:not([open]), .changes details:not([open])")];
-  folded.forEach((details) => (details.open = true));
-  addEventListener("afterprint", () => folded.forEach((details) => (details.open = false)), { once: true });
-});
-filters.hidden = shown.hidden = false;
-filter();
-follow();
