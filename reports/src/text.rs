@@ -87,7 +87,7 @@ impl askama::filters::Escaper for Markup {
 }
 
 /// A sentence in pieces, each with whether it is a plain name that stood in backticks.
-pub(crate) fn pieces(text: &str) -> Vec<(&str, bool)> {
+fn pieces(text: &str) -> Vec<(&str, bool)> {
     let is_name = |name: &str| {
         name.starts_with(char::is_alphanumeric)
             && !name.ends_with(' ')
@@ -109,6 +109,17 @@ pub(crate) fn pieces(text: &str) -> Vec<(&str, bool)> {
     }
     pieces.push((rest, false));
     pieces
+}
+
+/// A sentence in HTML, with the names that it has in backticks set as code.
+pub(crate) fn prose(text: impl AsRef<str>) -> askama::filters::Safe<String> {
+    let mut html = String::new();
+    for (piece, is_name) in pieces(text.as_ref()) {
+        html += if is_name { "<code>" } else { "" };
+        askama::filters::Escaper::write_escaped_str(&Markup, &mut html, piece).ok();
+        html += if is_name { "</code>" } else { "" };
+    }
+    askama::filters::Safe(html)
 }
 
 /// For the middle of a Markdown line or a table's cell.

@@ -53,7 +53,11 @@ pub(super) fn remainder(report: &Report) -> String {
     let catalogue = &report.catalogue;
     let mut sentences = Vec::new();
     if makes_own_faults(report) {
-        let command = report.origin.command;
+        let (command, tasks) = (report.origin.command, || report.coverage.iter());
+        if let fired @ 1.. = tasks().map(|task| task.fired).sum() {
+            let points = counted(tasks().map(|task| task.points).sum(), "point");
+            sentences.push(format!("The sweep fired {} at {points}.", counted(fired, "fault")));
+        }
         sentences
             .push(format!("`{command}` chooses its own faults, and `faultdrill run` runs the scenarios."));
     } else {

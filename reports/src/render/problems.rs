@@ -76,6 +76,11 @@ impl Entry<'_> {
         format!("{}, {}{in_all}", counted(self.runs.len(), "run"), self.circumstance())
     }
 
+    /// Its verdict as the page draws it.
+    pub fn look(&self) -> &'static str {
+        if self.problem.allowed.is_some() { "allowed" } else { "violated" }
+    }
+
     pub fn count_in_all(&self) -> String {
         counted(self.runs_in_all, "run")
     }

@@ -3,29 +3,28 @@
 mod final_state;
 mod parties;
 mod sheet;
+mod top;
 mod words;
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Write};
 
 use askama::Template;
-use askama::filters::{Escaper, Safe};
 use base64::Engine;
 use indexmap::{IndexMap, IndexSet};
-use scenarios::config::BlindSpotKind;
 use scenarios::history::Command;
 use sha2::{Digest, Sha256};
 
 pub use sheet::sheet;
+use top::Top;
 
 use super::problems::{self, Entry, Warning};
 use super::{RenderInput, decision, outline, untested};
 use crate::checks::Severity;
-use crate::summary::blind_spots::BlindSpot;
 use crate::summary::report::Report;
 use crate::summary::untested::Why;
 use crate::summary::worksheet::Witness;
-use crate::text::{Markup, counted, listed, pieces};
+use crate::text::{counted, listed, prose};
 use crate::verdict::{RunReport, Verdict};
 
 const STYLE: &str = include_str!("../../../templates/page.css");
@@ -100,17 +99,6 @@ fn write_sheets(material: &RenderInput<'_>, out: &mut dyn Write) -> io::Result<(
     Ok(())
 }
 
-/// A sentence, with the names that it has in backticks set as code.
-fn prose(text: impl AsRef<str>) -> Safe<String> {
-    let mut html = String::new();
-    for (piece, is_name) in pieces(text.as_ref()) {
-        html += if is_name { "<code>" } else { "" };
-        Markup.write_escaped_str(&mut html, piece).ok();
-        html += if is_name { "</code>" } else { "" };
-    }
-    Safe(html)
-}
-
 /// How a run is drawn, in the legend's order, and what that means. An allowed run has the verdict `violated`.
 const LOOKS: [(&str, &str); 5] = [
     ("violated", "a check found harm or a false claim"),
@@ -119,9 +107,6 @@ const LOOKS: [(&str, &str); 5] = [
     ("failed-safely", "it did not finish, and did not say it had"),
     ("recovered", "the task reached its right end"),
 ];
-
-/// The top of the page has room for this many kinds of harm.
-const HARMS_SHOWN: usize = 4;
 
 fn look(run: &RunReport) -> String {
     match run.verdict {
@@ -137,25 +122,6 @@ fn witness_look(witness: &Witness) -> &'static str {
         (.., 1..) => "recovered",
         _ => "skipped",
     }
-}
-
-/// A blind spot in a few words, for the top of the page.
-fn gist(spot: &BlindSpot) -> String {
-    let words = match spot.kind {
-        BlindSpotKind::UncheckedValue => "an unchecked value",
-        BlindSpotKind::UndeclaredWrite => "a write that is not counted",
-        BlindSpotKind::UnreadReply => "a reply that may be a refusal",
-        BlindSpotKind::UnreadClaim => "an outcome that could not be read",
-        BlindSpotKind::UnseenAnswer => "an answer that was not seen",
-        BlindSpotKind::UnbrokenEffect => "a write that no fault reached",
-        BlindSpotKind::UnusedScenario => "a scenario that fits no task",
-        BlindSpotKind::AbsentRoute => "a feature that is not modelled",
-    };
-    format!("{words} ({})", spot.about)
-}
-
-fn entry_look(entry: &Entry<'_>) -> &'static str {
-    if entry.problem.allowed.is_some() { "allowed" } else { "violated" }
 }
 
 fn checks(run: &RunReport) -> IndexSet<&str> {
@@ -180,6 +146,15 @@ impl<'a> Page<'a> {
         base64::engine::general_purpose::STANDARD.encode(Sha256::digest(SCRIPT))
     }
 
+    fn top(&self) -> Top<'_> {
+        Top {
+            report: self.report,
+            problems: &self.problems,
+            runs: self.made().count(),
+            tasks: self.tasks.len(),
+        }
+    }
+
     fn made(&self) -> impl Iterator<Item = &'a RunReport> + use<'a> {
         self.report.runs.iter().filter(|run| run.verdict != Verdict::Skipped)
     }
@@ -195,43 +170,7 @@ impl<'a> Page<'a> {
         self.made().count() < self.report.runs.len()
     }
 
-    /// A pass on a part of the catalogue must not look like a pass on all of it.
-    fn tone(&self) -> String {
-        match decision::is_partial_pass(self.report) {
-            true => "unproven".to_owned(),
-            false => self.report.gate.outcome.to_string(),
-        }
-    }
-
-    /// The first problems, with those that differ only in their group together, so that one harm cannot fill the top.
-    fn harms(&self) -> Vec<Vec<&Entry<'a>>> {
-        let mut harms: IndexMap<_, Vec<&Entry<'a>>> = IndexMap::new();
-        for entry in &self.problems {
-            harms.entry(problems::harm(entry.problem)).or_default().push(entry);
-        }
-        harms.into_values().take(HARMS_SHOWN).collect()
-    }
-
-    fn task_names(&self, entries: &[&Entry<'a>]) -> String {
-        listed(IndexSet::<&String>::from_iter(entries.iter().flat_map(|entry| &entry.problem.tasks)), 2)
-    }
-
-    fn open_spots(&self) -> Vec<String> {
-        self.report.blind_spots.iter().filter(|spot| spot.accepted.is_none()).map(gist).collect()
-    }
-
-    /// The bar of the catalogue: a look for each part, and its size.
-    fn shares(&self) -> Vec<(&'static str, usize)> {
-        let catalogue = &self.report.catalogue;
-        let inapplicable = catalogue.because(Why::NotApplicable).count();
-        let open = catalogue.scenarios.saturating_sub(catalogue.ran + inapplicable);
-        [("ran", catalogue.ran), ("inconclusive", open), ("skipped", inapplicable)]
-            .into_iter()
-            .filter(|(_, count)| *count > 0)
-            .collect()
-    }
-
-    /// By their worst problem, and then by their verdict.
+    /// By their verdict, and then by their worst problem.
     fn worst_first(&self) -> Vec<&'a RunReport> {
         let problems: IndexSet<&String> =
             self.report.problems.iter().flat_map(|problem| &problem.runs).collect();
@@ -301,9 +240,5 @@ impl<'a> Page<'a> {
 
     fn command_line(&self, words: &[String]) -> String {
         outline::shell_line(words.iter().map(String::as_str))
-    }
-
-    fn scope(&self) -> String {
-        format!("{} on {}", counted(self.made().count(), "run"), counted(self.tasks.len(), "task"))
     }
 }
