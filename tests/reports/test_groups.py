@@ -51,7 +51,7 @@ def test_an_allowance_for_a_group_excuses_no_other(tmp_path):
     ("app", "entry", "words"),
     [
         ("", "@crash", "The gate passed"),
-        ("attempts = 1", "refund/@crash", "`crash-after-effect` must run, and was skipped"),
+        ("attempts = 1", "refund/@crash", "`crash-after-effect` of `@crash` must run, and was skipped"),
     ],
 )
 def test_a_group_that_must_run_may_not_lack_config(app, entry, words, tmp_path):
@@ -79,6 +79,7 @@ def test_a_group_can_be_the_evidence_of_a_row(tmp_path):
     ("text", "arguments", "words"),
     [
         ("", ["@servce"], "did you mean `@service`?"),
+        ("", ["service"], "write `@service`"),
         (allow("@modl"), [], "did you mean `@model`?"),
         ('[gate]\nmust_run = ["@crsh"]', [], "did you mean `@crash`?"),
         (allow("*", more='effect = "notce"'), [], "did you mean `notice`?"),

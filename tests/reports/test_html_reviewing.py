@@ -48,6 +48,18 @@ def test_the_first_screen_of_five_tasks_has_the_decision_the_refund_and_the_limi
     page = visit(result.out, viewport=viewport)
     assert_first_screen(page)
     expect(page.locator(".spots")).to_contain_text("1 could hide a violation")
+    doubled = made(
+        result, lambda run: any("`refund` happened twice" in each["message"] for each in run["findings"])
+    )
+    expect(page.locator(".harms .count").first).to_have_text(f"{len(doubled)} runs")
+
+
+def test_the_first_screen_tells_of_a_failed_baseline(visit, tmp_path):
+    page = visit(
+        drill_text(desk_config().replace("POST /refunds", "POST /refund"), tmp_path).out, viewport=PHONE
+    )
+    expect(page.locator("header").get_by_text("was seen 0 of 1 times")).to_be_in_viewport()
+    expect(page.locator(".share")).to_contain_text("None ran for refund, whose baseline did not pass.")
 
 
 @pytest.mark.slow
@@ -122,6 +134,8 @@ def test_a_link_to_a_run_that_does_not_exist_says_so(visit, result):
     expect(page.get_by_role("alert")).to_be_in_viewport()
     page.locator(f'.grid a[href="#{LOST}"]').click()
     expect(page.get_by_role("alert")).to_be_hidden()
+    expect(visit(result.out, "#runs?check=hang").get_by_role("alert")).to_contain_text("no “hang”")
+    expect(visit(result.out, f"#{LOST.removesuffix('.1')}").locator(".run[open]")).to_have_id(LOST)
 
 
 def test_a_proof_row_opens_to_the_writes_body_with_its_numbers_as_sent(visit, result):
@@ -152,6 +166,7 @@ def test_each_link_that_counts_runs_lists_those_runs(visit, result):
 
     page.locator("#problem-1").get_by_role("link", name="8 runs").click()
     assert listed(page) == result.report["problems"][0]["runs"]
+    expect(page.locator(".run:visible > summary").first).to_be_focused()
     expect(page.locator(".narrowed")).to_contain_text("The refund happened twice")
     page.get_by_role("button", name="Clear the filters").click()
     assert all_listed(page) == made(result)
@@ -161,6 +176,8 @@ def test_each_link_that_counts_runs_lists_those_runs(visit, result):
     ("words", "wanted"),
     [
         ("lose-ack", lambda run: run["scenario"] == "effect-ack-lost"),
+        ("@provider", lambda run: run["scenario"] == "rate-limited"),
+        ("told done", lambda run: any(each["check"] == "false-success" for each in run["findings"])),
         ("b-7", lambda run: run["task"] == "small-refund"),
         ("hint of when to retry", lambda run: run["scenario"] == "rate-limited"),
     ],

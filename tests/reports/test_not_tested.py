@@ -68,7 +68,7 @@ def test_a_scenario_that_ran_for_some_tasks_is_listed_only_where_config_is_lacki
     drilled = drill_text(keyless, tmp_path, "compaction-invents-id", "--task", "note", "--task", "ticket")
     (entry,) = [each for each in drilled.report["catalogue"]["untested"] if each["why"] == "not-configured"]
     assert (entry["only_in"], drilled.report["catalogue"]["ran"]) == (["ticket"], 1)
-    assert "Skipped 1 scenario in part" in drilled.stdout
+    assert "Skipped 1 scenario in part" in drilled.stdout and "Incomplete for some tasks: 1" in drilled.stdout
 
 
 def test_a_missing_call_is_for_the_config_only_if_the_application_has_tools(tmp_path):

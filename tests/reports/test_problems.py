@@ -29,8 +29,8 @@ def test_the_refund_leads_although_its_tasks_and_its_effect_come_last(result):
         ("The refund happened twice", "service"),
         ("The refund happened twice", "model"),
         ("The note happened twice", "service"),
-        ("The ticket happened twice", "service"),
         ("The note happened twice", "model"),
+        ("The ticket happened twice", "service"),
         ("The ticket happened twice", "model"),
     ]
     assert {problem["check"] for problem in result.report["problems"][6:]} == {"false-success"}
@@ -53,14 +53,14 @@ def test_every_format_has_the_same_list(result):
         (result.stdout, r"(?m)^(\d+\. [^;(]+?)(?:;| \()"),
         (markdown, r"(?m)^#### (\d+\. [^;\n]+)"),
         (page, r"<h3>(\d+\. [^;<]+?)(?:;| <span)"),
-        (result.stdout.replace("%2C", ","), r"(?m)^::error title=faultdrill%3A (\d+\. [^;:]+)"),
+        (result.stdout.replace("%2C", ","), r"(?m)^::error title=faultdrill%3A (\d+\. [^;(]+?)(?:;| \()"),
     ]:
         assert re.findall(pattern, text) == summaries
     assert re.findall(r"(?m)^### (.*)", markdown)[0] == "Problems"
     assert "The refund happened twice" in result.stdout.splitlines()[0]
     assert (
-        "1. The refund happened twice; it also affects `notice` (8 runs, when a service failed; 10 in all)"
-        in result.stdout
+        "1. The refund happened twice; it also affects `notice` "
+        "(8 runs, when a service failed; `refund` in 4 of them, and in 6 in all groups)" in result.stdout
     )
 
 
@@ -93,6 +93,19 @@ def test_what_has_been_seen_comes_before_what_is_supposed(tmp_path):
     assert drilled.report["problems"][0]["group"] == "user"
     assert Counter(group for _, group in listed(drilled)) == Counter(["user", "connection", None])
     assert "in a scenario of your own" in drilled.stdout
+
+
+def test_a_finding_that_needs_another_fix_is_shown_with_its_problem(tmp_path):
+    drilled = drill_text(
+        desk_on("agents", "read-timeout"), tmp_path, "stream-stalls", "stream-stalls-with-pings"
+    )
+    (problem,) = drilled.report["problems"]
+    fixes = {
+        finding["fix"] for run in drilled.runs() for finding in run["findings"] if finding["check"] == "hang"
+    }
+    assert len(fixes) > 1 and problem["fix"] in fixes and all(fix in drilled.stdout for fix in fixes)
+    for name in ["report.md", "report.html"]:
+        assert "Also, " in (drilled.out / name).read_text()
 
 
 def test_forty_like_writes_are_one_line(tmp_path):
@@ -135,7 +148,8 @@ def test_an_allowance_for_one_effect_does_not_excuse_another(tmp_path):
     assert (drilled.code, problems) == (1, [(["refund"], False), (["notice"], True)])
     assert "`duplicate-effect` on `notice` in any scenario" in drilled.stdout
 
-    assert drill_text(office("refunds") + gate, tmp_path, "model-repeats-call", *ONE_REFUND).code == 0
+    keyed = drill_text(office("refunds") + gate, tmp_path, "model-repeats-call", *ONE_REFUND)
+    assert keyed.code == 0 and "1 recovered, 1 allowed." in keyed.stdout and "violated" not in keyed.stdout
     assert drill_text(office() + allow("*"), tmp_path, "model-repeats-call", *ONE_REFUND).code == 0
 
 

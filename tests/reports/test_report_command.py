@@ -208,9 +208,7 @@ def test_github_gets_a_summary_and_annotations(flawed, tmp_path):
 
     assert summary.read_text() == f"an earlier step\n{(tmp_path / 'out/report.md').read_text()}\n"
     commands = [line for line in done.stdout.splitlines() if line.startswith("::")]
-    assert commands[0].startswith(
-        "::error title=faultdrill%3A 1. The refund happened twice::duplicate-effect"
-    )
+    assert commands[0].startswith("::error title=faultdrill%3A 1. The refund happened twice (when a ")
     assert commands[-1] == "::error title=faultdrill%3A The gate failed::2 runs found a violation"
     assert "::error" not in flawed.stdout
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use scenarios::fault::Fault;
 use scenarios::group::Group;
 use scenarios::history::History;
 use scenarios::scenario::Scenario;
@@ -19,7 +20,7 @@ pub fn sweep(subject: &Subject, baseline: &History) -> Vec<PlannedRun> {
     let (mut plan, mut skipped) = (Vec::new(), HashSet::new());
     for site in sites::of(baseline) {
         for each in candidates::at(&site, baseline, subject) {
-            let about = sentence(each.fault.kind.about());
+            let about = about(&each.fault);
             let scenario = Scenario {
                 name: each.name.clone(),
                 about,
@@ -51,7 +52,11 @@ pub fn sweep(subject: &Subject, baseline: &History) -> Vec<PlannedRun> {
     plan
 }
 
-fn sentence(clause: &str) -> String {
+fn about(fault: &Fault) -> String {
+    let clause = match fault.status {
+        Some(status) if fault.applied => format!("the request is applied, and the reply is a {status}"),
+        _ => fault.kind.about().to_owned(),
+    };
     let (first, rest) = clause.split_at(1);
     format!("{}{rest}.", first.to_uppercase())
 }

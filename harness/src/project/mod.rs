@@ -126,6 +126,9 @@ impl Project {
                     self.scenario_file(Path::new(word))?
                 }
                 None => match Group::selected_by(word) {
+                    Ok(None) if Group::selected_by(&format!("@{word}")).is_ok() => {
+                        bail!("there is no scenario `{word}`; for the group, write `@{word}`")
+                    }
                     Ok(None) => bail!(
                         "there is no scenario `{word}`; {}",
                         suggest(word, all.iter().map(|each| each.name.as_str()))

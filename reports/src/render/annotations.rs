@@ -1,7 +1,9 @@
 //! Workflow commands, which GitHub Actions shows on the run and the pull request.
 
+use std::collections::HashSet;
+
 use super::decision::headline;
-use super::problems::entries;
+use super::problems::{entries, harm};
 use crate::summary::gate::Outcome;
 use crate::summary::report::Report;
 use crate::text::{clipped, printable};
@@ -13,7 +15,16 @@ const LONGEST_LINE: usize = 1000;
 pub fn render(report: &Report) -> String {
     let gate = &report.gate;
     let (mut errors, mut warnings) = (Vec::new(), Vec::new());
-    for entry in entries(report) {
+    let mut all = entries(report);
+    let open = all.iter().filter(|entry| entry.finding.allowed.is_none()).count();
+    // One error is the gate's. If not all the others fit, each harm gets a place before any gets a second.
+    let mut harms = HashSet::new();
+    let firsts: HashSet<usize> =
+        all.iter().filter(|entry| harms.insert(harm(entry.finding))).map(|entry| entry.number).collect();
+    all[..open].sort_by_key(|entry| !firsts.contains(&entry.number));
+    let left_out = all.drain(open.min(MOST - 1)..open).count();
+    all.sort_by_key(|entry| entry.number);
+    for entry in all {
         let finding = entry.finding;
         let lines = vec![
             format!("{}: {}", finding.check, finding.message),
@@ -24,10 +35,9 @@ pub fn render(report: &Report) -> String {
                 .map_or_else(|| format!("Fix: {}", finding.fix), |terms| format!("Allowed: {terms}")),
         ];
         let level = if finding.allowed.is_some() { &mut warnings } else { &mut errors };
-        level.push((format!("{}. {}", entry.number, entry.title()), lines));
+        level.push((format!("{}. {} ({})", entry.number, entry.title(), entry.circumstance()), lines));
     }
     if gate.outcome != Outcome::Passed {
-        let left_out = errors.drain(errors.len().min(MOST - 1)..).count();
         let more = (left_out > 0).then(|| format!("The job summary has the other problems: {left_out} more"));
         let reasons = std::iter::once(&gate.reason).chain(&gate.also).cloned().chain(more).collect();
         errors.push((headline(gate.outcome).to_owned(), reasons));

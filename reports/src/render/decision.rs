@@ -2,6 +2,8 @@
 
 use scenarios::history::Command;
 
+use super::outline;
+use crate::summary::coverage::Coverage;
 use crate::summary::gate::Outcome;
 use crate::summary::report::Report;
 use crate::summary::untested::Why;
@@ -43,8 +45,20 @@ pub(super) fn rollout(report: &Report) -> String {
     }
 }
 
-/// `31 of 76 scenarios ran`.
+/// `31 of 76 scenarios ran`, or what a sweep did in their place.
 pub(super) fn share(report: &Report) -> String {
+    let sum = |count: fn(&Coverage) -> usize| report.coverage.iter().map(count).sum();
+    match report.coverage.is_empty() {
+        true => scenario_share(report),
+        false => {
+            let (faults, points) =
+                (counted(sum(|task| task.faults), "fault"), counted(sum(|task| task.points), "point"));
+            format!("{} of {faults} fired, at {points}", sum(|task| task.fired))
+        }
+    }
+}
+
+fn scenario_share(report: &Report) -> String {
     format!("{} of {} ran", report.catalogue.ran, counted(report.catalogue.scenarios, "scenario"))
 }
 
@@ -53,13 +67,11 @@ pub(super) fn remainder(report: &Report) -> String {
     let catalogue = &report.catalogue;
     let mut sentences = Vec::new();
     if makes_own_faults(report) {
-        let (command, tasks) = (report.origin.command, || report.coverage.iter());
-        if let fired @ 1.. = tasks().map(|task| task.fired).sum() {
-            let points = counted(tasks().map(|task| task.points).sum(), "point");
-            sentences.push(format!("The sweep fired {} at {points}.", counted(fired, "fault")));
-        }
-        sentences
-            .push(format!("`{command}` chooses its own faults, and `faultdrill run` runs the scenarios."));
+        sentences.extend((!report.coverage.is_empty()).then(|| scenario_share(report) + "."));
+        sentences.push(format!(
+            "`{}` chooses its own faults, and `faultdrill run` runs the scenarios.",
+            report.origin.command
+        ));
     } else {
         let counts = super::untested::SECTIONS
             .iter()
@@ -68,6 +80,12 @@ pub(super) fn remainder(report: &Report) -> String {
             counts.filter(|(count, _)| *count > 0).map(|(count, words)| format!("{count} {words}")),
         );
         sentences.extend((!parts.is_empty()).then(|| format!("The others: {}.", parts.join(", "))));
+    }
+    if let partly @ 1.. = catalogue.untested.iter().filter(|each| !each.only_in.is_empty()).count() {
+        sentences.push(format!("Incomplete for some tasks: {partly}."));
+    }
+    if let stopped @ [_, ..] = outline::stopped_tasks(report).as_slice() {
+        sentences.push(format!("None ran for {}, whose baseline did not pass.", listed(stopped, 4)));
     }
     if !catalogue.untested_tasks.is_empty() {
         sentences.push(format!("Tasks not run: {}.", listed(&catalogue.untested_tasks, 4)));

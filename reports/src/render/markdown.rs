@@ -134,7 +134,7 @@ fn problem_list(report: &Report, out: &Path) -> String {
                 "Problem {}: {} ({})",
                 entry.number,
                 text(&entry.title()),
-                entry.extent()
+                text(&entry.extent())
             )),
         }
     }
@@ -143,13 +143,8 @@ fn problem_list(report: &Report, out: &Path) -> String {
     } else if stories.is_empty() {
         stories += "No check found a violation.\n\n";
     }
-    let warnings = bullets(problems::warnings(report).iter().map(|Warning { finding, runs, .. }| {
-        format!(
-            "Warning {}: {} ({})",
-            text(&finding.check),
-            text(&finding.message),
-            counted(runs.len(), "run")
-        )
+    let warnings = bullets(problems::warnings(report).iter().map(|warning @ Warning { finding, .. }| {
+        format!("Warning {}: {} ({})", text(&finding.check), text(&finding.message), warning.extent())
     }));
     format!(
         "### Problems\n\n{stories}{}",
@@ -170,12 +165,16 @@ fn story(out: &Path, entry: &Entry<'_>) -> String {
         text(&outline::replay_command(out, run)),
         text(&entry.places()),
     );
+    let variants = entry.variants().into_iter().map(|(run, other)| {
+        format!("\n\nAlso, in {}: {}. Fix: {}", text(&run.scenario), text(&other.message), text(&other.fix))
+    });
     format!(
-        "#### {}. {}\n\n{}. Fix: {}{}\n\n{}\n",
+        "#### {}. {}\n\n{}. Fix: {}{}{}\n\n{}\n",
         entry.number,
         text(&entry.title()),
-        entry.extent(),
+        text(&entry.extent()),
         text(&finding.fix),
+        variants.collect::<String>(),
         finding.allowed.as_ref().map_or(String::new(), |terms| format!("\n\n**Allowed:** {}", text(terms))),
         folded("The simplest run", &evidence),
     )

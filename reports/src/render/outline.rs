@@ -20,8 +20,9 @@ pub(super) fn by_reason<'a>(runs: impl Iterator<Item = &'a RunReport>) -> Vec<Ve
 /// runs of scenarios that were tested elsewhere.
 pub(super) fn unlisted(report: &Report) -> impl Iterator<Item = &RunReport> {
     let untested = report.catalogue.untested.iter();
-    let listed: IndexSet<_> =
-        untested.flat_map(|each| each.reasons.iter().map(|reason| (&each.scenario, Some(reason)))).collect();
+    let listed: IndexSet<_> = untested
+        .flat_map(|each| each.reasons.iter().map(|said| (&each.scenario, Some(&said.reason))))
+        .collect();
     report
         .runs
         .iter()

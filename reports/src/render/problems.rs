@@ -25,32 +25,39 @@ pub(super) struct Entry<'a> {
     pub simplest: &'a RunReport,
     pub finding: &'a Finding,
     pub runs: Vec<&'a RunReport>,
-    /// How many runs have the same harm, in this group or another.
+    /// Those of them whose finding is on the effect that the summary names, or all if it names none.
+    pub own_runs: usize,
+    /// The same count over all groups.
     pub runs_in_all: usize,
 }
 
-/// What problems that differ only in their group have in common.
-pub(super) fn harm(problem: &Problem) -> (&String, &String, &Option<String>) {
-    (&problem.check, problem.effects.first().unwrap_or(&problem.summary), &problem.allowed)
+/// What violations that differ only in their group have in common: the check, the subject and the allowance.
+pub(super) type HarmKey<'a> = (&'a String, Option<&'a String>, &'a Option<String>);
+
+pub(super) fn harm(finding: &Finding) -> HarmKey<'_> {
+    (&finding.check, finding.effect.as_ref().or(finding.summary.as_ref()), &finding.allowed)
 }
 
 pub(super) fn entries<'a>(report: &'a Report) -> Vec<Entry<'a>> {
     let by_dir: IndexMap<&String, &RunReport> = report.runs.iter().map(|run| (&run.dir, run)).collect();
-    let mut by_harm: IndexMap<_, IndexSet<&String>> = IndexMap::new();
-    report
-        .problems
-        .iter()
-        .for_each(|problem| by_harm.entry(harm(problem)).or_default().extend(&problem.runs));
+    let mut by_harm: IndexMap<HarmKey<'_>, IndexSet<&String>> = IndexMap::new();
+    for run in &report.runs {
+        for finding in run.with_severity(Severity::Violation) {
+            by_harm.entry(harm(finding)).or_default().insert(&run.dir);
+        }
+    }
     let entry = |(problem, number): (&'a Problem, usize)| {
         let runs: Vec<&RunReport> = problem.runs.iter().filter_map(|dir| by_dir.get(dir).copied()).collect();
         let simplest = *runs.first()?;
         let finding = simplest.findings.iter().find(|finding| finding.message == problem.message)?;
-        Some(Entry { number, problem, simplest, finding, runs, runs_in_all: by_harm[&harm(problem)].len() })
+        let harmed = by_harm.get(&harm(finding))?;
+        let own_runs = problem.runs.iter().filter(|dir| harmed.contains(dir)).count();
+        Some(Entry { number, problem, simplest, finding, runs, own_runs, runs_in_all: harmed.len() })
     };
     report.problems.iter().zip(1..).filter_map(entry).collect()
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
     /// `when a service failed`.
     pub fn circumstance(&self) -> &'static str {
         match self.problem.group {
@@ -66,14 +73,44 @@ impl Entry<'_> {
         }
     }
 
-    /// `4 runs, when a service failed; 29 in all`.
+    /// `4 runs, when a service failed; 29 in all groups`.
     pub fn extent(&self) -> String {
-        let in_all = if self.runs_in_all > self.runs.len() {
-            format!("; {} in all", self.runs_in_all)
-        } else {
-            String::new()
+        let counts = self.other_counts();
+        let separator = if counts.is_empty() { "" } else { "; " };
+        format!("{}, {}{separator}{counts}", counted(self.runs.len(), "run"), self.circumstance())
+    }
+
+    /// In how many runs the summary holds, where that is not the number of its own.
+    pub fn other_counts(&self) -> String {
+        let effect = self.finding.effect.as_deref().unwrap_or_default();
+        match (self.own_runs < self.runs.len(), self.runs_in_all > self.own_runs) {
+            (false, false) => String::new(),
+            (false, true) => format!("{} in all groups", self.runs_in_all),
+            (true, false) => format!("`{effect}` in {} of them", self.own_runs),
+            (true, true) => {
+                format!("`{effect}` in {} of them, and in {} in all groups", self.own_runs, self.runs_in_all)
+            }
+        }
+    }
+
+    /// Its findings that need another fix than the simplest run's, since they may be other bugs.
+    pub fn variants(&self) -> Vec<(&'a RunReport, &'a Finding)> {
+        let is_part = |finding: &&Finding| {
+            let is_on_effect =
+                finding.effect.as_ref().is_some_and(|effect| self.problem.effects.contains(effect));
+            harm(finding) == harm(self.finding)
+                || (is_on_effect
+                    && (&finding.check, &finding.allowed) == (&self.finding.check, &self.finding.allowed))
         };
-        format!("{}, {}{in_all}", counted(self.runs.len(), "run"), self.circumstance())
+        // What follows the first sentence is advice on the config.
+        let remedy =
+            |finding: &'a Finding| finding.fix.split(". ").next().map(|first| first.trim_end_matches('.'));
+        let mut seen = IndexSet::from([remedy(self.finding)]);
+        let all = self
+            .runs
+            .iter()
+            .flat_map(|run| run.findings.iter().filter(is_part).map(move |finding| (*run, finding)));
+        all.filter(|(_, finding)| seen.insert(remedy(finding))).collect()
     }
 
     /// Its verdict as the page draws it.
@@ -148,6 +185,16 @@ pub(super) struct Warning<'a> {
     pub run: &'a RunReport,
     pub finding: &'a Finding,
     pub runs: Vec<&'a RunReport>,
+}
+
+impl Warning<'_> {
+    /// `in 4 runs`. The message is that of one run, and the others may name another route or call.
+    pub fn extent(&self) -> String {
+        let mut findings = self.runs.iter().flat_map(|run| &run.findings);
+        let varies =
+            findings.any(|other| other.check == self.finding.check && other.message != self.finding.message);
+        format!("{}in {}", if varies { "this or the like " } else { "" }, counted(self.runs.len(), "run"))
+    }
 }
 
 /// The commonest first.

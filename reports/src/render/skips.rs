@@ -26,7 +26,7 @@ pub(super) fn line(report: &Report) -> String {
     };
     let mut remedies: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for skipped in &unconfigured {
-        let reason = skipped.reasons.first().map_or("", String::as_str);
+        let reason = skipped.reasons.first().map_or("", |first| &first.reason);
         remedies
             .entry(reason.split_once("; ").map_or(reason, |(_, remedy)| remedy))
             .or_default()

@@ -12,6 +12,7 @@ use super::{decision, outline, skips, sweep};
 use crate::checks::Severity;
 use crate::summary::blind_spots::BlindSpot;
 use crate::summary::gate::Outcome;
+use crate::summary::problems::Problem;
 use crate::summary::report::Report;
 use crate::text::{counted, printable};
 use crate::verdict::{RunReport, Verdict};
@@ -23,7 +24,8 @@ pub fn render(report: &Report, out: &Path, is_verbose: bool) -> String {
     if !report.problems.is_empty() {
         text += &format!("\n{}\n", style("Problems, the worst first").bold());
     }
-    text.extend(problems::entries(report).iter().map(|entry| problem(entry, out)));
+    let entries = problems::entries(report);
+    text.extend(entries.iter().map(|entry| problem(entry, &entries, out)));
     let doubts = outline::by_reason(report.runs.iter().filter(|run| run.verdict == Verdict::Inconclusive));
     text.extend(doubts.iter().map(|runs| doubt(runs, out)));
     text += &sweep::flaky(report);
@@ -52,26 +54,31 @@ fn distinct<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     printable(&names.iter().map(|same| same[0].as_str()).collect::<Vec<_>>().join(", "))
 }
 
+/// The verdicts of the runs that were made, each with how often. Allowed violations are counted apart.
+fn tally(runs: &[&RunReport]) -> impl Iterator<Item = (String, usize)> {
+    let is_allowed = |run: &RunReport| run.verdict == Verdict::Violated && !run.has_unallowed_violation();
+    let count = move |verdict| runs.iter().filter(|run| run.verdict == verdict && !is_allowed(run)).count();
+    let made = Verdict::ALL.into_iter().filter(|verdict| *verdict != Verdict::Skipped);
+    let allowed = (style("allowed").yellow().to_string(), runs.iter().filter(|run| is_allowed(run)).count());
+    made.map(move |verdict| (paint(verdict), count(verdict))).chain([allowed]).filter(|(_, count)| *count > 0)
+}
+
 /// A row for each scenario of each task, with the verdicts of its runs.
 fn table(runs: &[RunReport]) -> String {
     let mut text = String::new();
     for task in group(runs, |run| run.task.clone()) {
         let made = task.iter().copied().filter(|run| run.verdict != Verdict::Skipped);
         let row = |runs: Vec<&RunReport>| {
-            let counts = Verdict::ALL
-                .map(|verdict| (verdict, runs.iter().filter(|run| run.verdict == verdict).count()));
-            let cell = |(verdict, count)| match count {
-                0 => None,
-                1 if runs.len() == 1 => Some(paint(verdict)),
-                count => Some(format!("{} ×{count}", paint(verdict))),
-            };
             let checks = runs
                 .iter()
                 .flat_map(|run| run.with_severity(Severity::Violation))
                 .map(|finding| &finding.check);
             [
                 printable(&runs[0].scenario),
-                counts.into_iter().filter_map(cell).collect::<Vec<_>>().join(", "),
+                tally(&runs)
+                    .map(|(name, count)| if runs.len() == 1 { name } else { format!("{name} ×{count}") })
+                    .collect::<Vec<_>>()
+                    .join(", "),
                 distinct(checks),
             ]
         };
@@ -90,16 +97,27 @@ fn table(runs: &[RunReport]) -> String {
     text
 }
 
-fn problem(entry: &Entry<'_>, out: &Path) -> String {
+fn problem(entry: &Entry<'_>, all: &[Entry<'_>], out: &Path) -> String {
     let (run, finding) = (entry.simplest, entry.finding);
     let title = style(format!("{}. {}", entry.number, printable(&entry.title()))).bold();
     let title = if finding.allowed.is_some() { title.yellow() } else { title.red() };
-    let mut text = format!("\n{title} ({})\n", entry.extent());
+    let mut text = format!("\n{title} ({})\n", printable(&entry.extent()));
     text += &format!("  {}: {}\n", style(format!("✗ {}", finding.check)).red(), printable(&finding.message));
     text += &format!("  {}, {}: {}\n", printable(&run.task), printable(&run.scenario), printable(&run.about));
     text.extend(finding.allowed.iter().map(|terms| format!("  allowed: {}\n", printable(terms))));
     text.extend(entry.story().iter().map(|line| cite(line.seq, &line.text)));
-    text += &format!("  fix: {}\n{}", printable(&finding.fix), evidence(run, out));
+    let fix = match all
+        .iter()
+        .find(|earlier| earlier.number < entry.number && earlier.finding.fix == finding.fix)
+    {
+        Some(earlier) => format!("as for problem {}", earlier.number),
+        None => printable(&finding.fix),
+    };
+    text += &format!("  fix: {fix}\n{}", evidence(run, out));
+    for (run, other) in entry.variants() {
+        let also = printable(&format!("also, in {}: {}", run.scenario, other.message));
+        text += &format!("  {also}\n    fix: {}\n", printable(&other.fix));
+    }
     if entry.runs.iter().any(|other| (&other.task, &other.scenario) != (&run.task, &run.scenario)) {
         text += &format!("  found by: {}\n", printable(&entry.places()));
     }
@@ -134,13 +152,13 @@ fn doubt(runs: &[&RunReport], out: &Path) -> String {
 /// Warnings and notes, each once.
 fn remarks(report: &Report) -> String {
     let mut text = String::new();
-    for problems::Warning { finding, runs, .. } in problems::warnings(report) {
+    for warning @ problems::Warning { finding, runs, .. } in &problems::warnings(report) {
         text += &format!(
             "\n{}: {}\n  {}: {}\n  fix: {}\n",
             style(format!("! {}", finding.check)).yellow(),
             printable(&finding.message),
-            counted(runs.len(), "run"),
-            printable(&problems::places(&runs)),
+            warning.extent(),
+            printable(&problems::places(runs)),
             printable(&finding.fix)
         );
     }
@@ -149,6 +167,7 @@ fn remarks(report: &Report) -> String {
 }
 
 fn blind_spots(report: &Report) -> String {
+    let has_tasks = outline::tasks(report).len() > 1;
     let lines = |spot: &BlindSpot| match &spot.accepted {
         Some(reason) => format!(
             "\naccepted blind spot {}, {}: {}\n",
@@ -158,16 +177,24 @@ fn blind_spots(report: &Report) -> String {
         ),
         None => {
             let heading = style(format!("? blind spot {}", spot.kind)).yellow();
-            format!("\n{heading}: {}\n  settle: {}\n", printable(&spot.message), printable(&spot.settle))
+            let place = if has_tasks {
+                format!("\n  in: {}", printable(&spot.tasks.join(", ")))
+            } else {
+                String::new()
+            };
+            format!(
+                "\n{heading}: {}{place}\n  settle: {}\n",
+                printable(&spot.message),
+                printable(&spot.settle)
+            )
         }
     };
     report.blind_spots.iter().map(lines).collect()
 }
 
 fn summary(report: &Report, out: &Path) -> String {
-    let count = |verdict| report.runs.iter().filter(|run| run.verdict == verdict).count();
-    let made = Verdict::ALL.into_iter().filter(|verdict| *verdict != Verdict::Skipped && count(*verdict) > 0);
-    let counts: Vec<String> = made.map(|verdict| format!("{} {}", count(verdict), paint(verdict))).collect();
+    let runs = Vec::from_iter(&report.runs);
+    let counts = Vec::from_iter(tally(&runs).map(|(name, count)| format!("{count} {name}")));
     let counts = if counts.is_empty() { "No run was made".to_owned() } else { counts.join(", ") };
     let mut text =
         format!("\n{counts}. Seed {}, reports in {}\n", report.seed, printable(&out.display().to_string()));
@@ -175,10 +202,10 @@ fn summary(report: &Report, out: &Path) -> String {
     if report.origin.command == Command::Run && report.runs.iter().any(|run| !run.is_baseline()) {
         text +=
             printable(&format!("{}. {}", decision::share(report), decision::remainder(report))).trim_end();
-        text.push('\n');
+        text += if decision::is_partial_pass(report) { " That does not clear a rollout.\n" } else { "\n" };
     }
     // On a terminal, the top of the list has scrolled away by now.
-    if let [worst, _, ..] = report.problems.as_slice() {
+    if let [worst @ Problem { allowed: None, .. }, _, ..] = report.problems.as_slice() {
         text += &format!("The worst of {} problems: {}.\n", report.problems.len(), printable(&worst.summary));
     }
     let gate = style(decision::headline(report.gate.outcome)).bold();

@@ -1,7 +1,7 @@
 //! The words for the scenarios that did not run, by why they did not.
 
 use crate::summary::report::Report;
-use crate::summary::untested::{Untested, Why};
+use crate::summary::untested::{Reason, Untested, Why};
 
 pub(super) struct Section {
     pub why: Why,
@@ -20,9 +20,9 @@ pub(super) const SECTIONS: [Section; 5] = [
     },
     Section {
         why: Why::NotMade,
-        title: "Not reached",
-        counted: "not reached",
-        about: "These were selected, but a baseline failed, the command was interrupted, or they belong to another shard or task.",
+        title: "Selected, and not run",
+        counted: "selected and not run",
+        about: "A baseline failed, the command was interrupted, or they belong to another shard or task.",
     },
     Section {
         why: Why::Inconclusive,
@@ -56,11 +56,12 @@ pub(super) fn sections(report: &Report) -> Vec<(&'static Section, Vec<&Untested>
         .collect()
 }
 
-/// Why it did not run, and for which tasks if it ran for others. Empty if it has no run.
+/// Why it did not run, with the tasks where one reason does not hold for all. Empty if it has no run.
 pub(super) fn reason(untested: &Untested) -> String {
-    let reasons = untested.reasons.join(". Or: ").replace('\n', "; ");
-    match untested.only_in.as_slice() {
-        [] => reasons,
-        tasks => format!("in {}: {reasons}", tasks.join(", ")),
-    }
+    let is_general = untested.reasons.len() == 1 && untested.only_in.is_empty();
+    let reasons = untested.reasons.iter().map(|Reason { reason, tasks }| match is_general {
+        true => reason.clone(),
+        false => format!("In {}: {reason}.", tasks.join(", ")),
+    });
+    Vec::from_iter(reasons).join(" ").replace('\n', "; ")
 }

@@ -144,10 +144,15 @@ impl GateInput<'_> {
             let until = allowed.allowance.until.map_or(String::new(), |until| until.to_string());
             failures.push(format!("the allowance for {} expired after {until}", allowed.subject()));
         }
-        for run in self.must_run().iter().filter_map(|(name, runs)| self.forbidden_skip(name, runs)) {
+        for (name, runs) in self.must_run() {
+            let Some(run) = self.forbidden_skip(name, &runs) else { continue };
             let reason = run.reason.as_deref().unwrap_or_default();
-            failures
-                .push(format!("`{}` must run, and was skipped for `{}`: {reason}", run.scenario, run.task));
+            let group = run.group.filter(|_| !name.ends_with(&run.scenario));
+            let member = group.map_or(String::new(), |group| format!(" of `@{group}`"));
+            failures.push(format!(
+                "`{}`{member} must run, and was skipped for `{}`: {reason}",
+                run.scenario, run.task
+            ));
         }
         let unresolved: Vec<&str> =
             self.worksheet.iter().filter(|row| row.is_unresolved()).map(|row| &*row.name).collect();

@@ -141,7 +141,7 @@ fn order(found: &[Occurrence<'_>], runs: usize) -> impl Ord + use<> {
     let check = checks::ALL.iter().position(|check| check.name == finding.check);
     (
         (finding.allowed.is_some(), tier, *weight == Weight::Mail, is_supposed),
-        (*weight, rank, check, *place),
+        (*weight, rank, check, *place, finding.effect.clone().or(finding.summary.clone())),
         (run.group == Some(Group::Model), Reverse(runs), run.group),
     )
 }

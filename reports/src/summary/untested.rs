@@ -39,11 +39,17 @@ pub struct Untested {
     pub group: Option<Group>,
     pub why: Why,
     /// What its runs say, each different reason once.
-    pub reasons: Vec<String>,
+    pub reasons: Vec<Reason>,
     /// Empty, unless it ran for other tasks than these.
     pub only_in: Vec<String>,
     /// The folder of one of its runs, if it has any.
     pub dir: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reason {
+    pub reason: String,
+    pub tasks: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -117,12 +123,19 @@ fn untested(
     }
     open.retain(|run| Some(why(run)) == first);
     let distinct = |texts: IndexSet<&String>| texts.into_iter().cloned().collect();
+    let mut reasons: IndexMap<&String, IndexSet<&String>> = IndexMap::new();
+    for (reason, run) in open.iter().filter_map(|run| Some((run.reason.as_ref()?, run))) {
+        reasons.entry(reason).or_default().insert(&run.task);
+    }
     Some(Untested {
         scenario: name.to_owned(),
         about: about.to_owned(),
         group,
         why: first.unwrap_or(absent),
-        reasons: distinct(open.iter().filter_map(|run| run.reason.as_ref()).collect()),
+        reasons: reasons
+            .into_iter()
+            .map(|(reason, tasks)| Reason { reason: reason.clone(), tasks: distinct(tasks) })
+            .collect(),
         only_in: distinct(open.iter().filter(|_| !tested.is_empty()).map(|run| &run.task).collect()),
         dir: open.first().map(|run| run.dir.clone()),
     })

@@ -1,6 +1,7 @@
 //! The order of problems, and the words for them.
 
 use scenarios::claim::Claim;
+use scenarios::group::Group;
 
 use super::builder::{HistoryBuilder, REFUND};
 use crate::checks::{self, Severity};
@@ -23,14 +24,19 @@ fn doubled(config: &str) -> HistoryBuilder {
     run
 }
 
-/// A report with one run for each check and effect, in the order given.
-fn report(found: &[(&str, Option<&str>)]) -> Report {
+/// A report with one run for each check and effect, in the order given. With `by_group` they take turns in the groups.
+fn report(found: &[(&str, Option<&str>)], by_group: bool) -> Report {
     let (run, mut context) = (doubled(REFUND).judged(), ReportContext::default());
     context.note(&HistoryBuilder::new(&format!("{REFUND}{MORE_EFFECTS}")).history);
     let runs = found.iter().enumerate().map(|(place, (check, effect))| {
         let (check, effect) = ((*check).to_owned(), effect.map(str::to_owned));
         let finding = Finding { check, effect, ..run.findings[0].clone() };
-        RunReport { dir: place.to_string(), findings: vec![finding], ..run.clone() }
+        RunReport {
+            dir: place.to_string(),
+            group: Some(Group::ALL[place % Group::ALL.len()]).filter(|_| by_group),
+            findings: vec![finding],
+            ..run.clone()
+        }
     });
     Report::new(Scope::default(), context, runs.collect())
 }
@@ -56,17 +62,26 @@ const BY_HARM: [(&str, Option<&str>); 14] = [
 fn problems_are_ordered_by_harm_however_often_a_lesser_one_occurs() {
     let mut found = Vec::from_iter(BY_HARM.into_iter().rev());
     found.extend([("lost-artifact", None); 30]);
-    let problems = report(&found).problems;
+    let problems = report(&found, false).problems;
     let order = problems.iter().map(|problem| (&*problem.check, problem.effects.first().map(String::as_str)));
     assert_eq!(Vec::from_iter(order), BY_HARM);
 }
 
 #[test]
 fn the_gate_keeps_its_annotation_when_there_are_more_problems_than_github_shows() {
-    let annotations = annotations::render(&report(&BY_HARM));
+    let annotations = annotations::render(&report(&BY_HARM, false));
     let errors = Vec::from_iter(annotations.lines().filter(|line| line.starts_with("::error")));
     assert_eq!(errors.len(), 10);
     assert!(errors[9].contains("The gate failed") && errors[9].ends_with("5 more"), "{}", errors[9]);
+}
+
+#[test]
+fn one_harm_in_many_groups_does_not_take_the_annotations_of_the_others() {
+    let mut found = vec![("duplicate-effect", Some("refund")); 7];
+    found.extend([("duplicate-effect", Some("paid")); 7]);
+    found.push(("hang", None));
+    let annotations = annotations::render(&report(&found, true));
+    assert!(annotations.contains("15. ") && annotations.contains("6 more"), "{annotations}");
 }
 
 #[test]

@@ -11,9 +11,9 @@ let limit = PAGE;
 /** All that the search looks through, in lower case. */
 function words(run) {
   if (!searchable.has(run)) {
-    const said = [...run.querySelectorAll(":scope > summary :is(b, span), .about, .finding")].map((node) => node.textContent);
+    const said = [...run.querySelectorAll(":scope > summary :is(b, span), .about, .finding")].map((node) => `${node.textContent} ${node.dataset.summary ?? ""}`);
     const recorded = document.getElementById(`sheet-${run.dataset.digest}`)?.dataset.words;
-    searchable.set(run, [...said, recorded].join(" ").toLowerCase());
+    searchable.set(run, [...said, recorded, run.id, run.dataset.group].join(" ").toLowerCase());
   }
   return searchable.get(run);
 }
@@ -73,7 +73,8 @@ function remember(place) {
 }
 
 function byId(id) {
-  return document.getElementById(id) ?? runs.find((run) => encodeURI(run.id) === id);
+  // A scenario with several runs numbers them.
+  return document.getElementById(id) ?? runs.find((run) => [id, `${id}.1`].includes(run.id) || encodeURI(run.id) === id);
 }
 
 /** Shows what the address says. Back and Forward keep the browser's own scroll position. */
@@ -81,8 +82,6 @@ async function follow(mustScroll) {
   const [, place, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
   const [target, parameters] = [byId(place), new URLSearchParams(query)];
   const isRun = runs.includes(target);
-  missing.hidden = !place || Boolean(target);
-  missing.textContent = `This report has no “${place}”. The link may be from another report; the runs of this one are below.`;
   // A link to a section leaves the list as it is.
   if (isRun || query || !target || history.state) {
     const open = [target, ...parameters.getAll("open").map(byId)];
@@ -90,12 +89,17 @@ async function follow(mustScroll) {
     setFilters(Object.fromEntries(parameters));
   }
   filter();
+  const lacks = ([name, value]) => (name === "open" ? !byId(value) : value && wanted()[name] !== value);
+  const unknown = place && !target ? place : [...parameters].find(lacks)?.[1];
+  missing.hidden = !unknown;
+  missing.textContent = `This report has no “${unknown}”. The link may be from another report; the runs of this one are below.`;
   if (target) remember(target.id);
   else history.replaceState("shown", "");
   await Promise.all(runs.filter((run) => run.open).map(drawOnce));
   if (!mustScroll || !place) return;
   (target ?? document.getElementById("runs")).scrollIntoView();
-  if (isRun) target.firstElementChild.focus({ preventScroll: true });
+  const focused = isRun ? target : query && target?.id === "runs" && runs.find((run) => !run.classList.contains("later"));
+  if (focused) focused.firstElementChild.focus({ preventScroll: true });
 }
 
 function refilter() {

@@ -9,10 +9,12 @@ use crate::render::problems::{self, Entry};
 use crate::summary::blind_spots::BlindSpot;
 use crate::summary::report::Report;
 use crate::summary::untested::Why;
-use crate::text::{counted, listed, prose};
+use crate::text::{counted, excerpt, listed, prose};
+use crate::verdict::{RunReport, Verdict};
 
 /// The top of the page has room for this many kinds of harm.
 const HARMS_SHOWN: usize = 4;
+const BASELINES_SHOWN: usize = 2;
 
 #[derive(Template)]
 #[template(path = "page/top.html")]
@@ -37,7 +39,7 @@ impl<'a> Top<'a> {
     fn harms(&self) -> Vec<Vec<&Entry<'a>>> {
         let mut harms: IndexMap<_, Vec<&Entry<'a>>> = IndexMap::new();
         for entry in self.problems {
-            harms.entry(problems::harm(entry.problem)).or_default().push(entry);
+            harms.entry(problems::harm(entry.finding)).or_default().push(entry);
         }
         harms.into_values().take(HARMS_SHOWN).collect()
     }
@@ -46,8 +48,24 @@ impl<'a> Top<'a> {
         listed(IndexSet::<&String>::from_iter(entries.iter().flat_map(|entry| &entry.problem.tasks)), 2)
     }
 
-    fn open_spots(&self) -> Vec<String> {
-        self.report.blind_spots.iter().filter(|spot| spot.accepted.is_none()).map(gist).collect()
+    fn open_spots(&self) -> impl Iterator<Item = &'a BlindSpot> + use<'a> {
+        self.report.blind_spots.iter().filter(|spot| spot.accepted.is_none())
+    }
+
+    /// Each kind once, with its subjects.
+    fn spot_kinds(&self) -> String {
+        let mut kinds: IndexMap<&str, IndexSet<&String>> = IndexMap::new();
+        self.open_spots().for_each(|spot| _ = kinds.entry(gist(spot.kind)).or_default().insert(&spot.about));
+        listed(kinds.into_iter().map(|(words, subjects)| format!("{words} ({})", listed(subjects, 1))), 2)
+    }
+
+    /// The baseline of each task that it stopped, unless a problem tells of it, with the start of its reason.
+    fn failed_baselines(&self) -> Vec<(&'a RunReport, String)> {
+        let baselines =
+            self.report.runs.iter().filter(|run| run.is_baseline() && run.verdict == Verdict::Inconclusive);
+        let by_task: IndexMap<&String, &RunReport> = baselines.map(|run| (&run.task, run)).collect();
+        let reason = |run: &RunReport| excerpt(run.reason.as_deref().unwrap_or_default());
+        by_task.into_values().take(BASELINES_SHOWN).map(|run| (run, reason(run))).collect()
     }
 
     /// The bar of the catalogue: a look for each part, and its size.
@@ -67,8 +85,8 @@ impl<'a> Top<'a> {
 }
 
 /// A blind spot in a few words.
-fn gist(spot: &BlindSpot) -> String {
-    let words = match spot.kind {
+fn gist(kind: BlindSpotKind) -> &'static str {
+    match kind {
         BlindSpotKind::UncheckedValue => "an unchecked value",
         BlindSpotKind::UndeclaredWrite => "a write that is not counted",
         BlindSpotKind::UnreadReply => "a reply that may be a refusal",
@@ -77,6 +95,5 @@ fn gist(spot: &BlindSpot) -> String {
         BlindSpotKind::UnbrokenEffect => "a write that no fault reached",
         BlindSpotKind::UnusedScenario => "a scenario that fits no task",
         BlindSpotKind::AbsentRoute => "a feature that is not modelled",
-    };
-    format!("{words} ({})", spot.about)
+    }
 }
