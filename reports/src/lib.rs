@@ -25,10 +25,9 @@ pub use {
     query::{baseline_facts, controls_needed, follow_up_reaches_model, leaves_behind, seen_alone},
     schemas::schemas,
     summary::comparison::Comparison,
-    summary::context::{ReportContext, Scope},
+    summary::context::{ReportContext, Scope, Selection},
     summary::gate::{Outcome, Require},
     summary::report::Report,
-    summary::untested::Selection,
     text::printable,
     verdict::{Finding, RunReport, Verdict, judge, missed_its_point},
 };

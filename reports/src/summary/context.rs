@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use scenarios::config::{Config, Require};
+use scenarios::group::Group;
 use scenarios::history::{EntryKind, History, Origin, Provenance};
+use serde::{Deserialize, Serialize};
 
 use super::blind_spots::BlindSpots;
-use super::untested::Selection;
 use crate::text::clipped;
 
 /// An application could send a new user agent with every request.
@@ -23,6 +24,15 @@ pub struct Scope {
     /// How many planned runs were never made, because the command was interrupted.
     pub unfinished: usize,
     pub selection: Selection,
+}
+
+/// What a command could have run and what it was asked for, which its runs alone do not show.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Selection {
+    pub asked: BTreeSet<String>,
+    /// The description and the group of each of the user's own scenarios.
+    pub own: IndexMap<String, (String, Option<Group>)>,
 }
 
 /// It does not grow with the number of runs.

@@ -1,7 +1,5 @@
 //! Which scenarios of the catalogue and of the user's ran, and why each of the others did not.
 
-use std::collections::BTreeSet;
-
 use indexmap::{IndexMap, IndexSet};
 use scenarios::catalogue;
 use scenarios::group::Group;
@@ -10,15 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::context::{ReportContext, Scope};
 use crate::verdict::{RunReport, Verdict};
-
-/// What a command could have run and what it was asked for, which its runs alone do not show.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Selection {
-    pub asked: BTreeSet<String>,
-    /// The description and the group of each of the user's own scenarios.
-    pub own: IndexMap<String, (String, Option<Group>)>,
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CatalogueCoverage {
