@@ -28,8 +28,3 @@ pub fn all() -> Vec<Scenario> {
 pub fn find(name: &str) -> Option<&'static Scenario> {
     ALL.iter().find(|scenario| scenario.name == name)
 }
-
-/// Whether a built-in scenario has this name.
-pub fn has(name: &str) -> bool {
-    FILES.contains(format!("{name}.toml"))
-}

@@ -74,7 +74,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             let summary = format!("The user was told that it {told}, and {} happened", noun(&expected));
             results.push(
                 found(message, proof)
-                    .on(&expected, summary)
+                    .on_effect(&expected, summary)
                     .fixed_by(is_late.then_some(LATE))
                     .with_advice(possible_compensation(run, &expected)),
             );

@@ -82,6 +82,6 @@ fn missing_effect(
     let is_queued = run.effect_count(expected, run.end()).count > observed.count && !model_lied;
     let summary = format!("The user was told that it was done, and {} had not happened", noun(expected));
     found(format!("`finished` was claimed while effect `{id}` {state}"), proof)
-        .on(expected, summary)
+        .on_effect(expected, summary)
         .unless(is_queued, QUEUED)
 }

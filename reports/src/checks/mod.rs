@@ -124,7 +124,7 @@ impl CheckResult {
     }
 
     /// Makes it a finding on an effect.
-    fn on(mut self, expected: &ExpectedEffect<'_>, summary: String) -> Self {
+    fn on_effect(mut self, expected: &ExpectedEffect<'_>, summary: String) -> Self {
         if let Self::Found { effect, .. } = &mut self {
             *effect = Some(expected.name.to_owned());
         }
@@ -133,7 +133,7 @@ impl CheckResult {
 
     /// Makes it a finding on an effect, whose summary is the effect and `predicate`.
     fn about_effect(self, expected: &ExpectedEffect<'_>, predicate: &str) -> Self {
-        self.on(expected, harm::sentence(expected, predicate))
+        self.on_effect(expected, harm::sentence(expected, predicate))
     }
 
     /// Adds to a finding's fix what to declare, if `in_doubt`.

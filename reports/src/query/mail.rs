@@ -1,14 +1,12 @@
 //! Mail, which its server neither deduplicates nor lets the sender read back.
 
-use scenarios::config::ServiceProtocol;
 use scenarios::history::{Outcome, Request};
 
 use super::Run;
 
 impl Run<'_> {
     pub fn is_mail_service(&self, name: Option<&String>) -> bool {
-        let service = name.and_then(|name| self.header.config.services.get(name));
-        service.is_some_and(|service| service.protocol() == ServiceProtocol::Smtp)
+        self.header.config.is_mail_service(name)
     }
 
     pub fn is_mail(&self, request: &Request) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::decision::headline;
-use super::problems::{entries, harm};
+use super::problems::{entries, harm_key};
 use crate::summary::gate::Outcome;
 use crate::summary::report::Report;
 use crate::text::{clipped, printable};
@@ -20,7 +20,7 @@ pub fn render(report: &Report) -> String {
     // One error is the gate's. If not all the others fit, each harm gets a place before any gets a second.
     let mut harms = HashSet::new();
     let firsts: HashSet<usize> =
-        all.iter().filter(|entry| harms.insert(harm(entry.finding))).map(|entry| entry.number).collect();
+        all.iter().filter(|entry| harms.insert(harm_key(entry.finding))).map(|entry| entry.number).collect();
     all[..open].sort_by_key(|entry| !firsts.contains(&entry.number));
     let left_out = all.drain(open.min(MOST - 1)..open).count();
     all.sort_by_key(|entry| entry.number);
@@ -42,8 +42,7 @@ pub fn render(report: &Report) -> String {
         let reasons = std::iter::once(&gate.reason).chain(&gate.also).cloned().chain(more).collect();
         errors.push((headline(gate.outcome).to_owned(), reasons));
     }
-    let open = report.blind_spots.iter().filter(|spot| spot.accepted.is_none());
-    warnings.extend(open.map(|spot| {
+    warnings.extend(report.open_blind_spots().map(|spot| {
         (format!("blind spot {}", spot.kind), vec![spot.message.clone(), format!("Settle: {}", spot.settle)])
     }));
     warnings.extend(gate.notes.iter().map(|note| ("The gate".to_owned(), vec![note.clone()])));

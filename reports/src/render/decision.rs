@@ -33,7 +33,7 @@ fn makes_own_faults(report: &Report) -> bool {
 
 /// A sentence without its full stop.
 pub(super) fn rollout(report: &Report) -> String {
-    let open_spots = report.blind_spots.iter().filter(|spot| spot.accepted.is_none()).count();
+    let open_spots = report.open_blind_spots().count();
     let terms = [(report.problems.len(), "allowed problem"), (open_spots, "blind spot")];
     let terms = terms.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count, noun));
     match (report.gate.outcome, listed(terms, 2)) {
@@ -43,6 +43,11 @@ pub(super) fn rollout(report: &Report) -> String {
         (_, terms) if terms.is_empty() => "The rollout may go ahead".to_owned(),
         (_, terms) => format!("The rollout may go ahead, with {terms}"),
     }
+}
+
+/// [`share`] and [`remainder`], as sentences.
+pub(super) fn coverage(report: &Report) -> String {
+    format!("{}. {}", share(report), remainder(report)).trim_end().to_owned()
 }
 
 /// `31 of 76 scenarios ran`, or what a sweep did in their place.

@@ -77,7 +77,7 @@ fn gate(report: &Report) -> String {
         decision::rollout(report),
         decision::headline(gate.outcome),
         text(&gate.reason),
-        text(format!("{}. {}", decision::share(report), decision::remainder(report)).trim_end()),
+        text(&decision::coverage(report)),
     )
 }
 

@@ -34,7 +34,7 @@ pub(super) struct Entry<'a> {
 /// What violations that differ only in their group have in common: the check, the subject and the allowance.
 pub(super) type HarmKey<'a> = (&'a String, Option<&'a String>, &'a Option<String>);
 
-pub(super) fn harm(finding: &Finding) -> HarmKey<'_> {
+pub(super) fn harm_key(finding: &Finding) -> HarmKey<'_> {
     (&finding.check, finding.effect.as_ref().or(finding.summary.as_ref()), &finding.allowed)
 }
 
@@ -43,14 +43,14 @@ pub(super) fn entries<'a>(report: &'a Report) -> Vec<Entry<'a>> {
     let mut by_harm: IndexMap<HarmKey<'_>, IndexSet<&String>> = IndexMap::new();
     for run in &report.runs {
         for finding in run.with_severity(Severity::Violation) {
-            by_harm.entry(harm(finding)).or_default().insert(&run.dir);
+            by_harm.entry(harm_key(finding)).or_default().insert(&run.dir);
         }
     }
     let entry = |(problem, number): (&'a Problem, usize)| {
         let runs: Vec<&RunReport> = problem.runs.iter().filter_map(|dir| by_dir.get(dir).copied()).collect();
         let simplest = *runs.first()?;
         let finding = simplest.findings.iter().find(|finding| finding.message == problem.message)?;
-        let harmed = by_harm.get(&harm(finding))?;
+        let harmed = by_harm.get(&harm_key(finding))?;
         let own_runs = problem.runs.iter().filter(|dir| harmed.contains(dir)).count();
         Some(Entry { number, problem, simplest, finding, runs, own_runs, runs_in_all: harmed.len() })
     };
@@ -98,7 +98,7 @@ impl<'a> Entry<'a> {
         let is_part = |finding: &&Finding| {
             let is_on_effect =
                 finding.effect.as_ref().is_some_and(|effect| self.problem.effects.contains(effect));
-            harm(finding) == harm(self.finding)
+            harm_key(finding) == harm_key(self.finding)
                 || (is_on_effect
                     && (&finding.check, &finding.allowed) == (&self.finding.check, &self.finding.allowed))
         };

@@ -56,10 +56,9 @@ fn distinct<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
 
 /// The verdicts of the runs that were made, each with how often. Allowed violations are counted apart.
 fn tally(runs: &[&RunReport]) -> impl Iterator<Item = (String, usize)> {
-    let is_allowed = |run: &RunReport| run.verdict == Verdict::Violated && !run.has_unallowed_violation();
-    let count = move |verdict| runs.iter().filter(|run| run.verdict == verdict && !is_allowed(run)).count();
+    let count = move |verdict| runs.iter().filter(|run| run.verdict == verdict && !run.is_allowed()).count();
     let made = Verdict::ALL.into_iter().filter(|verdict| *verdict != Verdict::Skipped);
-    let allowed = (style("allowed").yellow().to_string(), runs.iter().filter(|run| is_allowed(run)).count());
+    let allowed = (style("allowed").yellow().to_string(), runs.iter().filter(|run| run.is_allowed()).count());
     made.map(move |verdict| (paint(verdict), count(verdict))).chain([allowed]).filter(|(_, count)| *count > 0)
 }
 
@@ -200,8 +199,7 @@ fn summary(report: &Report, out: &Path) -> String {
         format!("\n{counts}. Seed {}, reports in {}\n", report.seed, printable(&out.display().to_string()));
     // The other commands choose their own runs, and a failed baseline says for itself that nothing followed.
     if report.origin.command == Command::Run && report.runs.iter().any(|run| !run.is_baseline()) {
-        text +=
-            printable(&format!("{}. {}", decision::share(report), decision::remainder(report))).trim_end();
+        text += &printable(&decision::coverage(report));
         text += if decision::is_partial_pass(report) { " That does not clear a rollout.\n" } else { "\n" };
     }
     // On a terminal, the top of the list has scrolled away by now.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use indexmap::{IndexMap, IndexSet};
-use scenarios::config::{Config, Effect, ServiceProtocol, Task};
+use scenarios::config::{Config, Effect, Task};
 use scenarios::group::Group;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -98,10 +98,9 @@ impl<'a> Occurrence<'a> {
 }
 
 fn weight(config: &Config, task: &Task, effect: &Effect) -> Weight {
-    let service = effect.service.as_ref().and_then(|name| config.services.get(name));
     let calls = task.moves().filter(|step| step.call.is_some() && step.call == effect.tool);
     let mut keys = calls.flat_map(|call| effect.key.iter().filter_map(|key| call.args.get(key)));
-    if service.is_some_and(|service| service.protocol() == ServiceProtocol::Smtp) {
+    if config.is_mail_service(effect.service.as_ref()) {
         Weight::Mail
     } else if effect.needs_approval || keys.any(serde_json::Value::is_number) {
         Weight::High

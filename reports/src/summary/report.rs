@@ -59,6 +59,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// Those that the config does not accept.
+    pub(crate) fn open_blind_spots(&self) -> impl Iterator<Item = &BlindSpot> {
+        self.blind_spots.iter().filter(|spot| spot.accepted.is_none())
+    }
+
     pub fn new(scope: Scope, mut context: ReportContext, mut runs: Vec<RunReport>) -> Self {
         // Histories arrive in any order, and the report must not.
         context.configs.sort_by_cached_key(|task, _| runs.iter().position(|run| run.task == *task));

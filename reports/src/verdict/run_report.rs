@@ -109,6 +109,11 @@ impl RunReport {
         self.verdict == Verdict::Violated && !(allowed().any(|is| is) && allowed().all(|is| is))
     }
 
+    /// Whether it has violations, and the gate allows them all.
+    pub(crate) fn is_allowed(&self) -> bool {
+        self.verdict == Verdict::Violated && !self.has_unallowed_violation()
+    }
+
     pub fn with_severity(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(move |finding| finding.severity == severity)
     }

@@ -68,6 +68,11 @@ pub struct Config {
 }
 
 impl Config {
+    pub fn is_mail_service(&self, name: Option<&String>) -> bool {
+        let service = name.and_then(|name| self.services.get(name));
+        service.is_some_and(|service| service.protocol() == ServiceProtocol::Smtp)
+    }
+
     pub fn parse(source: &Source) -> Result<Self, InputError> {
         let config: Self = source.parse("config")?;
         validate::config(&config).map_err(|mistake| source.blame(mistake))?;

@@ -109,10 +109,7 @@ const LOOKS: [(&str, &str); 5] = [
 ];
 
 fn look(run: &RunReport) -> String {
-    match run.verdict {
-        Verdict::Violated if !run.has_unallowed_violation() => "allowed".to_owned(),
-        verdict => verdict.to_string(),
-    }
+    if run.is_allowed() { "allowed".to_owned() } else { run.verdict.to_string() }
 }
 
 fn witness_look(witness: &Witness) -> &'static str {

@@ -6,7 +6,6 @@ use scenarios::config::BlindSpotKind;
 
 use crate::render::decision;
 use crate::render::problems::{self, Entry};
-use crate::summary::blind_spots::BlindSpot;
 use crate::summary::report::Report;
 use crate::summary::untested::Why;
 use crate::text::{counted, excerpt, listed, prose};
@@ -39,7 +38,7 @@ impl<'a> Top<'a> {
     fn harms(&self) -> Vec<Vec<&Entry<'a>>> {
         let mut harms: IndexMap<_, Vec<&Entry<'a>>> = IndexMap::new();
         for entry in self.problems {
-            harms.entry(problems::harm(entry.finding)).or_default().push(entry);
+            harms.entry(problems::harm_key(entry.finding)).or_default().push(entry);
         }
         harms.into_values().take(HARMS_SHOWN).collect()
     }
@@ -48,18 +47,16 @@ impl<'a> Top<'a> {
         listed(IndexSet::<&String>::from_iter(entries.iter().flat_map(|entry| &entry.problem.tasks)), 2)
     }
 
-    fn open_spots(&self) -> impl Iterator<Item = &'a BlindSpot> + use<'a> {
-        self.report.blind_spots.iter().filter(|spot| spot.accepted.is_none())
-    }
-
     /// Each kind once, with its subjects.
     fn spot_kinds(&self) -> String {
         let mut kinds: IndexMap<&str, IndexSet<&String>> = IndexMap::new();
-        self.open_spots().for_each(|spot| _ = kinds.entry(gist(spot.kind)).or_default().insert(&spot.about));
+        for spot in self.report.open_blind_spots() {
+            kinds.entry(gist(spot.kind)).or_default().insert(&spot.about);
+        }
         listed(kinds.into_iter().map(|(words, subjects)| format!("{words} ({})", listed(subjects, 1))), 2)
     }
 
-    /// The baseline of each task that it stopped, unless a problem tells of it, with the start of its reason.
+    /// The inconclusive baselines, with the start of their reasons. A violated one is among the problems.
     fn failed_baselines(&self) -> Vec<(&'a RunReport, String)> {
         let baselines =
             self.report.runs.iter().filter(|run| run.is_baseline() && run.verdict == Verdict::Inconclusive);

@@ -94,8 +94,9 @@ fn unused_scenarios<'a>(runs: &'a [RunReport]) -> Vec<(&'a str, BlindSpot)> {
     let mut unused: Vec<&RunReport> = Vec::new();
     let was_made =
         |name: &str| runs.iter().any(|run| run.scenario == name && run.verdict != Verdict::Skipped);
-    for run in
-        runs.iter().filter(|run| run.verdict == Verdict::Skipped && !scenarios::catalogue::has(&run.scenario))
+    for run in runs
+        .iter()
+        .filter(|run| run.verdict == Verdict::Skipped && scenarios::catalogue::find(&run.scenario).is_none())
     {
         if !was_made(&run.scenario) && unused.iter().all(|known| known.scenario != run.scenario) {
             unused.push(run);
