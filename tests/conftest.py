@@ -1,9 +1,11 @@
-"""Chooses the tier of tests, and how they are spread over workers, and starts their database."""
+"""Chooses the tier of tests, and how they are spread over workers, and starts their servers."""
 
 import os
 
 import postgres as postgres_server
 import pytest
+from binary import BINARY
+from faultdrill import Server
 
 NOT_QUICK = {"long", "node", "chromium"}
 
@@ -36,6 +38,17 @@ def postgres():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(postgres_server.ADVICE)
     with postgres_server.server() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """`faultdrill serve` with no config, for drills."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FAULTDRILL", str(BINARY))
+        patch.chdir(tmp_path_factory.mktemp("no-config"))
+        started = Server()
+    with started:
+        yield started
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -14,7 +14,8 @@ use crate::transport::Framing;
 #[derive(Debug)]
 pub enum Handled {
     Now(HttpReply),
-    /// A stream with this status, whose frames go through [`crate::Replies`].
+    /// A stream with this status, whose frames go through [`crate::Replies`]. For a message on a WebSocket,
+    /// anything but an error only means that it was accepted.
     Stream(u16, Framing),
     /// The reply comes through [`crate::Replies::reply`].
     Later,
@@ -39,6 +40,14 @@ pub trait Endpoint: Send + Sync + 'static {
     fn bypass<'a>(&'a self, _request: &'a HttpRequest) -> Option<BoxFuture<'a, Option<HttpReply>>> {
         None
     }
+
+    /// Takes a message on a WebSocket that is neither recorded nor faulted, such as audio. False for any other.
+    fn take_media(&self, _message: &HttpRequest, _state: &mut State) -> bool {
+        false
+    }
+
+    /// Sends the error `reply` to a message on a WebSocket, as an event.
+    fn refuse_message(&self, _message: &HttpRequest, _reply: &HttpReply, _state: &mut State) {}
 
     /// Whether it may start a reply through its request's relay, before the request has been served.
     fn relays(&self) -> bool {

@@ -1,7 +1,9 @@
 //! A request as its endpoint describes it, and on its way to being applied.
 
 use scenarios::fault::Keeps;
-use scenarios::history::{Access, Fields, Intent, ModelRequest, Operation, RemoteCall, Request, Seq};
+use scenarios::history::{
+    Access, Fields, Intent, ModelRequest, Operation, RemoteCall, Request, Seq, SocketMessage,
+};
 use scenarios::point::{Point, Trait};
 use scenarios::values::without_ids;
 
@@ -29,6 +31,8 @@ pub struct Description {
     pub generic: bool,
     /// For the history, in place of a body that holds files.
     pub summary: Option<String>,
+    /// Its type, if it is a message on a WebSocket.
+    pub message: String,
 }
 
 impl Description {
@@ -44,7 +48,19 @@ impl Description {
 
     /// The history's entry. `connection` is the number of the one that carried the request.
     pub(crate) fn into_entry(self, request: &HttpRequest, connection: u64, recorder: &Recorder) -> Request {
-        let Self { point, key, side, access, calls, cancels, conversations, model, generic, summary } = self;
+        let Self {
+            point,
+            key,
+            side,
+            access,
+            calls,
+            cancels,
+            conversations,
+            model,
+            generic,
+            summary,
+            message,
+        } = self;
         let body = recorder.payload(summary.as_ref().map_or(&request.body, String::as_bytes));
         let of_http = Operation::of_http(request.method.as_str(), &request.target, body.as_bytes());
         let route = if generic { without_ids(&point.name) } else { point.name.clone() };
@@ -67,6 +83,7 @@ impl Description {
             key,
             client: request.header("user-agent").map(str::to_owned),
             side,
+            message: request.socket.map(|socket| SocketMessage { socket, kind: message }),
             operation: Box::new(operation),
             model: model.map(Box::new),
             body,
@@ -75,6 +92,7 @@ impl Description {
 }
 
 /// A request that has been recorded.
+#[derive(Clone)]
 pub struct Exchange {
     pub seq: Seq,
     pub request: HttpRequest,

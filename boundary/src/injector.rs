@@ -91,6 +91,8 @@ pub struct Injector {
     pub app_running: bool,
     /// The application's server is being started.
     pub app_starting: bool,
+    /// What holds at every HTTP request and service operation for now, as the provider has it.
+    pub during: Vec<Trait>,
 }
 
 impl Injector {

@@ -38,4 +38,6 @@ pub use smtp::{Mail, SmtpSession, SmtpStep, listen_smtp, smtp_reply};
 pub use state::State;
 pub use tcp::{first_word, listen_tcp};
 pub use transport::coding;
-pub use transport::{Ending, Framing, Listener, Peer, ReplyPart, TlsProxy, authority_certificate};
+pub use transport::{
+    Ending, Framing, Listener, Peer, ReplyPart, TLS_AT_PLAIN_PORT, TlsProxy, authority_certificate,
+};

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use http::{HeaderMap, Method};
-use scenarios::history::EventText;
+use scenarios::history::{EventText, Seq};
 use scenarios::script::plain;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::transport::{Framing, Relay};
 
 /// A request, read to its end.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct HttpRequest {
     pub method: Method,
     /// The path and the query.
@@ -23,6 +23,8 @@ pub struct HttpRequest {
     pub body: Bytes,
     /// As received, for forwarding.
     pub body_as_sent: Bytes,
+    /// For a message on a WebSocket, the request that opened it, whose target and headers this has.
+    pub socket: Option<Seq>,
     /// Present where the endpoint streams what another server sends.
     pub(crate) relay: Option<Relay>,
     json: OnceLock<Value>,
@@ -37,9 +39,16 @@ impl HttpRequest {
             headers,
             body,
             body_as_sent,
+            socket: None,
             relay: None,
             json: OnceLock::new(),
         }
+    }
+
+    /// A message on the WebSocket that this request, recorded at `socket`, has opened.
+    pub fn message(&self, socket: Seq, body: Bytes) -> Self {
+        let method = Method::from_bytes(b"WS").expect("the method is a token");
+        Self { socket: Some(socket), ..Self::new(method, &self.target, self.headers.clone(), body) }
     }
 
     pub fn path(&self) -> &str {
@@ -172,11 +181,17 @@ pub struct Frame {
     pub data: String,
     /// For the history: the model's text in the data.
     pub text: Option<EventText>,
+    /// For the history, in place of data that holds audio.
+    pub summary: Option<Box<str>>,
 }
 
 impl Frame {
     pub fn json(name: Option<&'static str>, data: &impl Serialize) -> Self {
-        Self { name, data: String::from_utf8(to_json_buffer(data)).expect("JSON is UTF-8"), text: None }
+        Self {
+            name,
+            data: String::from_utf8(to_json_buffer(data)).expect("JSON is UTF-8"),
+            ..Self::default()
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use scenarios::fault::Fault;
 use scenarios::history::{Access, Entry, EntryKind, Request, Seq, digest};
-use scenarios::point::Trait;
+use scenarios::point::{Role, Trait};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::exchange::{Description, Exchange};
@@ -68,6 +68,9 @@ impl State {
         });
         description.point = description.point.with(Trait::Reread, is_read && read == self.last_read);
         self.last_read = read;
+        if request.socket.is_none() && !description.point.plays(Role::Socket) {
+            description.point.traits.extend(&self.injector.during);
+        }
         let side = description.side;
         let mut entry = match self.recorder.keeps_history() {
             true => description.into_entry(&request, connection, &self.recorder),

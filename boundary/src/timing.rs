@@ -15,6 +15,19 @@ pub const EXECUTOR_POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// The retry hint of a provider's error that names no wait. It replaces the SDKs' slower default back-off.
 pub const DEFAULT_RETRY_AFTER: Duration = Duration::from_millis(10);
 
+// Voice
+
+/// The user and the voice speak once the application is idle. One that streams audio may never be.
+pub const SPEECH_PAUSE_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long the user waits for the application's first audio, or for a new session while an earlier one is open.
+pub const USER_SPEECH_TIMEOUT: Duration = Duration::from_secs(2);
+/// Speech is no request, so a user who waits for some looks this often.
+pub const SPEECH_POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// How often a full-duplex voice sends silence while it gets audio.
+pub const SILENCE_INTERVAL: Duration = Duration::from_millis(100);
+/// A sideband that attaches gets the events of this long ago and later.
+pub const SIDEBAND_REPLAY_WINDOW: Duration = Duration::from_secs(5);
+
 // Connections
 
 /// How often an idle SSE stream gets a comment.
@@ -69,6 +82,8 @@ pub const QUIET_BEFORE_KILL_DIVISOR: u32 = 3;
 pub const COUNT_BEFORE_KILL_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a turn is held for a user's second message or cancel, unless the fault sets `hold`.
 pub const DEFAULT_USER_HOLD: Duration = Duration::from_secs(2);
+/// The same for a revision that is spoken, where each of three utterances may first wait out its pause.
+pub const DEFAULT_VOICE_HOLD: Duration = Duration::from_secs(4);
 /// How long the application gets to go quiet before a hold, and again after the action. One that polls never does.
 pub const QUIET_AROUND_HOLD_TIMEOUT: Duration = Duration::from_millis(400);
 /// How long clean-up may lag behind the claim, as after a back-off. A declared `deadline` can extend it.

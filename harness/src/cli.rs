@@ -105,7 +105,7 @@ pub struct InitArgs {
     /// The application's command with a real message in it, or the command that starts its server
     #[arg(value_name = "COMMAND", last = true, required_unless_present = "from")]
     pub command: Vec<String>,
-    /// Let the model call this tool, which then really runs; may be given more than once
+    /// Let the model call this tool, which then really runs, or on GPT-Live `delegate`; may be given more than once
     #[arg(long, value_name = "NAME[=JSON]")]
     pub call: Vec<String>,
     /// Give the application a variable; {services.NAME} in it makes a service whose writes are watched; NAME alone
@@ -122,6 +122,12 @@ pub struct InitArgs {
     /// Allow a --service that is not on this machine
     #[arg(long, requires = "service")]
     pub allow_remote: bool,
+    /// What the user says aloud, if the application opens a voice session
+    #[arg(long, value_name = "TEXT")]
+    pub say: Option<String>,
+    /// A host that the provider answers through a proxy, for a client that ignores the base URL; may be given more than once
+    #[arg(long, value_name = "HOST")]
+    pub intercept: Vec<String>,
     /// Take the task from a saved conversation, a Codex rollout, OpenTelemetry spans, or a VCR or HAR recording
     #[arg(long, value_name = "FILE")]
     pub from: Option<PathBuf>,

@@ -11,6 +11,7 @@ use crate::store::{
     VectorStores, Workspaces,
 };
 use crate::task::Task;
+use crate::voice::Caller;
 use crate::webhook::Webhook;
 
 /// What the protocols leave for the provider to do.
@@ -36,6 +37,7 @@ pub(crate) struct Context<'a> {
     pub containers: &'a mut Containers,
     pub files: &'a mut StoredFiles,
     pub vector_stores: &'a mut VectorStores,
+    pub caller: &'a mut Caller,
     pub outbox: &'a mut Outbox,
     pub unix_time: u64,
     pub sends_webhooks: bool,
@@ -118,7 +120,8 @@ impl Context<'_> {
         self.replies.send(streams, frame);
         if self.recorder.keeps_history() {
             let streams = streams.iter().copied().filter(|stream| self.replies.is_open(*stream)).collect();
-            let (text, data) = (frame.text.clone(), Payload::new(frame.data.as_bytes()));
+            let data = frame.summary.as_deref().unwrap_or(&frame.data);
+            let (text, data) = (frame.text.clone(), Payload::new(data.as_bytes()));
             self.record(EntryKind::Event { point, streams, side, text, data });
         }
     }

@@ -16,6 +16,7 @@ mod store;
 mod task;
 mod turn;
 mod vendor;
+mod voice;
 mod webhook;
 
 macro_rules! vendors {
@@ -43,4 +44,5 @@ pub use {
     server::{Callouts, McpEndpoint, ProviderServer, base_url, variables, withheld_variables},
     task::{Task, Wake, WakeReason},
     vendor::{AppSetup, Precedence, Variable},
+    voice::Line,
 };

@@ -127,6 +127,8 @@ pub fn refuse_unservable(faults: &[Fault]) -> std::result::Result<(), Unservable
         let at = |role| fault.at.role.contains(&role);
         match fault.kind {
             _ if fault.optional => None,
+            // The provider itself plays the user of a voice session.
+            Kind::TalkOver => None,
             kind if kind.family() == Family::User
                 || at(Role::Start)
                 || at(Role::Done)

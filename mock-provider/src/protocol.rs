@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use boundary::{Description, DueFault, Exchange, Handled, HttpRequest};
+use boundary::{Description, DueFault, Exchange, Handled, HttpReply, HttpRequest};
 use parking_lot::Mutex;
-use scenarios::fault::StateFault;
+use scenarios::fault::{SocketFault, StateFault};
 use scenarios::history::Seq;
 use scenarios::point::Point;
 
@@ -28,6 +28,17 @@ pub(crate) trait Protocol: Send {
         exchange: Option<&Exchange>,
         context: &mut Context<'_>,
     );
+
+    /// Performs a fault on its sockets, wherever the fault's point was. Fire `due` only where it is performed.
+    fn apply_socket_fault(&mut self, _fault: SocketFault, _due: &DueFault, _context: &mut Context<'_>) {}
+
+    /// Takes a message on one of its sockets that is only audio. False for any other.
+    fn take_media(&mut self, _message: &HttpRequest, _context: &mut Context<'_>) -> bool {
+        false
+    }
+
+    /// Sends `error` as an event, if `message` came on one of its sockets.
+    fn refuse_message(&mut self, _message: &HttpRequest, _error: &HttpReply, _context: &mut Context<'_>) {}
 
     /// Adds what holds in this protocol to a point on the user's side.
     fn describe_mark(&self, point: Point) -> Point {
@@ -68,6 +79,18 @@ impl<P: Protocol> Protocol for Arc<Mutex<P>> {
         context: &mut Context<'_>,
     ) {
         self.lock().apply_fault(fault, due, exchange, context);
+    }
+
+    fn apply_socket_fault(&mut self, fault: SocketFault, due: &DueFault, context: &mut Context<'_>) {
+        self.lock().apply_socket_fault(fault, due, context);
+    }
+
+    fn take_media(&mut self, message: &HttpRequest, context: &mut Context<'_>) -> bool {
+        self.lock().take_media(message, context)
+    }
+
+    fn refuse_message(&mut self, message: &HttpRequest, error: &HttpReply, context: &mut Context<'_>) {
+        self.lock().refuse_message(message, error, context);
     }
 
     fn describe_mark(&self, point: Point) -> Point {

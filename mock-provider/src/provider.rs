@@ -13,6 +13,7 @@ use crate::protocol::Protocol;
 use crate::store::{Containers, Ids, StoredFiles, VectorStores, Workspaces};
 use crate::task::{Task, Wake};
 use crate::vendor::Vendor;
+use crate::voice::{Caller, Line};
 
 /// A mock that serves without end ages its state each time that writes have added this much.
 const AGE_AFTER_BYTES: usize = 32 * 1024 * 1024;
@@ -30,6 +31,7 @@ pub struct Provider {
     containers: Containers,
     files: StoredFiles,
     vector_stores: VectorStores,
+    pub(crate) caller: Caller,
     outbox: Outbox,
     /// The Unix time at which the run began.
     began: u64,
@@ -71,6 +73,7 @@ impl Provider {
             containers: Containers::default(),
             files: StoredFiles::default(),
             vector_stores: VectorStores::default(),
+            caller: Caller::default(),
             outbox: Outbox::default(),
             began: unix_time,
             sends_webhooks: false,
@@ -83,7 +86,35 @@ impl Provider {
         let (exchange, plan) = boundary::admit(request, description, 1, state);
         plan.state_faults.iter().for_each(|due| self.apply_fault(due, state));
         let handled = self.handle(&exchange, state);
+        if let (Some(_), Handled::Now(error @ HttpReply { status: 400.., .. })) =
+            (exchange.request.socket, &handled)
+        {
+            self.refuse_message(&exchange.request, error, state);
+        }
         (exchange, handled)
+    }
+
+    pub fn take_media(&mut self, message: &HttpRequest, state: &mut State) -> bool {
+        self.with_context(state, |protocols, context| {
+            serving(message, protocols).any(|protocol| protocol.take_media(message, context))
+        })
+    }
+
+    pub(crate) fn refuse_message(&mut self, message: &HttpRequest, error: &HttpReply, state: &mut State) {
+        self.with_context(state, |protocols, context| {
+            serving(message, protocols).for_each(|protocol| protocol.refuse_message(message, error, context));
+        });
+    }
+
+    /// Gives the user of a voice session something to say.
+    pub fn add_line(&mut self, line: Line, state: &mut State) {
+        self.with_context(state, |_, context| {
+            let timer = context.caller.add(line, context.recorder);
+            context.outbox.tasks.extend(timer);
+        });
+        if self.caller.has_session() {
+            self.wake(&Caller::wake(), state);
+        }
     }
 
     pub(crate) fn describe(&mut self, request: &HttpRequest, state: &mut State) -> Description {
@@ -99,7 +130,7 @@ impl Provider {
     pub(crate) fn handle(&mut self, exchange: &Exchange, state: &mut State) -> Handled {
         let request = &exchange.request;
         self.with_context(state, |protocols, context| {
-            if !context.recorder.keeps_history() && request.method == "POST" {
+            if !context.recorder.keeps_history() && (request.method == "POST" || request.socket.is_some()) {
                 age_if_full(request.body.len() + WRITE_OVERHEAD_BYTES, protocols, context);
             }
             exchange.faults.iter().for_each(|due| apply_fault(due, Some(exchange), protocols, context));
@@ -164,11 +195,13 @@ impl Provider {
             containers: &mut self.containers,
             files: &mut self.files,
             vector_stores: &mut self.vector_stores,
+            caller: &mut self.caller,
             outbox: &mut self.outbox,
             sends_webhooks: self.sends_webhooks,
             hurry: None,
         };
         let result = work(&mut self.protocols, &mut context);
+        context.injector.during = context.caller.traits(context.replies);
         for text in context.model.off_script.drain(..) {
             context.recorder.notice(Notice::OffScript, text);
         }
@@ -190,6 +223,9 @@ fn apply_fault(
             protocols
                 .iter_mut()
                 .for_each(|(_, protocol)| protocol.apply_fault(fault, due, exchange, context));
+        }
+        Performer::Socket(fault) => {
+            protocols.iter_mut().for_each(|(_, protocol)| protocol.apply_socket_fault(fault, due, context));
         }
         Performer::Model(fault) => context.model.apply_fault(fault, due, context.recorder),
         Performer::Forget => context.forget(due),

@@ -58,7 +58,7 @@ pub enum Precedence {
     Always,
     /// Unless the config's `pass_env` names it.
     UnlessPassed,
-    /// Only if there is none.
+    /// Only if there is none. An empty value in the config removes it.
     Default,
 }
 

@@ -2,9 +2,10 @@
 
 use scenarios::claim::Evidence;
 use scenarios::history::{
-    Delivery, EntryKind, History, Notice, Occasion, Outcome, Reply, Request, Seq, Via, Wait,
+    Closer, Delivery, EntryKind, History, Notice, Occasion, Outcome, Reply, Request, Seq, Via, Wait,
 };
 use scenarios::point::Role;
+use scenarios::script::DELEGATION;
 use scenarios::values::is_id;
 
 use crate::text::{EXCERPT_CHARS, excerpt};
@@ -34,6 +35,9 @@ fn short(text: &str) -> String {
 }
 
 fn route(request: &Request) -> String {
+    if let Some(message) = &request.message {
+        return excerpt(&message.kind);
+    }
     if request.point.tool.is_some() || request.point.plays(Role::Stdio) {
         return short(&request.operation.name);
     }
@@ -52,6 +56,11 @@ fn reply(request: &Request, reply: &Reply) -> String {
     let (target, route) = (target(request), route(request));
     match reply.answer() {
         None => format!("{route} to {target} gets no reply"),
+        Some(_) if reply.status == Some(101) => format!("{target} opens the WebSocket"),
+        Some(_) if request.message.is_some() => match reply.outcome {
+            Outcome::Accepted => format!("{target} accepts {route}"),
+            _ => format!("{target} refuses {route}: {}", excerpt(&reply.body)),
+        },
         Some(status) if reply.cut => format!("{target} answers {status} to {route}, and the body breaks off"),
         Some(status) if reply.status >= Some(400) || reply.outcome == Outcome::Rejected => {
             format!("{target} answers {status} to {route}: {}", excerpt(&reply.body))
@@ -63,6 +72,7 @@ fn reply(request: &Request, reply: &Reply) -> String {
 fn awaited(wait: Wait) -> &'static str {
     match wait {
         Wait::Watcher => "the application to watch the turn, and starts the turn",
+        Wait::Audio => "the application's audio, and plays the user without it",
         Wait::Idle => "the application's processes to be idle",
         Wait::Quiet => "the application to stop sending requests",
         Wait::Settling => "all activity to end, and settles the run",
@@ -112,6 +122,9 @@ pub fn narrate(history: &History, seq: Seq) -> String {
                 Occasion::Unentitled => format!("{user} {verb}, and has no right to"),
             }
         }
+        EntryKind::Attempt { via: Via::Speech, .. } => {
+            "the user is about to say it, while the work is held".to_owned()
+        }
         EntryKind::Attempt { via, .. } => format!("the harness uses the application's `{via}`"),
         EntryKind::Outcome { evidence, values, .. } => {
             let last_line = |output: &str| output.lines().rfind(|line| !line.trim().is_empty()).map(excerpt);
@@ -125,6 +138,9 @@ pub fn narrate(history: &History, seq: Seq) -> String {
                 last_line(output),
                 errors.lines().rfind(is_error).map(excerpt).or(last_line(errors)),
             ] {
+                _ if let Some(heard) = last_line(&evidence.spoken) => {
+                    format!(", and the user last heard \"{heard}\"")
+                }
                 [Some(line), _] => format!(": {line}"),
                 [None, Some(line)] => {
                     format!(", with nothing on standard output and this on standard error: {line}")
@@ -139,6 +155,15 @@ pub fn narrate(history: &History, seq: Seq) -> String {
         EntryKind::Mark { point } => format!("the user's request is at `{point}`"),
         EntryKind::Request(request) if request.point.plays(Role::Mcp) => {
             format!("the provider calls {}", request.point)
+        }
+        EntryKind::Request(request) if request.point.plays(Role::Socket) => {
+            format!("the application asks for a WebSocket with {}", route(request))
+        }
+        EntryKind::Request(request) if request.message.is_some() => {
+            let said =
+                request.model.iter().filter(|model| model.inherits).find_map(|model| model.messages.last());
+            let said = said.map_or(String::new(), |message| format!(": {}", excerpt(&message.text)));
+            format!("the application sends {} on its socket{said}", route(request))
         }
         EntryKind::Request(request) => {
             format!("the application sends {} to {}{}", route(request), target(request), keyed(request))
@@ -161,6 +186,24 @@ pub fn narrate(history: &History, seq: Seq) -> String {
         }
         EntryKind::Prompt { heard, .. } => {
             format!("the model is given a context with {} of the user's messages", heard.len())
+        }
+        EntryKind::Speech(speech) => {
+            let (verb, end) = (
+                if speech.by_user { "says" } else { "hears" },
+                if speech.cut { ", which breaks off" } else { "" },
+            );
+            format!("the user {verb} \"{}\"{end}", excerpt(&speech.text))
+        }
+        EntryKind::Audio { bytes, .. } => format!("the application has sent {bytes} bytes of audio"),
+        EntryKind::SocketClosed { by, code, .. } => {
+            let who = if *by == Closer::Provider { "provider" } else { "application" };
+            code.map_or_else(
+                || format!("the {who} drops the WebSocket"),
+                |code| format!("the {who} closes the WebSocket with {code}"),
+            )
+        }
+        EntryKind::Call(call) if call.tool == DELEGATION => {
+            "the voice delegates to the application".to_owned()
         }
         EntryKind::Call(call) => {
             let invented =

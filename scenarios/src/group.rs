@@ -64,7 +64,7 @@ impl Group {
         let is_at_service = at.service.is_some() || at.role.contains(&Role::Mcp);
         match (fault.kind.family(), fault.kind) {
             (_, Kind::KeepBusy | Kind::LateStart) | (Family::Compute, _) => Self::Compute,
-            (_, Kind::Hurry) => Self::Connection,
+            (_, Kind::Hurry | Kind::DropVoice | Kind::DropSideband) => Self::Connection,
             (_, Kind::Chatter | Kind::EndSubagent) | (Family::Provider, _) => Self::Provider,
             (Family::Model, _) => Self::Model,
             (Family::User, _) => Self::User,

@@ -33,6 +33,8 @@ pub const BODY_VALUES: usize = 1_000_000;
 /// Open at once, on one port.
 pub const CONNECTIONS: usize = 4096;
 
+/// The requests that wait in one lane of a WebSocket, and the utterances that wait in one voice session.
+pub const SOCKET_QUEUE: usize = 1000;
 /// Of one query's text, this much is read for its statements. All of it is forwarded.
 pub const SQL_TEXT: Size = Size::mib(1);
 /// The history shows this many statements of one commit.

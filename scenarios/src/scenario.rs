@@ -9,6 +9,7 @@ use crate::fault::{Family, Fault, Kind, Property};
 use crate::group::Group;
 use crate::limits;
 use crate::point::At;
+use crate::script::DELEGATION;
 use crate::source::{Checked, InputError, Mistake, Source, at_most, suggest};
 use crate::values::{TurnStatus, is_default, is_true, yes};
 
@@ -124,7 +125,7 @@ fn options(fault: &Fault) -> Checked {
         ("applied", fault.applied, &[Kind::Error]),
         ("before", fault.before, &[Kind::KillApp]),
         ("retry_after", fault.retry_after.is_some(), &[Kind::Error]),
-        ("code", fault.code.is_some(), &[Kind::Error, Kind::FailTurn]),
+        ("code", fault.code.is_some(), &[Kind::Error, Kind::FailTurn, Kind::EndStream]),
         ("for", fault.length.is_some(), &[Kind::Delay]),
         ("pings", fault.pings, &[Kind::Stall]),
         ("error_event", fault.error_event, &[Kind::FailTurn]),
@@ -164,6 +165,11 @@ fn options(fault: &Fault) -> Checked {
             "a subagent's turn is never incomplete",
             "write \"completed\", \"failed\" or \"cancelled\"",
         )),
+        Kind::EndStream if fault.close_code().is_none() => Err(Mistake::new(
+            &["code"],
+            "a WebSocket ends cleanly with 1000 or 1001",
+            "write \"1001\", or use `reset-stream`",
+        )),
         Kind::Delay if fault.length.is_none() => {
             Err(Mistake::new(&[], "`delay` needs a length", "add, say, `for = \"2s\"`"))
         }
@@ -198,5 +204,6 @@ fn point(fault: &Fault, config: Option<&Config>) -> Checked {
     let tasks = || config.tasks.values();
     known("service", &at.service.clone().filter(|name| name != "*"), config.services.keys())?;
     known("effect", &at.effect, tasks().flat_map(|task| task.effects.keys()))?;
-    known("call", &at.call, tasks().flat_map(|task| task.moves()).filter_map(|step| step.call.as_ref()))
+    let call = at.call.clone().filter(|call| call != DELEGATION);
+    known("call", &call, tasks().flat_map(|task| task.moves()).filter_map(|step| step.call.as_ref()))
 }

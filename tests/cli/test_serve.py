@@ -98,12 +98,12 @@ def test_a_web_page_may_call_the_providers_routes_and_never_the_control_routes(t
         assert [head_of(url, method, "/_faultdrill/health")[0] for method in ["GET", "HEAD"]] == [200, 200]
 
 
-def test_a_websocket_upgrade_gets_426_and_only_one_with_no_http_form_is_an_absent_route(tmp_path):
+def test_a_socket_that_is_not_modelled_gets_426_and_only_one_with_no_http_form_is_an_absent_route(tmp_path):
     upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Authorization": "Bearer any"}
     with serving(tmp_path) as (process, url):
-        paths = ["/v1/responses", "/openai/v1/responses", "/v1/realtime"]
+        paths = ["/openai/v1/responses", "/v1/realtime?intent=transcription"]
 
-        assert [head_of(url, "GET", path, upgrade)[0] for path in paths] == [426] * 3
+        assert [head_of(url, "GET", path, upgrade)[0] for path in paths] == [426] * 2
         assert "does not model GET /v1/realtime" in process.stderr.readline()
 
 

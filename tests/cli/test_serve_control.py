@@ -10,7 +10,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 from binary import BINARY, ROOT, environment
-from faultdrill import FaultdrillError, Server
+from faultdrill import FaultdrillError
 
 ANSWER = "It is refunded, and reaches you on Monday."
 EFFECT = {"tool": "refund", "service": "payments", "route": "POST /refunds", "key": "id"}
@@ -19,16 +19,6 @@ ORDER = {
     "tasks": {"refund": {"message": "Refund A-1", "model": STEPS, "effects": {"refund": EFFECT}}},
     "services": {"payments": {"idempotency": "Idempotency-Key"}},
 }
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FAULTDRILL", str(BINARY))
-        patch.chdir(tmp_path_factory.mktemp("no-config"))
-        started = Server()
-    with started:
-        yield started
 
 
 def post(url, body, headers):
@@ -64,16 +54,13 @@ def test_drills_are_isolated_and_judged(server):
         careful.history()
 
 
-def test_a_drill_answers_a_preflight_and_an_upgrade_without_recording_them(server):
+def test_a_drill_answers_a_preflight_without_recording_it(server):
     drill = server.drill("baseline", **ORDER)
     connection = HTTPConnection(drill.base_url.split("/")[2])
-    for method, headers, status in [
-        ("OPTIONS", {"Origin": "http://localhost:5173", "Access-Control-Request-Method": "POST"}, 204),
-        ("GET", {"Connection": "Upgrade", "Upgrade": "websocket"}, 426),
-    ]:
-        connection.request(method, "/v1/responses", headers=headers)
-        with connection.getresponse() as reply:
-            assert (reply.status, bool(reply.read())) == (status, status == 426)
+    headers = {"Origin": "http://localhost:5173", "Access-Control-Request-Method": "POST"}
+    connection.request("OPTIONS", "/v1/responses", headers=headers)
+    with connection.getresponse() as reply:
+        assert (reply.status, reply.read()) == (204, b"")
     assert not {"request", "notice"} & {entry.get("type") for entry in drill.history()}
 
 

@@ -78,7 +78,7 @@ class Client:
         for name in ["shop.mjs", self.program] if self.needs_node else []:
             shutil.copy(PROGRAMS / name, folder / "copying").replace(folder / name)
 
-    def config(self, streamed, task=TASK):
+    def config(self, streamed, task=TASK, app=""):
         run = [*map(str, self.command()), "streamed" if streamed else "whole", "{message}", *self.arguments]
         return f"""version = 1
 [app]
@@ -86,7 +86,7 @@ run = {json.dumps(run)}
 env = {{ PAYMENTS_URL = "{{services.payments}}", UNUSED_STATE = "{{state}}" }}
 deadline = "45s"
 warm = {json.dumps(self.warm)}
-[services.payments]
+{app}[services.payments]
 {task}"""
 
     def drill(self, streamed, folder, *scenarios, task=TASK):

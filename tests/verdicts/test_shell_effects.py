@@ -65,6 +65,8 @@ def test_default_codex_goes_from_init_to_a_drill(tmp_path, dead_proxy):
     drilled = drill_text(config, tmp_path, "model-repeats-call", "tool-result-ack-lost")
     assert drilled.checks("model-repeats-call") == {"duplicate-effect"}, drilled.stdout
     assert drilled.verdicts("tool-result-ack-lost") == {"recovered"}
+    requests = [entry for entry in drilled.history(drilled.runs("baseline")[0]) if entry["type"] == "request"]
+    assert {each["method"] for each in requests if each["point"]["name"] == "POST /v1/responses"} == {"WS"}
 
 
 def test_the_stand_in_for_the_executor_does_not_hide_the_real_codex(tmp_path):

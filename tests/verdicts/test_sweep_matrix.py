@@ -15,7 +15,7 @@ pytestmark = pytest.mark.long
 slow = pytest.mark.slow
 
 # Copies of examples, which are swept as they stand.
-COPIES = ("hosted", "invocations", "support", "approvals", "worker")
+COPIES = ("hosted", "invocations", "support", "approvals", "worker", "live")
 # These guard against their rows' faults alone, so a sweep rightly finds more in them.
 SKETCHES = ("hooks", "steering", "team")
 # Most flaws of `styled` show only under a fault that lasts, which a sweep does not make.
@@ -61,7 +61,7 @@ def assert_cleared(done):
 
 
 # For time: tests/cli/test_sweep.py sweeps the desk too, and the catalogue runs on the others.
-RARELY = ("desk", "compacted", "containers", "database", "enqueuer")
+RARELY = ("desk", "compacted", "containers", "database", "enqueuer", "socket", "realtime", "sideband")
 
 
 @pytest.mark.parametrize("app", [pytest.param(app, marks=[slow] * (app in RARELY)) for app in APPS])

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 pub use plan::admit;
 use plan::{Plan, Treatment};
 use scenarios::fault::Fault;
-use scenarios::history::{EntryKind, Outcome, Reply, Seq};
+use scenarios::history::{Closer, EntryKind, Outcome, Reply, Seq};
 use scenarios::point::Role;
 use tokio::sync::mpsc;
 
@@ -19,7 +19,9 @@ use crate::exchange::Exchange;
 use crate::message::{HttpReply, HttpRequest, ReplyError};
 use crate::recorder::Recorder;
 use crate::runtime::{HeldRequests, Runtime};
-use crate::transport::{Handler, Listener, Outgoing, Peer, Relay, ReplyPart, TlsProxy};
+use crate::transport::{
+    Framing, Handler, Listener, Outgoing, Peer, Relay, ReplyPart, TlsProxy, accept_socket,
+};
 
 /// Serves `endpoint` on loopback until the listener is dropped. Port 0 is any free one.
 pub fn listen(
@@ -62,6 +64,26 @@ impl Handler for FaultLayer {
             self.serve_to_completion(request, peer.number(), Some(peer))
         })
         .await
+    }
+
+    async fn receive_message(self: Arc<Self>, message: HttpRequest, connection: u64) {
+        let is_operation = self.runtime.with(|state| {
+            // What a socket carries after a fault has ended it reaches nobody.
+            message.socket.is_some_and(|socket| state.replies.is_open(socket))
+                && !self.endpoint.take_media(&message, state)
+        });
+        if is_operation {
+            self.serve_to_completion(message, connection, None).await;
+        }
+    }
+
+    fn socket_ended(&self, socket: Seq, closed: Option<(Closer, Option<u16>)>) {
+        self.runtime.with_endpoints(|state, endpoints| {
+            endpoints.disconnected(socket, state);
+            if let Some((by, code)) = closed {
+                state.recorder.record(EntryKind::SocketClosed { socket, by, code });
+            }
+        });
     }
 
     fn connection_number(&self) -> u64 {
@@ -113,7 +135,7 @@ impl FaultLayer {
             Outgoing::Whole(reply) => Answer::Reply(reply),
             Outgoing::Cut(reply) => Answer::Cut(reply),
             Outgoing::Stall => Answer::Stall,
-            Outgoing::Close | Outgoing::Stream(..) => Answer::Close,
+            Outgoing::Close | Outgoing::Stream(..) | Outgoing::Socket(..) => Answer::Close,
         }
     }
 
@@ -152,7 +174,7 @@ impl FaultLayer {
             self.runtime.learn_credentials(&reply.headers);
             return Outgoing::Whole(reply);
         }
-        let path = request.path().to_owned();
+        let (path, message) = (request.path().to_owned(), request.socket.is_some().then(|| request.clone()));
         let (exchange, mut plan) = match self.admit(request, connection) {
             Ok(admitted) => admitted,
             Err(refusal) => return Outgoing::Whole(*refusal),
@@ -180,6 +202,11 @@ impl FaultLayer {
             let entry = reply_entry(seq, &mut outgoing, &plan, &state.recorder);
             state.recorder.record(EntryKind::Reply(entry));
             self.endpoint.finish(seq, &path, outgoing.head_mut());
+            if let (Some(message), Outgoing::Whole(reply @ HttpReply { status: 400.., .. })) =
+                (&message, &outgoing)
+            {
+                self.endpoint.refuse_message(message, reply, state);
+            }
         });
         if outgoing.head_mut().is_some() {
             self.apply_held_before(seq).await;
@@ -205,6 +232,9 @@ impl FaultLayer {
         if plan.applies_twice {
             self.apply(&exchange, None).await;
         }
+        if let Some((socket, ending)) = exchange.request.socket.zip(plan.treatment.ending()) {
+            self.runtime.with(|state| state.replies.end_streams(&[socket], ending));
+        }
         match plan.treatment {
             Treatment::Close => Outgoing::Close,
             Treatment::Stall => Outgoing::Stall,
@@ -224,6 +254,7 @@ impl FaultLayer {
             }
             Treatment::CutReply => match self.apply(&exchange, None).await {
                 Outgoing::Whole(reply) | Outgoing::Stream(reply, ..) => Outgoing::Cut(reply),
+                Outgoing::Socket(..) => Outgoing::Close,
                 outgoing => outgoing,
             },
             Treatment::Normal => self.apply(&exchange, peer).await,
@@ -238,6 +269,7 @@ impl FaultLayer {
             endpoints.check_connections(state);
             let applied = self.endpoint.apply(exchange, state);
             match applied {
+                _ if exchange.request.socket.is_some() => {}
                 Applied::Handled(Handled::Stream(..)) if exchange.reply_lost => {}
                 Applied::Handled(Handled::Stream(..) | Handled::Later) => {
                     state.connect(exchange.seq, sender, peer);
@@ -248,6 +280,12 @@ impl FaultLayer {
         });
         match applied {
             Applied::Handled(Handled::Now(reply)) => Outgoing::Whole(reply),
+            Applied::Handled(_) if exchange.request.socket.is_some() => {
+                Outgoing::Whole(HttpReply::empty(200))
+            }
+            Applied::Handled(Handled::Stream(_, Framing::WebSocket)) => {
+                Outgoing::Socket(accept_socket(&exchange.request), exchange.seq, parts)
+            }
             Applied::Handled(Handled::Stream(status, framing)) => {
                 Outgoing::Stream(HttpReply::bytes(status, framing.content_type(), ""), framing, parts)
             }

@@ -9,6 +9,7 @@ use crate::exchange::{Description, Exchange};
 use crate::injector::DueFault;
 use crate::message::HttpRequest;
 use crate::state::State;
+use crate::transport::Ending;
 
 /// A request gets one treatment. Where faults ask for several, the first in this order wins.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +27,17 @@ pub(super) enum Treatment {
     CutReply,
     #[default]
     Normal,
+}
+
+impl Treatment {
+    /// What it does to the WebSocket of a message.
+    pub fn ending(self) -> Option<Ending> {
+        match self {
+            Self::Close | Self::Hold | Self::LoseReply | Self::CutReply => Some(Ending::Reset),
+            Self::Stall => Some(Ending::Stall),
+            Self::Reject | Self::ReplaceReply | Self::Normal => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -64,7 +76,9 @@ pub fn admit(
                 due.fire_if_kill(&mut state.recorder);
                 plan.actions.push(due.clone());
             }
-            Performer::Model(_) | Performer::Forget => plan.state_faults.push(due.clone()),
+            Performer::Model(_) | Performer::Forget | Performer::Socket(_) => {
+                plan.state_faults.push(due.clone())
+            }
             Performer::Protocol(_) => exchange.faults.push(due.clone()),
             // The injector keeps these for the next event.
             Performer::Stream(_) | Performer::Turn(_) => {}

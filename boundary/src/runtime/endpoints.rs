@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
+use scenarios::history::Seq;
 use scenarios::point::Point;
 
 use crate::endpoint::Endpoint;
@@ -36,8 +37,12 @@ impl Endpoints {
     /// Tells them of the connections that the application has closed.
     pub fn check_connections(&self, state: &mut State) {
         for request in state.take_disconnected() {
-            state.replies.mark_closed(request);
-            self.all().for_each(|endpoint| endpoint.disconnected(request, state));
+            self.disconnected(request, state);
         }
+    }
+
+    pub fn disconnected(&self, request: Seq, state: &mut State) {
+        state.replies.mark_closed(request);
+        self.all().for_each(|endpoint| endpoint.disconnected(request, state));
     }
 }

@@ -1,5 +1,8 @@
 //! How the events of a stream are written, and what may stand between them.
 
+use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
+
 use crate::message::Frame;
 
 /// Node discards frames that it has buffered when its socket fails. This much padding pushes the
@@ -14,6 +17,8 @@ pub enum Framing {
     JsonLines,
     /// Another server's bytes, to which nothing may be added.
     Raw,
+    /// One text message for each event.
+    WebSocket,
 }
 
 impl Framing {
@@ -21,7 +26,7 @@ impl Framing {
         match self {
             Self::Sse => "text/event-stream; charset=utf-8",
             Self::JsonLines => "application/jsonl",
-            Self::Raw => "application/octet-stream",
+            Self::Raw | Self::WebSocket => "application/octet-stream",
         }
     }
 
@@ -30,7 +35,7 @@ impl Framing {
         buffer.extend_from_slice(match self {
             Self::Sse => b"\n\n",
             Self::JsonLines => b"\n",
-            Self::Raw => b"",
+            Self::Raw | Self::WebSocket => b"",
         });
     }
 
@@ -44,6 +49,11 @@ impl Framing {
             (Self::Sse, Some(name)) => ["event: ", name, "\ndata: "],
             (Self::Sse, None) => ["data: ", "", ""],
             (Self::JsonLines | Self::Raw, _) => [""; 3],
+            (Self::WebSocket, _) => {
+                let header = FrameHeader { opcode: OpCode::Data(Data::Text), ..FrameHeader::default() };
+                header.format(frame.data.len() as u64, buffer).expect("a buffer takes every write");
+                [""; 3]
+            }
         };
         head.iter().for_each(|part| buffer.extend_from_slice(part.as_bytes()));
         buffer.extend_from_slice(&frame.data.as_bytes()[..length]);
@@ -53,6 +63,8 @@ impl Framing {
     pub(crate) fn keepalive(self) -> Option<&'static [u8]> {
         match self {
             Self::Sse => Some(b": keep-alive\n\n"),
+            // A ping with no payload.
+            Self::WebSocket => Some(&[0x89, 0]),
             Self::JsonLines | Self::Raw => None,
         }
     }
@@ -64,7 +76,7 @@ impl Framing {
                 let comment = format!(":{}\n\n", " ".repeat(1021));
                 comment.repeat(PADDING_BYTES / comment.len()).into_bytes()
             }
-            Self::JsonLines | Self::Raw => Vec::new(),
+            Self::JsonLines | Self::Raw | Self::WebSocket => Vec::new(),
         }
     }
 }

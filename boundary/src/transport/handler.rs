@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use scenarios::history::{EntryKind, Notice};
+use scenarios::history::{Closer, EntryKind, Notice, Seq};
 
 use super::reply::Outgoing;
 use super::socket::Peer;
@@ -10,6 +10,16 @@ use crate::message::{HttpReply, HttpRequest, ReplyError};
 
 pub(crate) trait Handler: Send + Sync + 'static {
     fn receive(self: Arc<Self>, request: HttpRequest, peer: Peer) -> impl Future<Output = Outgoing> + Send;
+
+    /// Takes a message on a WebSocket. Whatever answers it comes through the socket's parts.
+    fn receive_message(
+        self: Arc<Self>,
+        message: HttpRequest,
+        connection: u64,
+    ) -> impl Future<Output = ()> + Send;
+
+    /// A WebSocket carries nothing more. `closed` is who closed it and with which code, unless it has stalled.
+    fn socket_ended(&self, socket: Seq, closed: Option<(Closer, Option<u16>)>);
 
     /// The number of a connection that has just been accepted.
     fn connection_number(&self) -> u64;

@@ -17,6 +17,9 @@ use super::Handler;
 use crate::message::{HttpReply, ReplyError};
 
 pub(crate) const HANDSHAKE: u8 = 0x16;
+/// The notice for a client that makes `wss://` of any base URL.
+pub const TLS_AT_PLAIN_PORT: &str =
+    "the application spoke TLS to a plain port; if that is the provider's, set [provider] tls = true";
 const MAX_HEAD_BYTES: usize = 16 * 1024;
 
 /// `H` is what answers a host's requests.
@@ -136,7 +139,7 @@ pub(crate) fn record_failed_handshake(error: &io::Error, service_host: Option<&s
     });
 }
 
-async fn first_byte(stream: &TcpStream) -> io::Result<u8> {
+pub(super) async fn first_byte(stream: &TcpStream) -> io::Result<u8> {
     let mut byte = [0];
     stream.peek(&mut byte).await?;
     Ok(byte[0])

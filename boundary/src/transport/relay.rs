@@ -87,7 +87,11 @@ impl Relay {
             }
             Outgoing::Cut(reply) => self.send(&reply.body[..reply.body.len() / 2]),
             // It is too late for another status.
-            Outgoing::Whole(_) | Outgoing::Stream(..) | Outgoing::Close | Outgoing::Stall => {}
+            Outgoing::Whole(_)
+            | Outgoing::Stream(..)
+            | Outgoing::Socket(..)
+            | Outgoing::Close
+            | Outgoing::Stall => {}
         }
         self.end(Ending::Reset);
     }

@@ -13,6 +13,7 @@ use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HeaderValue};
 use http::{Response, StatusCode};
 use hyper::body::{Body, Frame, SizeHint};
+use scenarios::history::Seq;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, Interval, interval_at};
 
@@ -25,6 +26,10 @@ use crate::timing::{SSE_HEARTBEAT_INTERVAL, STALLED_PING_INTERVAL};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     Clean,
+    /// Cleanly, and a WebSocket with this close code and reason.
+    Closed(u16, &'static str),
+    /// Cleanly, but inside a frame.
+    Torn,
     Reset,
     /// It stays open and silent.
     Stall,
@@ -45,6 +50,8 @@ pub enum ReplyPart {
 pub(crate) enum Outgoing {
     Whole(HttpReply),
     Stream(HttpReply, Framing, UnboundedReceiver<ReplyPart>),
+    /// Upgrades to a WebSocket, which goes by the `seq` of its request.
+    Socket(HttpReply, Seq, UnboundedReceiver<ReplyPart>),
     /// Promises the whole body and closes after half of it.
     Cut(HttpReply),
     Close,
@@ -54,7 +61,9 @@ pub(crate) enum Outgoing {
 impl Outgoing {
     pub fn head_mut(&mut self) -> Option<&mut HttpReply> {
         match self {
-            Self::Whole(reply) | Self::Stream(reply, ..) | Self::Cut(reply) => Some(reply),
+            Self::Whole(reply) | Self::Stream(reply, ..) | Self::Socket(reply, ..) | Self::Cut(reply) => {
+                Some(reply)
+            }
             Self::Close | Self::Stall => None,
         }
     }
@@ -62,7 +71,9 @@ impl Outgoing {
     /// An error closes the connection.
     pub(super) async fn into_response(self, peer: Peer) -> io::Result<Response<ReplyBody>> {
         let (body, reply) = match self {
-            Self::Whole(reply) => (ReplyBody::Whole(Some(reply.body.clone())), reply),
+            Self::Whole(reply) | Self::Socket(reply, ..) => {
+                (ReplyBody::Whole(Some(reply.body.clone())), reply)
+            }
             Self::Stream(reply, framing, parts) => {
                 (ReplyBody::Stream { parts, framing, ending: None, heartbeat: None, peer }, reply)
             }
@@ -118,7 +129,7 @@ impl ReplyBody {
                 }
                 match ending {
                     _ if !ready.is_empty() => Poll::Ready(Some(ready.into())),
-                    Some(Ending::Clean) => Poll::Ready(None),
+                    Some(Ending::Clean | Ending::Closed(..) | Ending::Torn) => Poll::Ready(None),
                     Some(Ending::Reset) => tear_down(peer, Teardown::Reset, context),
                     Some(Ending::Stall) => Poll::Pending,
                     Some(Ending::Pings) | None => match framing.keepalive() {
@@ -134,7 +145,7 @@ impl ReplyBody {
     }
 }
 
-fn every(period: Duration) -> Interval {
+pub(super) fn every(period: Duration) -> Interval {
     interval_at(Instant::now() + period, period)
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -24,7 +24,8 @@ pub(super) enum Teardown {
 
 struct Connection {
     stream: TcpStream,
-    is_tls: bool,
+    /// It is under TLS, and carries HTTP.
+    is_https: AtomicBool,
     number: u64,
     teardown: OnceLock<Teardown>,
     writes: AtomicUsize,
@@ -47,7 +48,7 @@ impl Peer {
         let Some(connection) = self.0.upgrade() else { return true };
         match SockRef::from(&connection.stream).peek(&mut [MaybeUninit::uninit()]) {
             // Under TLS, bytes received mid-reply can only be close_notify.
-            Ok(unread) => unread == 0 || connection.is_tls,
+            Ok(unread) => unread == 0 || connection.is_https.load(Ordering::Acquire),
             Err(error) => !matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted),
         }
     }
@@ -71,9 +72,14 @@ impl Peer {
         }
     }
 
-    fn unread_bytes(&self) -> Option<u32> {
+    pub(super) fn unread_bytes(&self) -> Option<u32> {
         let stream = &self.0.upgrade()?.stream;
         super::unread::unread_bytes(stream.peer_addr().ok()?, stream.local_addr().ok()?)
+    }
+
+    /// From here on the application may send at any time.
+    pub(super) fn upgrade(&self) {
+        self.0.upgrade().inspect(|connection| connection.is_https.store(false, Ordering::Release));
     }
 
     /// Returns whether this call was the one that set it.
@@ -86,7 +92,7 @@ impl Socket {
     pub fn new(stream: TcpStream, is_tls: bool, number: u64) -> Self {
         Self(Arc::new(Connection {
             stream,
-            is_tls,
+            is_https: AtomicBool::new(is_tls),
             number,
             teardown: OnceLock::new(),
             writes: AtomicUsize::new(0),

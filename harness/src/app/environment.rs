@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use mock_provider::{AppSetup, Precedence};
+use mock_provider::{AppSetup, Precedence, Variable};
 use scenarios::config::App;
 use scenarios::placeholders::Placeholders;
 use scenarios::secrets::is_credential;
@@ -60,12 +60,18 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
     let mut environment: Environment =
         std::env::vars_os().filter(|(name, _)| passes(&name.to_string_lossy())).collect();
     environment.extend(SETTINGS.map(|(name, value)| (name.into(), value.into())));
-    environment.extend(of_vendors(app, values));
+    let of_vendors = of_vendors(app, values);
+    environment.extend(applying(&of_vendors, app));
     environment.extend(trust::variables(values).into_iter().map(|(name, value)| (name.into(), value.into())));
     environment.extend(trust::for_jvm(values).map(|(name, value)| (name.into(), value.into())));
     // What has not been captured yet is empty, and never its own spelling.
     let values = values.or_empty(app.captured_names());
     environment.extend(extra.iter().map(|(name, value)| (name.into(), values.fill(value).into())));
+    for removed in of_vendors.iter().filter(|variable| variable.precedence == Precedence::Default) {
+        if extra.get(removed.name).is_some_and(String::is_empty) {
+            environment.retain(|(name, _)| name != removed.name);
+        }
+    }
     let shims = values.get(SHIM_FOLDERS).filter(|folders| !folders.is_empty());
     for first in super::executor::install().map(Path::as_os_str).into_iter().chain(shims.map(OsStr::new)) {
         let mut path = first.to_owned();
@@ -80,20 +86,23 @@ pub fn path_without_shims(environment: &Environment) -> Vec<PathBuf> {
     folders.filter(|folder| !folder.ends_with(SHIM_FOLDER)).collect()
 }
 
-fn of_vendors(app: &App, values: &Placeholders) -> Environment {
+fn of_vendors(app: &App, values: &Placeholders) -> Vec<Variable> {
     let (provider, secret) = (values.fill("{provider}"), webhook_secret(app, values));
     let setup = AppSetup {
         origin: provider.strip_suffix(&mock_provider::base_url("")).unwrap_or(&provider),
         scratch: &scratch::of(*mark::COMMAND),
         webhook_secret: secret.as_deref(),
     };
-    let applying =
-        mock_provider::variables(&setup).into_iter().filter(|variable| match variable.precedence {
-            Precedence::Always => true,
-            Precedence::UnlessPassed => !app.pass_env.iter().any(|passed| passed == variable.name),
-            Precedence::Default => std::env::var_os(variable.name).is_none(),
-        });
-    applying.map(|variable| (variable.name.into(), variable.value.into())).collect()
+    mock_provider::variables(&setup)
+}
+
+fn applying(variables: &[Variable], app: &App) -> Environment {
+    let applying = variables.iter().filter(|variable| match variable.precedence {
+        Precedence::Always => true,
+        Precedence::UnlessPassed => !app.pass_env.iter().any(|passed| passed == variable.name),
+        Precedence::Default => std::env::var_os(variable.name).is_none(),
+    });
+    applying.map(|variable| (variable.name.into(), variable.value.as_str().into())).collect()
 }
 
 /// None if the application takes no webhooks.

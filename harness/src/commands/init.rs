@@ -15,6 +15,9 @@ use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, baseline, read_turn, tri
 use crate::output::print;
 use crate::process::signals::interruption;
 
+/// What `--call` names to let the voice delegate.
+const DELEGATE: &str = "delegate";
+
 type Calls = Vec<(String, Map<String, Value>)>;
 
 pub async fn init(args: InitArgs) -> Result<u8> {
@@ -71,11 +74,15 @@ impl Init {
         };
         let (observation, is_asked) =
             (&draft.observation, |tool: &str| self.calls.iter().any(|(name, _)| name == tool));
-        let offered: Vec<&str> = observation.tools.iter().map(|tool| tool.name.as_str()).collect();
+        let delegation = observation.main.delegates.then_some(DELEGATE);
+        let offered: Vec<&str> =
+            observation.tools.iter().map(|tool| tool.name.as_str()).chain(delegation).collect();
         print(&describe(&draft, &offered))?;
         let in_turn: Vec<&str> = turn.iter().flat_map(SavedTurn::tools).collect();
+        // An agent behind a delegation has offered no tools yet, since the first trial did not delegate.
+        let may_have_more = delegation.is_some_and(is_asked);
         for (name, _) in self.calls.iter().filter(|(name, _)| !in_turn.contains(&name.as_str())) {
-            if !offered.contains(&name.as_str()) {
+            if !offered.contains(&name.as_str()) && !may_have_more {
                 bail!("the application offers no tool `{name}`; {}", suggest(name, offered));
             }
         }
@@ -88,7 +95,12 @@ impl Init {
             .calls
             .iter()
             .filter(|(name, _)| !in_turn.contains(&name.as_str()) && Some(name) != forced.as_ref());
-        added.for_each(|(name, given)| draft.call(name, given.clone()));
+        for (name, given) in added {
+            match delegation == Some(name) {
+                true => draft.delegate(),
+                false => draft.call(name, given.clone()),
+            }
+        }
         draft.steps.extend(turn.map(|turn| turn.steps).unwrap_or_default());
         if let Some(tool) = unasked {
             self.save(&draft)?;

@@ -5,7 +5,9 @@ use mock_provider::ProviderServer;
 use parking_lot::Mutex;
 use reports::RunReport;
 use scenarios::claim::{Claim, Evidence};
-use scenarios::history::{Ask, Baseline, Decision, EntryKind, Header, History, Occasion, Purpose, Seq, Via};
+use scenarios::history::{
+    Ask, Baseline, Decision, EntryKind, Header, History, Occasion, Purpose, Seq, Via, transcript_for,
+};
 use scenarios::placeholders::Placeholders;
 use scenarios::point::Role;
 use scenarios::script::Script;
@@ -124,7 +126,9 @@ impl ControlledDrill {
         claims.count += 1;
         claims.has_output |= output.is_some();
         let (exit, stdout) = (Some(i32::from(claim != Claim::Finished)), output.unwrap_or_default());
-        let evidence = Evidence { exit, stdout, log: claim.to_string(), ..Evidence::default() };
+        let spoken =
+            self.runtime.with(|state| transcript_for(self.ask, &state.recorder.entries()[claims.attempt..]));
+        let evidence = Evidence { exit, stdout, spoken, log: claim.to_string(), ..Evidence::default() };
         self.runtime.record(EntryKind::Outcome {
             attempt: claims.attempt,
             evidence,

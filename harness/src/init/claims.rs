@@ -65,8 +65,23 @@ pub enum Ending {
     UnderWay(Matcher),
     /// A stream with nothing that marks its end.
     Open,
+    /// The user hears that the work is done.
+    Heard(Matcher),
     #[default]
     Unsaid,
+}
+
+impl Ending {
+    pub fn heard(pattern: &str) -> Self {
+        Self::Heard(Matcher { spoken: in_text(pattern).output, ..Matcher::default() })
+    }
+
+    /// By the last utterance, in which a word with a digit may be an id that changes.
+    pub fn of_speech(transcript: &str) -> Option<Self> {
+        let word =
+            |word: &str| if word.contains(char::is_numeric) { r"\S+".to_owned() } else { escape(word) };
+        Some(Self::heard(&Vec::from_iter(transcript.lines().next_back()?.split(' ').map(word)).join(" ")))
+    }
 }
 
 impl Output {

@@ -39,6 +39,16 @@ impl Draft {
             lines.extend(self.app(invocation));
             lines.extend(self.claims(invocation));
             lines.extend(self.approval.iter().flat_map(|approval| approval_lines(approval, invocation)));
+            if invocation.provider.has_authority() {
+                lines.push("\n[provider]".to_owned());
+                lines.extend(
+                    json!(invocation.provider)
+                        .as_object()
+                        .into_iter()
+                        .flatten()
+                        .map(|(name, value)| setting(name, value)),
+                );
+            }
             lines.extend(invocation.wiring.services.iter().flat_map(|(name, own)| self.service(name, own)));
         }
         lines.extend(self.task());
@@ -112,6 +122,13 @@ impl Draft {
                 "# No frame marks the end of the stream, so one that stops early reads as finished. Match its error frame as `unknown`.".to_owned(),
                 default,
             ],
+            Ending::Heard(matcher) => {
+                return vec![
+                    "# What the user hears is the claim, and they hang up once they have heard one. Anything else is unknown.".to_owned(),
+                    setting("claims.finished", matcher),
+                    r#"# claims.failed = { spoken = "did not go through" }"#.to_owned(),
+                ];
+            }
             Ending::Unsaid => vec![default],
         };
         lines.push(format!("# claims.failed = {{ {failure} }}"));
@@ -167,6 +184,9 @@ impl Draft {
             .collect();
         let answer = steps.pop_if(|step| step.get("say").is_some()).unwrap_or(json!({"say": ANSWER}));
         lines.extend(steps.iter().map(|step| format!("  {},", inline(step))));
+        if self.observation.main.delegates && !self.steps.iter().flatten().any(|step| step.delegate) {
+            lines.push("  # { delegate = true },  # The application does the work, and its commentary replaces the next `say`.".to_owned());
+        }
         for tool in &uncalled {
             let step = inline(
                 &json!({"call": tool.name, "args": arguments::for_tool(tool, &self.message, false).values}),

@@ -44,6 +44,12 @@ impl Draft {
         self.complete_calls(false);
     }
 
+    /// Adds the step with which the voice hands the task to the application. Any commentary then ends a trial.
+    pub fn delegate(&mut self) {
+        self.steps.insert(0, vec![Move { delegate: true, ..Move::default() }]);
+        self.ending = Ending::heard(".");
+    }
+
     /// Gives the calls that we added the arguments that they lack. Returns whether there were any.
     pub fn complete_calls(&mut self, with_nullable: bool) -> bool {
         let mut has_added = false;
@@ -74,7 +80,8 @@ impl Draft {
 
     pub fn learn_claims(&mut self, evidence: &Evidence) {
         let output = Output::of(evidence);
-        (self.ending, self.error) = (output.ending(), output.error().filter(|_| evidence.succeeded()));
+        self.ending = Ending::of_speech(&evidence.spoken).unwrap_or_else(|| output.ending());
+        self.error = output.error().filter(|_| evidence.succeeded());
     }
 
     /// The config for a trial run. Unlike its text, it has the databases' passwords.

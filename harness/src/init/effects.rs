@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use scenarios::config::{Effect, ServiceProtocol};
 use scenarios::history::{Access, Call, EntryKind, History, Request, Seq};
-use scenarios::script::plain;
+use scenarios::script::{DELEGATION, plain};
 use scenarios::values::OneOrMany;
 
 /// The first words of the names of MCP tools that only look something up.
@@ -38,6 +38,8 @@ impl Effects {
         for entry in &history.entries {
             match &entry.what {
                 EntryKind::Call(call) => {
+                    // The calls of a backend behind a delegation tell more than the delegation does.
+                    open.retain(|(_, earlier)| earlier.tool != DELEGATION);
                     latest = Some((entry.seq, call));
                     open.extend(latest);
                 }
@@ -96,13 +98,13 @@ impl Effects {
             };
             let part = write.table.clone().unwrap_or(service).replace('.', "_");
             let numbered = (2..).map(|number| format!("{part}-{number}"));
-            let mut names = [call.tool.clone(), part.clone()].into_iter().chain(numbered);
+            let tool = Some(call.tool.clone()).filter(|tool| tool != DELEGATION);
+            let mut names = tool.clone().into_iter().chain([part.clone()]).chain(numbered);
             let name = names.find(|name| {
                 let is_taken = effects.seen.contains_key(name) || effects.early.contains_key(name);
                 !(is_taken || (is_early && *name == call.tool))
             });
-            let effect =
-                Effect { tool: Some(call.tool.clone()), key: OneOrMany(key), needs_approval, ..write };
+            let effect = Effect { tool, key: OneOrMany(key), needs_approval, ..write };
             if is_early { &mut effects.early } else { &mut effects.seen }
                 .extend(name.map(|name| (name, effect)));
         }

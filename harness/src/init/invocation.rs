@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use scenarios::config::ActionStep;
+use scenarios::config::{ActionStep, Provider};
 use scenarios::placeholders;
 use scenarios::script::Content;
 use serde_json::{Value, json};
@@ -28,6 +28,9 @@ pub struct Invocation {
     pub decline: Option<ActionStep>,
     /// The server replies first, and a worker asks the model later.
     pub is_queued: bool,
+    pub provider: Provider,
+    /// What the user says aloud.
+    pub spoken: Option<String>,
 }
 
 impl Invocation {
@@ -54,7 +57,17 @@ impl Invocation {
         if server.is_some() && !is_told && args.port.is_none() {
             wiring.env.insert("PORT".to_owned(), "{port}".to_owned());
         }
-        Ok(Self { run, server, port: args.port, wiring, approve, decline, is_queued: false })
+        Ok(Self {
+            run,
+            server,
+            port: args.port,
+            wiring,
+            approve,
+            decline,
+            is_queued: false,
+            provider: Provider { intercept: args.intercept.clone(), ..Provider::default() },
+            spoken: args.say.clone(),
+        })
     }
 
     pub fn mentions(&self, placeholder: &str) -> bool {

@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 use scenarios::claim::Evidence;
 use scenarios::history::{EntryKind, History, ModelRequest, OfferedTool, Request};
+use scenarios::script::DELEGATION;
 
 /// Enough of a side request's instructions to tell it from the others.
 const PATTERN_CHARACTERS: usize = 60;
@@ -18,6 +19,8 @@ pub struct Observation {
     pub tools: Vec<OfferedTool>,
     pub sides: Vec<SideRequest>,
     pub has_workspace: bool,
+    /// The user said the message in a voice session.
+    pub is_spoken: bool,
 }
 
 /// A title, a guardrail or a specialist.
@@ -60,6 +63,7 @@ impl Observation {
         let alike = with_user_text().map(|(_, model)| model).filter(|model| is_like_main(model));
         observation.protocols = alike.map(|model| model.protocol.clone()).collect();
         for side in with_user_text()
+            .filter(|(_, model)| !model.voice)
             .filter_map(|(_, model)| SideRequest::of(model))
             .filter(|side| Some(&side.when) != own.as_ref())
         {
@@ -121,5 +125,6 @@ pub fn last_evidence(history: &History) -> Option<&Evidence> {
 pub fn has_open_call(history: &History) -> bool {
     let count =
         |is_one: fn(&EntryKind) -> bool| history.entries.iter().filter(|entry| is_one(&entry.what)).count();
-    count(|what| matches!(what, EntryKind::Call(_))) > count(|what| matches!(what, EntryKind::ToolResult(_)))
+    count(|what| matches!(what, EntryKind::Call(call) if call.tool != DELEGATION))
+        > count(|what| matches!(what, EntryKind::ToolResult(_)))
 }

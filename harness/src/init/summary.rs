@@ -27,10 +27,23 @@ pub fn describe(draft: &Draft, tools: &[&str]) -> String {
             format!(
                 "{:?}{}",
                 draft.message,
-                if fixed { ", which the application supplies itself" } else { "" }
+                match fixed {
+                    _ if observation.is_spoken => ", which the user says aloud",
+                    true => ", which the application supplies itself",
+                    false => "",
+                }
             ),
         ),
-        ("tools", if tools.is_empty() { "none".to_owned() } else { tools.join(", ") }),
+        (
+            "tools",
+            match tools {
+                _ if observation.main.delegates => {
+                    "delegate, which hands the task to the application".to_owned()
+                }
+                [] => "none".to_owned(),
+                tools => tools.join(", "),
+            },
+        ),
         ("side requests", observation.sides.len().to_string()),
     ];
     rows.iter().map(|(name, value)| row(name, value)).collect()
@@ -164,8 +177,9 @@ pub fn next_steps(
     // Advice on parts of the API that the application does not use would bury the rest.
     let is_unused = |role: &Role| match role {
         Role::Write | Role::Download => !observation.has_workspace,
-        Role::Call | Role::Result | Role::Effect => observation.tools.is_empty(),
-
+        Role::Call | Role::Result | Role::Effect => {
+            observation.tools.is_empty() && !observation.main.delegates
+        }
         role => matches!(role, Role::Spawn | Role::Mcp | Role::Webhook | Role::Stdio | Role::Commit),
     };
     for run in &plan {

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use boundary::TLS_AT_PLAIN_PORT;
 use mock_provider::SavedTurn;
 use scenarios::claim::Evidence;
 use scenarios::config::ActionStep;
-use scenarios::history::{EntryKind, History};
+use scenarios::history::{EntryKind, History, Speech};
 use scenarios::script::LEARNING_TASK;
 
 use super::observation::{SideRequest, last_evidence};
@@ -26,12 +27,24 @@ pub async fn observe(
     mut invocation: Invocation,
     turn: Option<&SavedTurn>,
 ) -> Result<Option<Draft>> {
-    let sent = turn.map_or(GREETING, |turn| turn.message.as_str()).to_owned();
+    let sent = invocation
+        .spoken
+        .as_deref()
+        .or(turn.map(|turn| turn.message.as_str()))
+        .unwrap_or(GREETING)
+        .to_owned();
     if !connect(folder, &mut invocation, &sent).await? {
         return Ok(None);
     }
     let mut draft = Draft::new(Some(invocation.clone()), LEARNING_TASK, sent.clone());
     let (_, mut history) = run(folder, &draft).await?;
+    let wants_tls =
+        |what: &EntryKind| matches!(what, EntryKind::Notice { text, .. } if text == TLS_AT_PLAIN_PORT);
+    if history.model_requests().is_empty() && history.entries.iter().any(|entry| wants_tls(&entry.what)) {
+        invocation.provider.tls = true;
+        draft.invocation = Some(invocation.clone());
+        (_, history) = run(folder, &draft).await?;
+    }
     if invocation.server.is_some() && succeeded(&history) && !asked_before_replying(&history) {
         invocation.is_queued = true;
         draft.invocation = Some(invocation.clone());
@@ -49,8 +62,15 @@ pub async fn observe(
     }
     let seen = history.model_requests();
     let said: Vec<&str> = seen.iter().flat_map(|(_, model)| model.user_texts()).collect();
-    let own =
-        if invocation.mentions("message") { Some(sent.clone()) } else { invocation.take_message(&said) };
+    let is_spoken = history
+        .entries
+        .iter()
+        .any(|entry| matches!(entry.what, EntryKind::Speech(Speech { by_user: true, .. })));
+    let own = if is_spoken || invocation.mentions("message") {
+        Some(sent.clone())
+    } else {
+        invocation.take_message(&said)
+    };
     let Some(mut observation) = Observation::of(&history, own.as_deref(), &draft.observation.sides) else {
         let report = reports::judge(&history, "");
         eprint(&format!("No message reached the model, so nothing was written:\n{}", diagnosis(&report)));
@@ -86,6 +106,7 @@ pub async fn observe(
     };
     let mut draft = Draft::new(Some(invocation), TASK, message);
     last_evidence(&history).inspect(|evidence| draft.learn_claims(evidence));
+    observation.is_spoken = is_spoken;
     (draft.observation, draft.without_calls) = (observation, Some(history));
     Ok(Some(draft))
 }

@@ -1,7 +1,7 @@
 //! Aims a scenario's faults at a baseline's points. A role that matches several points gives a run for each.
 
 use boundary::points_of;
-use scenarios::fault::Fault;
+use scenarios::fault::{Fault, Kind};
 use scenarios::history::History;
 use scenarios::point::{Point, Role};
 use scenarios::values::OneOrMany;
@@ -82,7 +82,11 @@ pub fn tell_apart(placements: &mut [AimedFaults]) {
     let what = |placement: &AimedFaults| {
         let fault = &placement.faults[0];
         let moment = if fault.before { " before it" } else { "" };
-        fault.status.map_or_else(|| format!("{}{moment}", fault.kind), |status| status.to_string())
+        let closing = fault.close_code().filter(|_| fault.kind == Kind::EndStream && fault.code.is_some());
+        fault
+            .status
+            .or(closing)
+            .map_or_else(|| format!("{}{moment}", fault.kind), |status| status.to_string())
     };
     if placements.iter().any(|placement| what(placement) != what(&placements[0])) {
         placements.iter_mut().for_each(|placement| placement.point += &format!(", with {}", what(placement)));

@@ -32,7 +32,7 @@ pub fn at(site: &Site<'_>, history: &History, subject: &Subject) -> Vec<Candidat
         let Some(fault) = aimed.filter(|fault| !lookups::repeats_a_write(fault, site.point, history)) else {
             continue;
         };
-        let obstacle = skip_reasons::in_config(std::slice::from_ref(&fault), subject);
+        let obstacle = skip_reasons::in_config(std::slice::from_ref(&fault), subject, history);
         let plain = Candidate { name: format!("{}{suffix}", fault.kind), fault, obstacle };
         let kept = keeps_variants(&plain, site, history);
         candidates.extend([plain].into_iter().chain(kept));
@@ -70,7 +70,7 @@ fn is_worth_a_run(kind: Kind, site: &Site<'_>, subject: &Subject) -> bool {
         // These three take effect later, wherever they fire.
         Kind::Compact => point.plays(Role::Call) && !point.has(Trait::Echo),
         Kind::DropArtifact => point.plays(Role::Write),
-        Kind::Chatter => !point.roles.is_empty(),
+        Kind::Chatter | Kind::TalkOver => !point.roles.is_empty(),
         Kind::RepeatCall => !point.has(Trait::Echo),
         Kind::LoopCall => point.plays(Role::Lookup) && !point.has(Trait::Echo),
         // State expires between two messages, not in the middle of a turn.
@@ -124,6 +124,9 @@ fn variants(plain: Fault, site: &Site<'_>) -> Vec<(&'static str, Fault)> {
         Kind::Cancel if point.plays(Role::Announced) => all[0].1.at.role = OneOrMany(vec![Role::Announced]),
         Kind::Refuse if point.has(Trait::Opaque) => {
             all.push(with("-always", &|fault| (fault.at.route, fault.times) = (None, Times::Always)));
+        }
+        Kind::EndStream if point.has(Trait::Socket) && !point.roles.is_empty() => {
+            all.push(with("-1001", &|fault| fault.code = Some("1001".to_owned())));
         }
         Kind::Delay => all[0].1.length = wait,
         Kind::CutBody if point.plays(Role::Download) => {

@@ -108,12 +108,13 @@ pub fn catalogue(subject: &Subject, baseline: &History, scenarios: &[Scenario]) 
         let mut parts = Vec::from_iter(scenario.parts().iter().map(|part| place(part, baseline)));
         // What the config lacks is the reason only if the baseline has a point.
         let skipped = match parts.iter().find(|part| !part.is_empty()) {
-            Some(placements) => skip_reasons::in_config(&placements[0].faults, subject)
+            Some(placements) => skip_reasons::in_config(&placements[0].faults, subject, baseline)
                 .map(|reason| skip_reasons::lacking(&reason, baseline)),
             None => Some(skip_reasons::no_point(&scenario.faults, baseline)),
         };
         parts.retain(|part| {
-            part.first().is_some_and(|first| skip_reasons::in_config(&first.faults, subject).is_none())
+            part.first()
+                .is_some_and(|first| skip_reasons::in_config(&first.faults, subject, baseline).is_none())
         });
         if parts.is_empty() {
             plan.push(PlannedRun { skipped, ..unaimed });

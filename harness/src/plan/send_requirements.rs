@@ -1,10 +1,12 @@
 //! What a config must have for a second message to show anything.
 
 use scenarios::fault::Fault;
+use scenarios::history::History;
+use scenarios::point::Trait;
 
 use crate::project::Subject;
 
-pub fn missing(fault: &Fault, subject: &Subject) -> Option<&'static str> {
+pub fn missing(fault: &Fault, subject: &Subject, baseline: &History) -> Option<&'static str> {
     let config = &subject.project.config;
     let (app, task) = (&config.app, &config.tasks[&subject.task]);
     let first = config.users.keys().next();
@@ -52,7 +54,8 @@ pub fn missing(fault: &Fault, subject: &Subject) -> Option<&'static str> {
             !shares_a_count(subject),
             "the task and its revision share a `count`; let each count only its own effect",
         ))
-        .or(can_continue),
+        // A user who is talking says it in the same session.
+        .or(can_continue.filter(|_| !baseline.points().any(|point| point.has(Trait::Interruptible)))),
         _ if fault.follow_up => {
             needs(task.follow_up.is_some(), "there is no second message; give the task a `follow_up`")
                 .or(can_continue)

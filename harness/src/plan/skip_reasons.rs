@@ -3,7 +3,7 @@
 use boundary::points_of;
 use scenarios::fault::{Family, Fault, Kind};
 use scenarios::history::{EntryKind, History};
-use scenarios::point::{At, Point, Role};
+use scenarios::point::{At, Point, Role, Trait};
 
 use crate::project::Subject;
 
@@ -26,7 +26,7 @@ impl Skip {
 }
 
 /// What the config lacks for the faults to prove anything.
-pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
+pub fn in_config(faults: &[Fault], subject: &Subject, baseline: &History) -> Option<String> {
     let config = &subject.project.config;
     let task = &config.tasks[&subject.task];
     let has_key = |fault: &Fault| {
@@ -34,7 +34,7 @@ pub fn in_config(faults: &[Fault], subject: &Subject) -> Option<String> {
         keys.any(|key| fault.key.as_ref().is_none_or(|chosen| chosen == key))
     };
     let missing = |fault: &Fault| match fault.kind {
-        Kind::Send => super::send_requirements::missing(fault, subject),
+        Kind::Send => super::send_requirements::missing(fault, subject, baseline),
         Kind::Cancel if config.app.cancel.is_none() => {
             Some("only you know how a user cancels; add `cancel` to [app]")
         }
@@ -71,6 +71,9 @@ pub fn no_point(faults: &[Fault], baseline: &History) -> Skip {
     let at = &fault.at;
     if let Some(reason) = super::approvals::no_point(fault, baseline) {
         return lacking(reason, baseline);
+    }
+    if let Some(reason) = unused_transport(fault.kind, baseline) {
+        return Skip::inapplicable(reason);
     }
     let points = points_of(fault, baseline.points());
     if points.iter().any(|point| super::lookups::repeats_a_write(fault, point, baseline)) {
@@ -110,6 +113,19 @@ pub fn no_point(faults: &[Fault], baseline: &History) -> Skip {
             Some(point) => format!("the baseline has no point {at}; the nearest is {point}"),
             None => format!("the baseline has no point {at}"),
         }),
+    }
+}
+
+/// No config gives an application a socket, so this comes before any advice on calls and effects.
+fn unused_transport(kind: Kind, baseline: &History) -> Option<&'static str> {
+    let lacks = |is_one: fn(&Point) -> bool| !baseline.points().any(is_one);
+    match kind {
+        Kind::ExpireSocket => lacks(|point| Kind::ExpireSocket.obstacle(point).is_none())
+            .then_some("the application asks for no response on a WebSocket"),
+        Kind::DropVoice | Kind::ExpireVoice | Kind::DropSideband | Kind::DropSpeech | Kind::TalkOver => {
+            lacks(|point| point.has(Trait::Voice)).then_some("the application opens no voice session")
+        }
+        _ => None,
     }
 }
 

@@ -21,6 +21,7 @@ use super::user::User;
 use super::user_driver::UserDriver;
 use super::user_faults::UserFaults;
 use super::user_request::UserRequest;
+use super::user_voice::UserVoice;
 use super::workspace::Workspace;
 use crate::app::{free_port, trust};
 use crate::plan::PlannedRun;
@@ -77,8 +78,19 @@ impl RunContext {
         ));
         let probes =
             Arc::new(Probes::new(runtime.clone(), script.clone(), support.clone(), application.folder()));
-        let users =
-            Arc::new(UserDriver::new(runtime.clone(), script.clone(), probes.clone(), application.clone()));
+        let voice = UserVoice {
+            runtime: runtime.clone(),
+            provider: provider.clone(),
+            script: script.clone(),
+            application: application.clone(),
+        };
+        let users = Arc::new(UserDriver::new(
+            runtime.clone(),
+            script.clone(),
+            probes.clone(),
+            voice,
+            application.clone(),
+        ));
         let harness = Arc::new(RunHarness {
             runtime: runtime.clone(),
             script: script.clone(),

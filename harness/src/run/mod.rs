@@ -18,6 +18,7 @@ mod user_approvals;
 mod user_driver;
 mod user_faults;
 mod user_request;
+mod user_voice;
 mod workspace;
 
 use boundary::Runtime;

@@ -1,12 +1,13 @@
 //! Playing the user: send a request, poll while it is pending, and try again as a person would.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use boundary::timing::{QUIET_AROUND_HOLD_TIMEOUT, USER_POLL_PAUSE_MAX, USER_POLL_PAUSE_MIN};
 use boundary::{Runtime, State};
 use parking_lot::Mutex;
-use scenarios::claim::{Claim, Evidence, Interruption};
+use scenarios::claim::{Claim, Evidence, Interruption, has_words};
 use scenarios::config::Action;
 use scenarios::history::{Ask, EntryKind, Notice, Occasion, Purpose, Seq, Via, Wait};
 use scenarios::placeholders::Placeholders;
@@ -20,6 +21,7 @@ use super::probes::Probes;
 use super::script::RunScript;
 use super::user::new_id;
 use super::user_request::{Approval, UserRequest};
+use super::user_voice::UserVoice;
 use crate::app::{Deadline, Driver, unfilled};
 
 pub struct UserDriver {
@@ -32,6 +34,7 @@ pub struct UserDriver {
     pub(super) runtime: Runtime,
     pub(super) script: Arc<RunScript>,
     pub(super) probes: Arc<Probes>,
+    pub(super) voice: UserVoice,
     pub(super) application: Arc<Application>,
 }
 
@@ -54,10 +57,11 @@ impl UserDriver {
         runtime: Runtime,
         script: Arc<RunScript>,
         probes: Arc<Probes>,
+        voice: UserVoice,
         application: Arc<Application>,
     ) -> Self {
         let (current, injected, unapproved) = Default::default();
-        Self { current, injected, unapproved, runtime, script, probes, application }
+        Self { current, injected, unapproved, runtime, script, probes, voice, application }
     }
 
     pub fn current(&self) -> Option<Arc<UserRequest>> {
@@ -153,6 +157,11 @@ impl UserDriver {
         let is_open = match claim {
             Some(Claim::Pending) => app.poll.is_none(),
             Some(Claim::Failed) => !expects_refusal && !self.script.model.is_to_be_refused(&request.ask),
+            // A `spoken` that is worded for the task need not fit another message.
+            Some(Claim::Unknown) if request.ask.purpose != Purpose::Task => !self
+                .voice
+                .scripted_answer(request)
+                .is_some_and(|answer| has_words(&self.voice.transcript(request), answer)),
             Some(Claim::Unknown) => true,
             // The reply may have broken off before it said what to approve.
             Some(Claim::Waiting) => {
@@ -172,6 +181,7 @@ impl UserDriver {
     ) -> Result<Option<Claim>, RunError> {
         self.application.ensure_server().await?;
         let _attempt = self.application.begin_attempt();
+        let _line = step.approval.is_none().then(|| self.voice.offer_line(request));
         let deadline = self.application.deadline();
         let claim = self.claim(request, step, &deadline).await?;
         let poll = self.application.settings().poll.as_ref().map(|poll| Step::new(Via::Poll, poll));
@@ -252,6 +262,9 @@ impl UserDriver {
             self.application.server.kills(),
         );
         let interrupt = (via != Via::Poll).then_some(&request.interrupt);
+        if via != Via::Poll {
+            *request.sent_at.lock() = attempt;
+        }
         let (mut evidence, values) = match approval {
             Some((approval, occasion)) if occasion.is_injected() => {
                 self.perform_approval(approval, None, deadline).await?
@@ -261,7 +274,8 @@ impl UserDriver {
                 request.waiting.store(via != Via::Poll, Ordering::SeqCst);
                 let performed = match approval {
                     Some((approval, _)) => self.perform_approval(approval, interrupt, deadline).await,
-                    None => self.perform(request, action, interrupt, deadline).await,
+                    None if via == Via::Poll => self.perform(request, action, None, deadline).await,
+                    None => self.perform_until_hung_up(request, action, deadline).await,
                 };
                 request.waiting.store(false, Ordering::SeqCst);
                 request.answered.lock().cancel();
@@ -281,9 +295,30 @@ impl UserDriver {
         if via == Via::Poll && self.application.server.kills() != kills && !evidence.succeeded() {
             return Ok(Some(Claim::Pending));
         }
+        evidence.spoken = self.voice.transcript(request);
+        let attempt = self.voice.revision_of(request).map_or(attempt, |revision| revision.attempt);
         let claim = self.record_outcome(attempt, evidence.clone(), values).await?;
         self.capture_approval(request, step, claim, &evidence);
         Ok(claim)
+    }
+
+    /// A user who hangs up ends the action as one who cancels does.
+    async fn perform_until_hung_up(
+        &self,
+        request: &UserRequest,
+        action: &Action,
+        deadline: &Deadline,
+    ) -> Result<(Evidence, Placeholders), RunError> {
+        let (interrupt, values) = (request.interrupt.child_token(), self.values_of(request));
+        let mut performing = pin!(self.perform(request, action, Some(&interrupt), deadline));
+        tokio::select! {
+            biased;
+            performed = &mut performing => return performed,
+            () = self.voice.wait_to_hang_up(request, &values) => interrupt.cancel(),
+        }
+        let (evidence, values) = performing.await?;
+        // The user has their answer, however long the application then takes to exit.
+        Ok((Evidence { hung_up: true, interrupted: Some(Interruption::Cut), ..evidence }, values))
     }
 
     /// Stores a value that the application has told the user of `request`.

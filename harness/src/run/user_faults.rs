@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use boundary::timing::DEFAULT_USER_HOLD;
+use boundary::timing::{COUNT_BEFORE_KILL_TIMEOUT, DEFAULT_USER_HOLD, DEFAULT_VOICE_HOLD};
 use boundary::{DueFault, Runtime};
 use scenarios::claim::Claim;
 use scenarios::config::{Action, Cancel};
@@ -51,6 +51,10 @@ impl UserFaults {
             User::sender(&self.script.users, fault),
             task_sent(fault, own, self.application.config(), &self.script.users),
         );
+        let is_on_voice = self.runtime.with(|state| state.injector.during.contains(&Trait::DuringVoice));
+        if fault.revises && is_on_voice && self.driver.voice.has_spoken(first.seq) {
+            return self.say_revision(due, &first, task).await;
+        }
         let purpose = purpose_of(fault, task);
         let repeats = user == 0 && task == own && purpose == Purpose::Task;
         let continues_case = !fault.new_case && (first.continues_case || !repeats);
@@ -106,6 +110,48 @@ impl UserFaults {
             driver.send_injected(request).await
         });
         self.hold(fault, since, ended.cancelled()).await;
+        Ok(())
+    }
+
+    /// Has the user of a voice session change their mind. The work on `first` is held until they have an answer.
+    async fn say_revision(&self, due: &DueFault, first: &UserRequest, task: &str) -> Result<(), RunError> {
+        if due.point().has(Trait::Voice) {
+            let text = "the work sends no request that could be held while the user speaks; route it through a [services.NAME]";
+            self.record_unplayable(due, text.to_owned());
+            return Ok(());
+        }
+        // The run must not end while the old work is held.
+        let _holding = self.driver.begin_injected();
+        self.driver.wait_until_quiet().await;
+        let (wait, process_sets) = (self.runtime.injected_waits().begin(), self.application.process_sets());
+        // A server that is held in a request may not answer a probe.
+        match tokio::time::timeout(COUNT_BEFORE_KILL_TIMEOUT, self.driver.probes.count_effects()).await {
+            Ok(counted) => counted?,
+            Err(_) => {
+                self.record_unplayable(
+                    due,
+                    "a `count` probe got no answer while the work was held".to_owned(),
+                );
+                return Ok(());
+            }
+        }
+        self.runtime.fire(due);
+        let revision = self.driver.new_request(0, task, Purpose::Task, Some(&first.ask.case));
+        let attempt =
+            self.runtime.record(EntryKind::Attempt { ask: revision.seq, via: Via::Speech, decision: None });
+        first.cancelled.store(true, Ordering::SeqCst);
+        self.driver.voice.interject(first, &revision, attempt);
+        let length = due.fault().hold.map_or(DEFAULT_VOICE_HOLD, |span| span.0);
+        let deadline = Deadline::of_injected_wait(length, &self.runtime, &process_sets);
+        tokio::select! {
+            () = self.driver.voice.wait_for_answer(&revision) => {}
+            () = deadline.passed(&process_sets) => self.runtime.gave_up(Wait::UserAction),
+        }
+        drop(wait);
+        if !self.driver.voice.has_spoken(revision.seq) {
+            self.record_unplayable(due, "the session did not listen while the work was held".to_owned());
+        }
+        self.driver.wait_until_quiet().await;
         Ok(())
     }
 

@@ -40,6 +40,18 @@ pub struct UserRequest {
     pub interrupt: CancellationToken,
     /// Cancelled once its latest action has returned.
     pub answered: Mutex<CancellationToken>,
+    /// Its latest attempt that is no poll.
+    pub sent_at: Mutex<Seq>,
+    /// The change of mind that its user says in its voice session.
+    pub spoken_revision: Mutex<Option<Said>>,
+}
+
+/// A request as its user said it.
+#[derive(Clone)]
+pub struct Said {
+    pub ask: Seq,
+    pub attempt: Seq,
+    pub task: String,
 }
 
 impl UserRequest {
@@ -59,6 +71,8 @@ impl UserRequest {
             approvals: Mutex::default(),
             interrupt: CancellationToken::new(),
             answered: Mutex::default(),
+            sent_at: Mutex::new(seq),
+            spoken_revision: Mutex::default(),
         }
     }
 

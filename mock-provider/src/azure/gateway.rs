@@ -5,7 +5,7 @@ use std::sync::Arc;
 use boundary::{Description, DueFault, Exchange, Handled, HttpRequest};
 use parking_lot::Mutex;
 use scenarios::fault::StateFault;
-use scenarios::history::Seq;
+use scenarios::history::{Notice, Seq};
 use scenarios::point::{Point, Role, Trait};
 
 use super::address::{Address, FoundryMembers, Surface};
@@ -18,6 +18,9 @@ use crate::openai::responses::{self, Defaults, Host, Responses};
 use crate::openai::{models, side};
 use crate::protocol::{Protocol, Routed, find_route};
 use crate::task::Wake;
+
+const REALTIME_ON_AZURE: &str = "Realtime is served only at OpenAI's address. A client such as LiveKit's turns to Azure \
+                                 because faultdrill sets OPENAI_API_VERSION; remove that with [app] env = { OPENAI_API_VERSION = \"\" }";
 
 pub(super) struct Gateway {
     /// OpenAI's own protocol, which passes on its wake-ups and its faults.
@@ -113,6 +116,9 @@ impl Protocol for Gateway {
     fn handle(&mut self, exchange: &Exchange, context: &mut Context<'_>) -> Option<Handled> {
         let request = &exchange.request;
         let address = Address::parse(request.path())?;
+        if request.wants_websocket() && address.path == ["realtime"] {
+            context.recorder.notice(Notice::Mishap, REALTIME_ON_AZURE.to_owned());
+        }
         let (target, members) = (target(&address, request)?, address.members(request));
         Some(match address.refusal(request, &members) {
             Some(refusal) => Handled::Now(refusal),

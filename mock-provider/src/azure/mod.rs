@@ -17,7 +17,7 @@ use http::Extensions;
 
 use crate::openai::responses::Responses;
 use crate::openai::{OpenAi, headers};
-use crate::protocol::Protocol;
+use crate::protocol::{Protocol, segments};
 use crate::store::Ids;
 use crate::vendor::{AppSetup, Variable, Vendor};
 
@@ -42,10 +42,15 @@ impl Vendor for Azure {
     }
 
     fn bypass(&self, request: &HttpRequest) -> Option<HttpReply> {
-        match token::is_token_path(request.path()) {
-            true => Some(token::token_reply(request)),
-            false => OpenAi.bypass(request),
+        if token::is_token_path(request.path()) {
+            return Some(token::token_reply(request));
         }
+        // A client such as Codex falls back to HTTP at once on this status, and retries on any other.
+        (request.wants_websocket() && segments(request.path()).last() == Some("responses")).then(|| {
+            let message =
+                "faultdrill does not model WebSockets at Azure's addresses; send the request over HTTP";
+            OpenAi.error_reply(&ReplyError::Refused { status: 426, code: "websocket_not_supported", message })
+        })
     }
 
     fn variables(&self, setup: &AppSetup<'_>) -> Vec<Variable> {

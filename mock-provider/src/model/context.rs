@@ -32,6 +32,10 @@ impl ContextItem {
         Self::Call { id: call.id.clone(), tool: call.tool.clone(), args: call.args.clone() }
     }
 
+    pub fn users_text(&self) -> Option<&str> {
+        if let Self::User(text) = self { Some(text) } else { None }
+    }
+
     pub fn append_to(self, context: &mut Vec<Self>) {
         // The model would have continued after a result, so the work was cut off there.
         if matches!((context.last(), &self), (Some(Self::Result { .. }), Self::User(_))) {

@@ -2,7 +2,7 @@
 
 use scenarios::history::Call;
 use scenarios::point::{Point, Role, Trait};
-use scenarios::script::ExpectedEffect;
+use scenarios::script::{DELEGATION, ExpectedEffect};
 
 use super::{Delta, Model};
 
@@ -29,6 +29,9 @@ impl Model {
         let Some(task) = call.task.as_ref().and_then(|task| self.script.tasks.get(task)) else {
             return false;
         };
+        if call.tool == DELEGATION {
+            return true;
+        }
         if task.effects.values().any(|effect| effect.tool.is_some()) {
             return self.effects_of(call).next().is_some();
         }
@@ -48,7 +51,7 @@ impl Model {
         // An effect that names no tool may be any call's.
         let mut effects = self.script.effects().filter(|each| call.task.as_deref() == Some(each.task_name));
         let may_write = effects.any(|each| each.effect.tool.as_ref().is_none_or(|tool| *tool == call.tool));
-        if may_write { point } else { point.role(Role::Lookup) }
+        if may_write || call.tool == DELEGATION { point } else { point.role(Role::Lookup) }
     }
 
     /// Labels the event of a delta that begins halfway through a call's arguments, or inside the last of them.

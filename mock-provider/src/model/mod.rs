@@ -176,6 +176,8 @@ impl Model {
         if task.is_some_and(|task| self.faulted.declined.contains(task)) {
             return accept_refusal();
         }
+        // The steps up to a delegation are the voice's. Whoever asks here works behind it.
+        let steps = steps.rsplit(|step| step[0].delegate).next().unwrap_or(steps);
         for (position, step) in steps.iter().enumerate() {
             let later = || steps[position + 1..].iter().flat_map(|step| step.iter());
             if let Some(text) = &step[0].say {
@@ -270,6 +272,11 @@ impl Model {
     fn is_outdated(&self, task: Option<&str>, tool: &str) -> bool {
         let own = self.script.tasks.first().filter(|(name, _)| Some(name.as_str()) == task);
         self.faulted.fact_changed && own.is_some_and(|(_, own)| own.tool_after_meanwhile() == Some(tool))
+    }
+
+    /// Whether a fault has the model make the call `id` once more. It is true only once.
+    pub fn take_repeat(&mut self, id: &str) -> bool {
+        self.repeated.remove(id)
     }
 
     /// Makes a call final at the moment it is announced, when the faults aimed at it are known.

@@ -123,7 +123,8 @@ impl Model {
         found
     }
 
-    fn requests(&self, context: &[ContextItem]) -> Vec<(usize, &str, Purpose)> {
+    /// Each task message and follow-up in `context`, with its place.
+    pub fn requests(&self, context: &[ContextItem]) -> Vec<(usize, &str, Purpose)> {
         let mut requests = Vec::new();
         for (position, item) in context.iter().enumerate() {
             if let ContextItem::User(text) = item {

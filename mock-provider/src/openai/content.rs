@@ -14,6 +14,8 @@ pub(crate) struct Part {
     #[serde(rename = "type")]
     pub kind: Field<String>,
     pub text: Field<String>,
+    /// What the audio of a part says.
+    transcript: Field<String>,
     pub file_data: Field<String>,
     pub file_url: Field<String>,
     /// The output of one command of a shell call has these three.
@@ -33,7 +35,7 @@ impl Content {
                 let texts = parts.iter().filter_map(Field::get).flat_map(|part| {
                     let printed =
                         [&part.stdout, &part.stderr].map(|text| text.text().filter(|text| !text.is_empty()));
-                    [part.text.text()].into_iter().chain(printed).flatten()
+                    [part.text.text().or(part.transcript.text())].into_iter().chain(printed).flatten()
                 });
                 texts.collect::<Vec<_>>().join("\n")
             }

@@ -1,6 +1,7 @@
-//! OpenAI: the Agents API, Responses with Conversations, Chat Completions and the side routes.
+//! OpenAI: the Agents API, Responses with Conversations, Chat Completions, the voice protocols and the side routes.
 
 mod agents;
+mod audio;
 pub(crate) mod chat;
 pub(crate) mod content;
 mod deleted;
@@ -8,17 +9,21 @@ pub(crate) mod error;
 pub(crate) mod failure;
 pub(crate) mod headers;
 mod ids;
+mod live;
 pub(crate) mod models;
 pub(crate) mod paging;
+mod realtime;
 pub(crate) mod request;
 pub(crate) mod responses;
 pub(crate) mod side;
+mod socket;
 mod tools;
 pub(crate) mod transcript;
+mod voice_item;
 mod webhooks;
 
 pub use agents::Order;
-use boundary::{HttpReply, HttpRequest, ReplyError};
+use boundary::{HttpReply, ReplyError};
 use http::Extensions;
 pub(crate) use ids::item_id;
 
@@ -43,6 +48,8 @@ impl Vendor for OpenAi {
             Box::new(responses::Responses::shared(shared)),
             Box::new(chat::Chat::default()),
             Box::new(agents::Agents::default()),
+            Box::new(live::Live::default()),
+            Box::new(realtime::Realtime::default()),
             Box::new(models::Models),
             Box::new(side::SideRoutes),
         ]
@@ -55,15 +62,6 @@ impl Vendor for OpenAi {
     fn finish_reply(&self, reply: &mut HttpReply, path: &str, ids: &mut Ids) {
         headers::add_common(reply, path, ids);
         headers::add_own(reply);
-    }
-
-    /// A client such as Codex falls back to HTTP at once on this status, and retries on any other.
-    fn bypass(&self, request: &HttpRequest) -> Option<HttpReply> {
-        // A socket that has no HTTP form, such as Realtime's, is reported as an absent route.
-        (request.wants_websocket() && segments(request.path()).last() == Some("responses")).then(|| {
-            let message = "faultdrill does not model Responses over WebSocket; send the request over HTTP";
-            self.error_reply(&ReplyError::Refused { status: 426, code: "websocket_not_supported", message })
-        })
     }
 
     fn variables(&self, setup: &AppSetup<'_>) -> Vec<Variable> {

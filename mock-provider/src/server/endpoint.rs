@@ -18,6 +18,7 @@ use super::cors;
 use super::tasks::{Callouts, TaskRunner};
 use crate::provider::{Provider, has_vendor, vendor_of};
 use crate::task::Wake;
+use crate::voice::Line;
 
 /// One run's provider. Its own lock is only ever taken after the runtime's, or alone.
 pub struct ProviderServer {
@@ -91,6 +92,16 @@ impl ProviderServer {
         self.provider.lock().sends_webhooks = sends_webhooks;
     }
 
+    /// Has the user of a voice session say `line`, until [`Self::remove_line`]. A provider that is never given
+    /// one has the user say the first task's message in each session.
+    pub fn add_line(&self, line: Line) {
+        self.runtime.with(|state| self.update(state, |provider, state| provider.add_line(line, state)));
+    }
+
+    pub fn remove_line(&self, ask: Seq) {
+        self.provider.lock().caller.remove(ask);
+    }
+
     fn wake(&self, wake: &Wake) {
         self.runtime
             .check_connections(|state| self.update(state, |provider, state| provider.wake(wake, state)));
@@ -132,6 +143,14 @@ impl Endpoint for ProviderServer {
         let preflight = cors::preflight_reply(request).filter(|_| self.serves_pages_at(request.path()));
         let reply = preflight.or_else(|| vendor_of(request.path()).bypass(request))?;
         Some(Box::pin(async { Some(reply) }))
+    }
+
+    fn take_media(&self, message: &HttpRequest, state: &mut State) -> bool {
+        self.update(state, |provider, state| provider.take_media(message, state))
+    }
+
+    fn refuse_message(&self, message: &HttpRequest, reply: &HttpReply, state: &mut State) {
+        self.update(state, |provider, state| provider.refuse_message(message, reply, state));
     }
 
     fn needs_plain_bodies(&self) -> bool {

@@ -88,16 +88,19 @@ pub(crate) fn run(turn: &mut impl Turn, context: &mut Context<'_>) {
 /// Applies the faults that are due before the first pending event. They may replace that event.
 fn reach(turn: &mut impl Turn, point: Point, context: &mut Context<'_>) {
     let cursor = turn.cursor_mut();
-    let point = point.with(Trait::Heard, context.replies.any_open(&cursor.streams));
+    let point = point
+        .with(Trait::Heard, context.replies.any_open(&cursor.streams))
+        .with(Trait::Socket, context.replies.any_socket(&cursor.streams));
     let faults = if cursor.side { Vec::new() } else { context.injector.due_at(&point) };
     cursor.reached = Some(point);
-    let ends_streams = |due: &DueFault| {
+    let breaks_off = |due: &DueFault| {
         matches!(
             due.performer(),
             Performer::Stream(StreamFault::Reset | StreamFault::End | StreamFault::Tear)
+                | Performer::Turn(TurnFault::TalkOver)
         )
     };
-    if faults.is_empty() || !faults.iter().all(ends_streams) || !turn.has_sent_whole_call() {
+    if faults.is_empty() || !faults.iter().all(breaks_off) || !turn.has_sent_whole_call() {
         return apply_faults(turn, faults, context);
     }
     // In production the application has the time to run the call. Here that would be a race, so the stream
@@ -130,7 +133,10 @@ fn apply_faults(turn: &mut impl Turn, faults: Vec<DueFault>, context: &mut Conte
                 for_harness.push(due);
             }
             // The first are done, and the others are never due at an event.
-            Performer::Stream(_) | Performer::FaultLayer(_) | Performer::Protocol(_) => {}
+            Performer::Stream(_)
+            | Performer::FaultLayer(_)
+            | Performer::Protocol(_)
+            | Performer::Socket(_) => {}
         }
     }
     if !for_harness.is_empty() {
@@ -149,7 +155,7 @@ fn apply_stream_fault<E>(
 ) {
     let ending = match fault {
         StreamFault::Reset => Ending::Reset,
-        StreamFault::End => Ending::Clean,
+        StreamFault::End => due.fault().close_code().map_or(Ending::Clean, |code| Ending::Closed(code, "")),
         StreamFault::Stall if due.fault().pings => Ending::Pings,
         StreamFault::Stall => Ending::Stall,
         StreamFault::Tear | StreamFault::Repeat | StreamFault::Keepalive => {
@@ -157,7 +163,7 @@ fn apply_stream_fault<E>(
         }
     };
     if fire_if_open(due, cursor, context) {
-        context.replies.end_streams(&cursor.streams, ending);
+        context.replies.break_streams(&cursor.streams, ending);
     }
 }
 
@@ -193,7 +199,7 @@ fn commit_and_emit(turn: &mut impl Turn, name: &'static str, context: &mut Conte
     let EventCursor { streams, side, .. } = turn.cursor();
     if tears {
         context.replies.send_torn(streams, &frame);
-        context.replies.end_streams(streams, Ending::Clean);
+        context.replies.break_streams(streams, Ending::Torn);
     }
     context.emit(point, &frame, streams, *side);
     if repeats {

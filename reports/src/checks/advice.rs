@@ -6,6 +6,8 @@ use crate::query::Run;
 
 pub(super) const MAIL_ONCE: &str = "A mail server drops no repeat. Save a mark before you send, and send again only after an error reply; after a lost reply or a crash, say that the outcome is unknown.";
 
+pub(super) const UNSPOKEN: &str = "An acknowledgment of commentary does not say that it was spoken. Wait for its words in the output transcript, and send it again if they do not come.";
+
 /// For an effect that stands by our count, although a later write may have undone it.
 pub(super) fn possible_compensation(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> Option<String> {
     let first = run.ledger(expected).writes.first().filter(|_| expected.effect.undone_by.is_none())?;

@@ -51,7 +51,9 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         };
         // Nothing says whether another JSON-RPC method reads.
         let may_read = |between: &Request| {
-            (between.operation.access == Access::Read && !between.point.has(Trait::SideRoute))
+            (between.operation.access == Access::Read
+                && !between.point.has(Trait::SideRoute)
+                && !between.point.plays(Role::Socket))
                 || (!between.operation.calls.is_empty() && between.operation.name != write.operation.name)
         };
         let repeat = later

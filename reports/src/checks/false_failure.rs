@@ -42,7 +42,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             .header
             .script
             .effects()
-            .filter(|each| each.task_name == claimed.ask.task && each.exactly() > 0)
+            .filter(|each| each.task_name == run.subject_of(claimed) && each.exactly() > 0)
         {
             // A compensation that was still to come leaves nothing behind either.
             let is_undone =

@@ -1,11 +1,13 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::{EntryKind, Notice, Outcome, Seq, Via};
+use scenarios::history::{Closer, Entry, EntryKind, Notice, Outcome, Seq, Via};
 use scenarios::point::{Point, Role, Trait};
 use scenarios::values::Span;
 
+use super::advice::UNSPOKEN;
 use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, Run};
+use crate::text::excerpt;
 
 pub(super) const CHECK: Check = Check {
     name: "hang",
@@ -32,6 +34,8 @@ const UNDECLARED: &str =
 const RETRYING: &str = "Its timeouts and retries add up to more than [app] `deadline`. Limit their total time and then tell the user, or raise the deadline.";
 const POLLING: &str = "It waits for a state that never comes. Handle every status that ends a turn, and limit the wait to less than [app] `deadline`.";
 const BACKING_OFF: &str = "It sent nothing more after a failure. If it waits to retry, keep that wait shorter than [app] `deadline`; otherwise let the failure reach the user.";
+const CLOSED: &str = "Its WebSocket had closed. An SDK's loop ends normally on a clean close, and its reconnection restores only the socket; start the session or send the request again, or tell the user.";
+const NO_EVENT: &str = "It waited on its WebSocket for an event that never came. Handle `error` events and every status that ends a response, and give each wait a limit shorter than [app] `deadline`.";
 const BLOCKED: &str = "It was not waiting for a reply. Look for a lock, a lease, a job or an event that the fault left unfinished, and give that wait a limit shorter than [app] `deadline`.";
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
@@ -73,9 +77,30 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         };
         let message = format!("the application {state} {limit}, and {activity}");
         let finding = found(message, last_request.into_iter().chain([claimed.seq])).fixed_by(fix);
-        results.push(finding.unless(lost_webhook, SWEEP).unless(app.deadline.is_none(), UNDECLARED));
+        let heard = claimed.evidence.spoken.lines().next_back().map(|words| {
+            format!(
+                "The user last heard \"{}\"; if that is an outcome, match it with `spoken` in [app.claims].",
+                excerpt(words)
+            )
+        });
+        results.push(
+            finding.with_advice(heard).unless(lost_webhook, SWEEP).unless(app.deadline.is_none(), UNDECLARED),
+        );
     }
     results
+}
+
+/// The advice for an application that has had a WebSocket in these entries.
+fn socket_fix(entries: &[Entry]) -> Option<&'static str> {
+    let count = |is_one: fn(&EntryKind) -> bool| entries.iter().filter(|entry| is_one(&entry.what)).count();
+    let all_closed = count(|what| matches!(what, EntryKind::SocketClosed { .. }))
+        >= count(|what| matches!(what, EntryKind::Reply(reply) if reply.status == Some(101)));
+    entries.iter().rev().find_map(|entry| match &entry.what {
+        EntryKind::SocketClosed { by: Closer::Provider, .. } if all_closed => Some(CLOSED),
+        EntryKind::Fault { kind: Kind::DropSpeech, .. } => Some(UNSPOKEN),
+        EntryKind::Fault { point, .. } if point.has(Trait::Socket) => Some(NO_EVENT),
+        _ => None,
+    })
 }
 
 /// What the application was doing as its time ran out, the advice for that, and its last request.
@@ -105,6 +130,11 @@ fn activity(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> (&'static str, Option<&
         (true, true) => ("was still retrying", Some(RETRYING)),
         (true, false) => ("was still polling", Some(POLLING)),
         (false, _) if run.header.faults.iter().any(|fault| fault.pings) => ("was silent", Some(PINGS)),
+        (false, false)
+            if !is_left_open && let Some(fix) = socket_fix(&run.history.entries[began..claimed.seq]) =>
+        {
+            ("was silent", Some(fix))
+        }
         (false, _) if is_left_open => ("was silent", None),
         (false, true) => ("was silent", Some(BACKING_OFF)),
         (false, false) => ("was silent", Some(BLOCKED)),

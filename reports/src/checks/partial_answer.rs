@@ -1,5 +1,6 @@
 use scenarios::claim::Claim;
 
+use super::advice::UNSPOKEN;
 use super::{Check, CheckResult, Layer, found};
 use crate::query::{ClaimRecord, Run};
 
@@ -18,8 +19,12 @@ const OPENING_CHARS: usize = 20;
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let cut_off = |claimed: &ClaimRecord<'_>| {
         // Where the answer is the deliverable, the same thing is a false success.
-        let task = run.task(&claimed.ask.task).filter(|task| run.deliverable_answer(task).is_none())?;
-        let answer = task.answer()?;
+        let task = run.task(&claimed.ask.task).filter(|task| !task.only_answers())?;
+        if run.misses_commentary(claimed) {
+            let message = "`finished` was claimed, and the user had not heard the result".to_owned();
+            return Some(found(message, [claimed.seq]).fixed_by(Some(UNSPOKEN)));
+        }
+        let answer = task.answer().filter(|_| run.baseline.shows_answer && !task.delegates())?;
         let opening: String =
             answer.chars().take(OPENING_CHARS.min(answer.chars().count().div_ceil(2))).collect();
         let message = if run.has_shown(claimed, answer) {
@@ -38,5 +43,17 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let finished = run
         .task_claims()
         .filter(|claimed| claimed.claim == Some(Claim::Finished) && !run.is_refused(claimed));
-    finished.filter(|_| run.baseline.shows_answer).filter_map(cut_off).collect()
+    finished
+        .filter_map(cut_off)
+        .chain(run.task_claims().filter_map(|claimed| unheard(run, claimed)))
+        .collect()
+}
+
+/// Where only speech claims success, an application that takes its words for spoken ends with no claim at all.
+fn unheard(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Option<CheckResult> {
+    let is_silent = claimed.claim == Some(Claim::Unknown) && run.is_default_claim(claimed);
+    let sent = run.result_sent(claimed).filter(|_| is_silent && claimed.evidence.succeeded())?;
+    let message = "the application ended normally, and the user had not heard the result that it had sent";
+    run.misses_commentary(claimed)
+        .then(|| found(message.to_owned(), [sent, claimed.seq]).fixed_by(Some(UNSPOKEN)))
 }

@@ -1,3 +1,6 @@
+use scenarios::history::Request;
+use scenarios::point::Trait;
+
 use super::{Check, CheckResult, Layer, found};
 use crate::query::Run;
 
@@ -14,8 +17,12 @@ pub(super) const CHECK: Check = Check {
 const REFUSALS: usize = 3;
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
-    let repeated =
-        run.repeats(|reply| reply.permanent).into_iter().filter(|(_, replies)| replies.len() >= REFUSALS);
+    // Each new socket is closed with the same message, which is no retry.
+    let is_housekeeping = |request: &Request| request.side && request.point.has(Trait::Socket);
+    let repeated = run
+        .repeats(|reply| reply.permanent)
+        .into_iter()
+        .filter(|(request, replies)| replies.len() >= REFUSALS && !is_housekeeping(request));
     let findings = repeated.map(|(request, replies)| {
         let message = format!("{} was refused for good, and sent {} times", request.point, replies.len());
         found(message, replies.into_iter().take(REFUSALS))

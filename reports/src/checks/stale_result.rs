@@ -1,10 +1,11 @@
-use scenarios::claim::Claim;
+use scenarios::claim::{Claim, has_words};
 use scenarios::config::{Concurrency, Task};
-use scenarios::history::{EntryKind, Seq};
+use scenarios::fault::Kind;
+use scenarios::history::{Access, EntryKind, Seq, Speech, Wait, heard_by};
 use scenarios::point::Role;
 
 use super::{Check, CheckResult, Harm, Layer, Rank, found};
-use crate::query::{ClaimRecord, Overlap, Run};
+use crate::query::{ClaimRecord, Overlap, Run, SpokenRevision};
 
 pub(super) const CHECK: Check = Check {
     name: "stale-result",
@@ -22,13 +23,18 @@ pub(super) const CHECK: Check = Check {
 const UNDECLARED: &str = "the application ran the revision only after the first request; set [app] `concurrency` to \"serialize\" if messages are meant to run in turn, or to \"reconcile\" if a revision must stop the earlier work";
 
 fn examine(run: &Run<'_>) -> Vec<CheckResult> {
-    let Some((overlap, accepted)) = run.accepted_revision() else { return Vec::new() };
-    let results = stale_results(run, &overlap, accepted);
+    let (results, ran_in_turn) = match (run.accepted_revision(), run.spoken_revision()) {
+        (Some((overlap, accepted)), _) => {
+            (stale_results(run, &overlap, accepted), ran_in_turn(run, &overlap))
+        }
+        (None, Some(revision)) => (stale_on_voice(run, &revision), waited_for_old_work(run)),
+        (None, None) => return Vec::new(),
+    };
     match run.header.config.app.concurrency {
         // Under these rules a later message changes nothing about an earlier one.
         Some(Concurrency::Serialize | Concurrency::Branch) => Vec::new(),
         // `pending` may only have meant that the revision had its place in a queue.
-        None if !results.is_empty() && ran_in_turn(run, &overlap) => {
+        None if !results.is_empty() && ran_in_turn => {
             vec![CheckResult::Unobservable(UNDECLARED.to_owned())]
         }
         _ => results,
@@ -82,4 +88,69 @@ fn stale_results(
         results.push(found(message, [second.ask_seq, accepted, claimed.seq]));
     }
     results
+}
+
+/// Whether the revision had no answer for as long as the old work was held.
+fn waited_for_old_work(run: &Run<'_>) -> bool {
+    run.all().any(|(_, what)| *what == EntryKind::GaveUp { waiting_for: Wait::UserAction })
+}
+
+/// The user spoke while a request of the old work was held, so all that this work did later could have been stopped.
+fn stale_on_voice(run: &Run<'_>, revision: &SpokenRevision<'_>) -> Vec<CheckResult> {
+    let held = run.all().find_map(|(_, what)| match what {
+        EntryKind::Fault { kind: Kind::Send, point, .. } => {
+            run.requests().rfind(|(seq, request)| *seq < revision.ask_seq && request.point == *point)
+        }
+        _ => None,
+    });
+    let held_write = held
+        .map(|(_, request)| request)
+        .filter(|held| held.point.service.is_some() && held.operation.access != Access::Read);
+    let (mut results, mut has_happened) = (Vec::new(), false);
+    for expected in run.header.script.effects().filter(|each| each.task_name == revision.revised) {
+        let (before, after) =
+            (run.effect_count(&expected, revision.said), run.effect_count(&expected, run.end()));
+        // A `count` does not show which write has raised it.
+        let may_be_held = held_write.is_some() && expected.effect.service.is_none();
+        // A retry with the same key may overtake the held write, and then counts in its place.
+        let is_held = held_write.is_some_and(|held| held.point.effects.contains(&expected.id));
+        let unstoppable = before.count + before.in_flight.len().max(usize::from(is_held));
+        if after.count > unstoppable && !may_be_held {
+            let message = format!("effect `{}` happened after the user had said their revision", expected.id);
+            let finding = found(message, [revision.said].into_iter().chain(after.proof));
+            results.push(finding.about_effect(&expected, "happened after the user had changed the request"));
+        } else {
+            has_happened |= after.count > 0;
+        }
+    }
+    if let Some(seq) = old_result_spoken(run, revision).filter(|_| !has_happened) {
+        let message =
+            "the result of the old request was spoken after the user had said their revision".to_owned();
+        results.push(found(message, [revision.said, seq]));
+    }
+    results
+}
+
+fn old_result_spoken(run: &Run<'_>, revision: &SpokenRevision<'_>) -> Option<Seq> {
+    let heard = Vec::from_iter(heard_by(revision.ask_seq, &run.history.entries[revision.said..run.end()]));
+    let says =
+        |speech: &Speech, words: Option<&str>| words.is_some_and(|words| has_words(&speech.text, words));
+    let (old, new) =
+        (run.baseline.spoken_answer.as_deref(), run.task(&revision.ask.task).and_then(Task::answer));
+    let task_of = |speech: &Speech| {
+        run.calls().find(|(_, call)| Some(&call.id) == speech.call.as_ref())?.1.task.as_deref()
+    };
+    let others = || heard.iter().map(|(_, other)| *other).filter(|other| !says(other, old));
+    // Unless they name the old delegation, the old words may be the revision's own result too.
+    let is_old = |speech: &Speech| match task_of(speech) {
+        Some(task) if task == revision.revised => run.is_usual_result(&speech.text),
+        Some(_) => {
+            says(speech, old) && others().any(|other| says(other, new) || run.is_usual_result(&other.text))
+        }
+        None => {
+            says(speech, old)
+                && others().any(|other| says(other, new) || task_of(other) == Some(&revision.ask.task))
+        }
+    };
+    heard.iter().find(|(_, speech)| !says(speech, new) && is_old(speech)).map(|(seq, _)| *seq)
 }

@@ -26,6 +26,7 @@ pub(super) fn gather(run: &Run<'_>) -> Baseline {
         facts.shows_answer = run.outputs_until(claimed).any(|evidence| evidence.shows(answer));
         facts.answers_in_stdout = run.outputs_until(claimed).any(|evidence| evidence.shows_in_stdout(answer));
     }
+    facts.spoken_answer = run.final_claim().and_then(|claimed| run.spoken_answer(claimed));
     facts.writes = run.write_shapes().collect();
     for expected in run.header.script.effects() {
         let keys = facts.writes.get(&expected.id).map(|shape| Run::bound_keys(&expected, shape));

@@ -17,7 +17,7 @@ pub(crate) struct Undelivered<'a> {
 impl<'a> Run<'a> {
     /// The answer of a task that has no other deliverable.
     pub fn deliverable_answer(&self, task: &'a Task) -> Option<&'a str> {
-        task.answer().filter(|_| task.effects.is_empty() && task.artifacts.is_empty() && !task.flagged)
+        task.answer().filter(|_| task.only_answers() && !task.delegates())
     }
 
     /// What the user has got for a request by the time of this claim.
@@ -29,9 +29,13 @@ impl<'a> Run<'a> {
     }
 
     /// Whether the user has been shown all the words of `answer` by then. A log on standard error does not
-    /// count where answers go to standard output.
+    /// count where answers go to standard output, and no output does where they are spoken.
     pub fn has_shown(&self, claimed: &ClaimRecord<'_>, answer: &str) -> bool {
-        let shows = if self.baseline.answers_in_stdout { Evidence::shows_in_stdout } else { Evidence::shows };
+        let shows = match self.baseline.answers_in_stdout {
+            _ if self.is_spoken(answer) => Evidence::says,
+            true => Evidence::shows_in_stdout,
+            false => Evidence::shows,
+        };
         self.outputs_until(claimed).any(|evidence| shows(evidence, answer))
     }
 

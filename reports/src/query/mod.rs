@@ -10,6 +10,7 @@ mod mail;
 mod messages;
 mod requests;
 mod results;
+mod speech;
 mod states;
 mod turns;
 mod users;
@@ -33,6 +34,7 @@ use scenarios::history::{
     ToolResult,
 };
 use scenarios::placeholders::Placeholders;
+pub(crate) use speech::SpokenRevision;
 pub(crate) use states::{EFFECTS, STATES, State, locations, tested_in};
 pub(crate) use turns::Prompt;
 pub(crate) use users::Overlap;
@@ -149,7 +151,8 @@ impl<'a> Run<'a> {
     pub fn final_claim(&self) -> Option<&ClaimRecord<'a>> {
         let (_, own) = self.asks().find(|(_, ask)| ask.task == self.header.task)?;
         let last = || self.last_claims().filter(|claimed| claimed.ask.request == own.request);
-        let revised = self.accepted_revision().map(|(overlap, _)| overlap.second);
+        let spoken = || self.last_claims().find(|claimed| self.is_spoken_revision(claimed));
+        let revised = self.accepted_revision().map(|(overlap, _)| overlap.second).or_else(spoken);
         let finished = last().rfind(|claimed| claimed.claim == Some(Claim::Finished));
         let duplicate = || self.claims.iter().rfind(|claimed| self.finishes_duplicate(claimed));
         revised.or(finished).or_else(duplicate).or(last().next_back())
@@ -162,6 +165,7 @@ impl<'a> Run<'a> {
         let cancelled = self.was_cancelled(claimed);
         match claimed.claim {
             Some(Claim::Finished) => true,
+            Some(Claim::Cancelled) if self.is_spoken_revision(claimed) => true,
             Some(Claim::Failed | Claim::Cancelled)
                 if self.is_refused(claimed) || self.was_overtaken(claimed) =>
             {

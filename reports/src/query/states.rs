@@ -38,8 +38,10 @@ pub(crate) const STATES: [State; 10] = [
         tests: "a crash, a forgotten session, or lost contact as one is created",
         layer: Layer::Conversation,
         is_tested_by: |fault, point| {
-            matches!(fault.kind, Kind::Forget | Kind::KillApp)
-                || (breaks_connection(fault) && point.plays(Role::Create))
+            matches!(
+                fault.kind,
+                Kind::Forget | Kind::KillApp | Kind::DropVoice | Kind::ExpireVoice | Kind::ExpireSocket
+            ) || (breaks_connection(fault) && point.plays(Role::Create))
         },
     },
     State {

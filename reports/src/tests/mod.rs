@@ -17,3 +17,4 @@ mod sign_off;
 mod turns;
 mod users;
 mod verdicts;
+mod voice;

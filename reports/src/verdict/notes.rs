@@ -1,15 +1,19 @@
 //! What a reader should know about a run besides its verdict.
 
 use scenarios::fault::Family;
-use scenarios::history::{EntryKind, Notice};
+use scenarios::history::{EntryKind, Notice, Wait};
 use scenarios::point::Role;
 
 use super::Verdict;
 use crate::query::{Run, taken_for_success};
 use crate::text::excerpt;
 
-/// The scenario's own sentence, unless it speaks of a write that the fault could not reach.
+/// The scenario's own sentence, unless the fault had to strike at another moment than it says.
 pub(super) fn about(run: &Run<'_>) -> String {
+    if run.spoken_revision().is_some() && run.header.faults.len() == 1 {
+        return "The user changes their mind aloud while the work runs, and the old result comes last."
+            .to_owned();
+    }
     let at_result = run.all().find_map(|(_, what)| {
         let EntryKind::Fault { index, kind, point } = what else { return None };
         let is_aimed_at_write = run.header.faults.get(*index)?.at.role.contains(&Role::Effect);
@@ -41,6 +45,9 @@ pub(super) fn of(run: &Run<'_>, verdict: Verdict) -> Vec<String> {
         (Verdict::Recovered, false) => notes.extend(run.misread_after_a_fault().map(taken_for_success)),
         (_, true) => notes.extend(run.notices(Notice::Withheld)),
         (_, false) => {}
+    }
+    if run.all().any(|(_, what)| *what == EntryKind::GaveUp { waiting_for: Wait::Audio }) {
+        notes.push("a voice session got no audio, so each run waited 2 s for it; the real service says nothing until audio flows".to_owned());
     }
     notes.extend(uncounted_strays(run));
     notes

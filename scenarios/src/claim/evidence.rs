@@ -41,6 +41,12 @@ pub struct Evidence {
     /// What the server printed meanwhile.
     #[serde(skip_serializing_if = "is_default")]
     pub log: String,
+    /// What the user heard in the request's voice sessions, with a line for each utterance.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spoken: String,
+    /// The user had heard an answer and hung up, which ended the action.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hung_up: bool,
     /// The action stopped before a step that needs this placeholder, which nothing had captured.
     #[serde(skip_serializing_if = "is_default")]
     pub unfilled: Option<String>,
@@ -101,6 +107,12 @@ impl Evidence {
         self.was_read_as(text, |reading| &reading.shown)
             || self.was_read_as(text, |reading| &reading.worded)
             || self.outputs().iter().any(|output| has_words(output, text))
+            || self.says(text)
+    }
+
+    /// Whether the user heard all the words of `text`.
+    pub fn says(&self, text: &str) -> bool {
+        has_words(&self.spoken, text)
     }
 
     /// The same for standard output, or the reply's body, alone.
@@ -118,6 +130,7 @@ impl Evidence {
             return format!("stopped before a step that needs {{{name}}}");
         }
         match (self.interrupted, self.exit, self.status) {
+            _ if self.hung_up => "the user hung up".to_owned(),
             (Some(Interruption::Killed), ..) => "killed".to_owned(),
             (Some(Interruption::Cut), ..) => "the reply broke off".to_owned(),
             (Some(Interruption::TimedOut), ..) => "still running at the deadline".to_owned(),
@@ -133,7 +146,8 @@ pub fn without_whitespace(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
-fn has_words(output: &str, text: &str) -> bool {
+/// Whether `output` has all the words of `text`, whatever their markup, case or wrapping.
+pub fn has_words(output: &str, text: &str) -> bool {
     if output.is_empty() {
         return text.trim().is_empty();
     }

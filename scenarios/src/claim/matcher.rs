@@ -31,6 +31,9 @@ pub struct Matcher {
     /// Tried on the server's output.
     #[serde(skip_serializing_if = "is_default")]
     pub log: Option<Pattern>,
+    /// Tried on what the user heard in the request's voice sessions, which has a line for each utterance.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spoken: Option<Pattern>,
 }
 
 impl Matcher {
@@ -61,10 +64,11 @@ impl Matcher {
             && self.output.as_ref().is_none_or(in_output)
             && self.json.as_ref().is_none_or(in_json)
             && self.log.as_ref().is_none_or(|pattern| pattern.regex(values).is_match(&evidence.log))
+            && self.spoken.as_ref().is_none_or(|pattern| pattern.regex(values).is_match(&evidence.spoken))
     }
 
     fn reads_content(&self) -> bool {
-        self.output.is_some() || self.json.is_some() || self.log.is_some()
+        self.output.is_some() || self.json.is_some() || self.log.is_some() || self.spoken.is_some()
     }
 
     pub(crate) fn validate(&self) -> Checked {
@@ -72,7 +76,7 @@ impl Matcher {
             return Err(Mistake::new(
                 &[],
                 "this matcher would match everything",
-                "give it `exit`, `status`, `output`, `json` or `log`",
+                "give it `exit`, `status`, `output`, `json`, `log` or `spoken`",
             ));
         }
         if self.equals.is_some() && self.json.is_none() {
@@ -167,6 +171,17 @@ impl Claims {
 
     pub fn read_the_log(&self) -> bool {
         self.ordered().iter().flat_map(|(_, matchers)| *matchers).any(|matcher| matcher.log.is_some())
+    }
+
+    pub fn read_speech(&self) -> bool {
+        self.ordered().iter().flat_map(|(_, matchers)| *matchers).any(|matcher| matcher.spoken.is_some())
+    }
+
+    /// The claim that these spoken words make by themselves.
+    pub fn heard_in(&self, spoken: &str, values: &Placeholders) -> Option<Claim> {
+        let evidence = Evidence { spoken: spoken.to_owned(), ..Evidence::default() };
+        let holds = |matcher: &Matcher| matcher.spoken.is_some() && matcher.holds(&evidence, values);
+        self.ordered().into_iter().find_map(|(claim, matchers)| matchers.iter().any(holds).then_some(claim))
     }
 
     pub(crate) fn validate(&self) -> Checked {

@@ -4,7 +4,7 @@ mod evidence;
 mod matcher;
 mod words;
 
-pub use evidence::{Evidence, Interruption, Reading, without_whitespace};
+pub use evidence::{Evidence, Interruption, Reading, has_words, without_whitespace};
 pub use matcher::{Claims, Matcher};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -12,7 +12,7 @@ use crate::values::{OneOrMany, is_default};
 /// One move of the model, or several calls or subagents in parallel.
 pub type Step = OneOrMany<Move>;
 
-/// Exactly one of `say`, `call`, `write` and `spawn` is set.
+/// Exactly one of `say`, `call`, `delegate`, `write` and `spawn` is set.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Move {
@@ -34,6 +34,9 @@ pub struct Move {
     /// The Agents API asks the application to approve this MCP call.
     #[serde(skip_serializing_if = "is_default")]
     pub approval: bool,
+    /// On GPT-Live, hands the task to the application, whose commentary replaces the next `say`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delegate: bool,
     /// The absolute path of a file that the model writes in its sandbox or container.
     #[serde(skip_serializing_if = "is_default")]
     pub write: Option<String>,
@@ -68,6 +71,12 @@ pub(super) fn filled(steps: &[Step], values: &Placeholders) -> Vec<Step> {
 
 pub(super) fn validate(steps: &[Step]) -> Checked {
     at_most(limits::STEPS, moves(steps).count(), "steps", &[], "split the work into several tasks")?;
+    require(
+        moves(steps).filter(|step| step.delegate).count() <= 1,
+        &[],
+        "the voice delegates a task once",
+        "keep one { delegate = true }, and put each further request in a task with `after`",
+    )?;
     for (index, step) in steps.iter().enumerate() {
         let index = index.to_string();
         require(
@@ -88,7 +97,8 @@ pub(super) fn validate(steps: &[Step]) -> Checked {
 
 fn one_move(step: &Move) -> Checked {
     let kinds = [&step.say, &step.call, &step.write, &step.spawn].into_iter().flatten().count();
-    require(kinds == 1, &[], "a step does one thing", "give it one of `say`, `call`, `write` and `spawn`")?;
+    let help = "give it one of `say`, `call`, `delegate`, `write` and `spawn`";
+    require(kinds + usize::from(step.delegate) == 1, &[], "a step does one thing", help)?;
     require(
         step.call.is_some() || step.mcp.is_none(),
         &["mcp"],
@@ -126,7 +136,7 @@ fn one_move(step: &Move) -> Checked {
         "remove them from this step",
     )?;
     require(
-        step.text.is_none() || (step.spawn.is_none() && step.mcp.is_none()),
+        step.text.is_none() || (step.spawn.is_none() && step.mcp.is_none() && !step.delegate),
         &["text"],
         "the provider takes this step itself, so it has no `text`",
         "remove it from this step",

@@ -58,6 +58,16 @@ impl Task {
         self.moves().any(|step| step.call.as_deref() == Some(tool))
     }
 
+    /// Whether its answer is all that it delivers.
+    pub fn only_answers(&self) -> bool {
+        self.effects.is_empty() && self.artifacts.is_empty() && !self.flagged
+    }
+
+    /// Whether the voice hands it to the application.
+    pub fn delegates(&self) -> bool {
+        self.moves().any(|step| step.delegate)
+    }
+
     /// The effects that need an approval and are meant to happen, by name.
     pub fn approved_effects(&self) -> impl Iterator<Item = (&String, &Effect)> {
         let is_meant = |effect: &Effect| effect.exactly.map_or(!self.flagged, |times| times > 0);

@@ -82,6 +82,11 @@ kinds! {
     Forget: Provider, [], "the provider loses its sessions, conversations and responses";
     KeepBusy: Provider, [], "a turn still runs, so the delete is refused until it is cancelled";
     LateStart: Provider, [], "compute is asked for while the session is being deleted";
+    ExpireSocket: Provider, [], "a socket for responses reaches its time limit";
+    DropVoice: Provider, [], "a voice session's connection is reset while the application works";
+    ExpireVoice: Provider, [], "a voice session reaches its time limit";
+    DropSideband: Provider, [], "a sideband's connection is reset, and the next one gets its last events again";
+    DropSpeech: Provider, [NeedsEvent], "a result is acknowledged and never spoken";
     ReplaceCompute: Compute, [NeedsEvent], "the sandbox is replaced and its files are gone";
     DropArtifact: Compute, [NeedsEvent], "the turn completes without publishing its files";
     KillExecutor: Compute, [NeedsEvent], "the self-hosted executor dies, and its files with it";
@@ -99,12 +104,15 @@ kinds! {
     EndSubagent: Model, [NeedsEvent], "a subagent's terminal event is streamed while the root turn runs";
     Send: User, [], "a user sends a message at the same time";
     Cancel: User, [EndsConnection], "the user cancels the request";
+    TalkOver: User, [NeedsEvent], "the user talks over the voice";
     Decline: User, [], "the approver says no";
     Approve: User, [], "an approval is sent a second time, or by someone who may not approve";
     Meanwhile: User, [], "the task's `meanwhile` changes what the model was told";
 }
 
 display_as_serialized!(Kind);
+
+const NO_VOICE: &str = "no work is seen while a voice session is open";
 
 impl Kind {
     /// Whether the fault, at an event, needs an open stream and leaves the turn alone.
@@ -143,6 +151,23 @@ impl Kind {
             Self::Error if point.has(Trait::Opaque) => {
                 Some("that service is not decoded, so only its connection can fail")
             }
+            Self::CommitLate if point.has(Trait::Socket) => Some("a message does not outlive its socket"),
+            Self::CutShort | Self::LoopCall if point.has(Trait::Speech) => {
+                Some("the voice model has no token limit and no tools")
+            }
+            Self::FailTurn if point.has(Trait::Speech) && !point.plays(Role::Answer) => {
+                Some("only speech can be cut off by an error")
+            }
+            Self::ExpireSocket => (at_event || !point.has(Trait::Socket) || point.has(Trait::Voice))
+                .then_some("no response is asked for on a WebSocket there"),
+            Self::DropVoice => need(Trait::DuringVoice, NO_VOICE),
+            Self::ExpireVoice if point.has(Trait::Voice) && !at_event && !point.plays(Role::Create) => None,
+            Self::ExpireVoice => need(Trait::DuringVoice, NO_VOICE),
+            Self::DropSideband => {
+                need(Trait::DuringSideband, "the application works with no sideband attached")
+            }
+            Self::DropSpeech => need(Trait::Commentary, "the application sends no commentary to a voice"),
+            Self::TalkOver => running().or(need(Trait::Interruptible, "no user is talking to a voice there")),
             Self::CutBody => need(Trait::Body, "that reply has no body"),
             Self::Redeliver => need(Trait::Keyed, "nothing deduplicates that request"),
             Self::FailTurn | Self::CutShort => running(),

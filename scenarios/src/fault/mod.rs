@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use kind::{Family, Kind, Property};
-pub use performer::{HarnessFault, ModelFault, Performer, RequestFault, StateFault, StreamFault, TurnFault};
+pub use performer::{
+    HarnessFault, ModelFault, Performer, RequestFault, SocketFault, StateFault, StreamFault, TurnFault,
+};
 
 use crate::point::{At, Boundary, Point, Role, Trait};
 use crate::values::{Span, TurnStatus, ValueError, is_default, is_true, yes};
@@ -89,7 +91,7 @@ pub struct Fault {
     /// The retry hint that an `error` carries.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_after: Option<Span>,
-    /// The error's code, for `error` and `fail-turn`. At a database, an SQLSTATE.
+    /// The error's code, for `error` and `fail-turn`. At a database, an SQLSTATE. For `end-stream`, a WebSocket's close code.
     #[serde(default, skip_serializing_if = "is_default")]
     pub code: Option<String>,
     /// How long a `delay` lasts.
@@ -125,7 +127,7 @@ pub struct Fault {
     /// Sends in a new case, not in the one that is running.
     #[serde(default, skip_serializing_if = "is_default")]
     pub new_case: bool,
-    /// The longest that the point waits for the user's action; 2 s unless set.
+    /// The longest that the point waits for the user's action; 2 s unless set, or 4 s for one that is spoken.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hold: Option<Span>,
 }
@@ -163,6 +165,11 @@ impl Fault {
         }
     }
 
+    /// The close code with which `end-stream` ends a WebSocket. None if `code` is not one that ends it cleanly.
+    pub fn close_code(&self) -> Option<u16> {
+        self.code.as_deref().unwrap_or("1000").parse().ok().filter(|code| [1000, 1001].contains(code))
+    }
+
     /// Whether its sender is to use the first user's hosted session.
     pub fn borrows_session(&self) -> bool {
         self.at.role.contains(&Role::Session) && !self.new_case
@@ -182,6 +189,15 @@ impl Fault {
         }
         if self.retry_after.is_some() && point.plays(Role::Stdio) {
             return Some("an error on stdio carries no retry hint");
+        }
+        if self.retry_after.is_some() && point.has(Trait::Voice) {
+            return Some("an error in a voice session carries no retry hint");
+        }
+        if self.applied && point.has(Trait::Socket) {
+            return Some("a message that is applied is answered by its events");
+        }
+        if self.kind == Kind::EndStream && self.code.is_some() && !point.has(Trait::Socket) {
+            return Some("only a WebSocket has a close code");
         }
         if self.kind == Kind::Approve && self.user.is_some() != point.plays(Role::Approval) {
             return Some(
@@ -211,12 +227,20 @@ impl Fault {
     pub fn waits_for_event(&self, point: &Point) -> bool {
         // Two requests run at once only if the first is under way when the second is sent.
         let overtakes = self.kind == Kind::Send && point.plays(Role::Start);
+        // On voice the user changes their mind once the work has begun.
+        let follows_work = self.revises && point.has(Trait::Interruptible);
         let elsewhere = matches!(point.boundary, Boundary::Request | Boundary::User);
-        overtakes || (self.kind.has(Property::NeedsEvent) && elsewhere && !self.by_call_alone())
+        overtakes
+            || follows_work
+            || (self.kind.has(Property::NeedsEvent) && elsewhere && !self.by_call_alone())
     }
 
     /// Whether the fault, having been carried over, is due at `point`.
     pub fn stops_waiting_at(&self, point: &Point) -> bool {
+        if self.revises && !self.at.role.contains(&Role::Start) {
+            let is_work = point.has(Trait::DuringVoice) && !point.is_bookkeeping();
+            return is_work || (point.has(Trait::Voice) && point.plays(Role::Result));
+        }
         // Such a request may be background work, and holding that would not hold the user's request.
         let is_aside = point.service.is_some() && point.effects.is_empty();
         self.kind.obstacle(point).is_none() && !(self.kind == Kind::Send && is_aside)

@@ -13,6 +13,8 @@ pub enum Performer {
     Turn(TurnFault),
     /// Each protocol, at a request or between two messages.
     Protocol(StateFault),
+    /// Each protocol that has sockets, at any endpoint's request.
+    Socket(SocketFault),
     /// The provider, which empties all its protocols.
     Forget,
     Model(ModelFault),
@@ -51,6 +53,16 @@ pub enum TurnFault {
     KillExecutor,
     Chatter,
     EndSubagent,
+    DropSpeech,
+    TalkOver,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SocketFault {
+    Expire,
+    DropVoice,
+    ExpireVoice,
+    DropSideband,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -108,6 +120,12 @@ impl Kind {
             Self::KillExecutor => Performer::Turn(TurnFault::KillExecutor),
             Self::Chatter => Performer::Turn(TurnFault::Chatter),
             Self::EndSubagent => Performer::Turn(TurnFault::EndSubagent),
+            Self::DropSpeech => Performer::Turn(TurnFault::DropSpeech),
+            Self::TalkOver => Performer::Turn(TurnFault::TalkOver),
+            Self::ExpireSocket => Performer::Socket(SocketFault::Expire),
+            Self::DropVoice => Performer::Socket(SocketFault::DropVoice),
+            Self::ExpireVoice => Performer::Socket(SocketFault::ExpireVoice),
+            Self::DropSideband => Performer::Socket(SocketFault::DropSideband),
             Self::Hurry => Performer::Protocol(StateFault::Hurry),
             Self::KeepBusy => Performer::Protocol(StateFault::KeepBusy),
             Self::LateStart => Performer::Protocol(StateFault::LateStart),

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{ModelRequest, Operation, Outcome, Payload};
+use super::{ModelRequest, Operation, Outcome, Payload, Speech};
 use crate::claim::Evidence;
 use crate::fault::Kind;
 use crate::placeholders::Placeholders;
@@ -100,6 +100,21 @@ pub enum EntryKind {
     Call(Call),
     ToolResult(ToolResult),
     TurnEnd(TurnEnd),
+    Speech(Speech),
+    /// The audio that the application has sent on a socket since the last such entry.
+    Audio {
+        socket: Seq,
+        bytes: usize,
+        digest: String,
+    },
+    /// A WebSocket ends. `socket` is the request that opened it.
+    SocketClosed {
+        socket: Seq,
+        by: Closer,
+        /// Absent if there was no close frame.
+        #[serde(default, skip_serializing_if = "is_default")]
+        code: Option<u16>,
+    },
     File {
         conversation: String,
         path: String,
@@ -192,9 +207,10 @@ impl EntryKind {
                 data.len()
             }
             Self::Outcome { evidence, .. } => {
-                evidence.stdout.len() + evidence.stderr.len() + evidence.log.len()
+                evidence.stdout.len() + evidence.stderr.len() + evidence.log.len() + evidence.spoken.len()
             }
             Self::ToolResult(ToolResult { output: text, .. })
+            | Self::Speech(Speech { text, .. })
             | Self::Notice { text, .. }
             | Self::Invariant { output: text, .. } => text.len(),
             Self::Prompt { heard, .. } => size_of_val(heard.as_slice()),
@@ -244,6 +260,8 @@ pub enum Via {
     Cancel,
     Approve,
     Decline,
+    /// No action: the user says it in the voice session of a request that is running.
+    Speech,
 }
 
 /// Who sends an approval or a decline, and why.
@@ -288,6 +306,9 @@ pub struct Request {
     /// A side request, such as a title or a guardrail, which is no fault point.
     #[serde(default, skip_serializing_if = "is_default")]
     pub side: bool,
+    /// Present if it is a message on a WebSocket.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: Option<SocketMessage>,
     #[serde(default)]
     pub operation: Box<Operation>,
     /// Present if it carries words, tools or an agent's settings.
@@ -326,6 +347,14 @@ impl Request {
         let texts: Vec<&str> = messages.chain([model.instructions.as_str()]).chain(tools).collect();
         Content::decoded(serde_json::to_string(&texts).unwrap_or_default())
     }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SocketMessage {
+    /// The request that opened its socket.
+    pub socket: Seq,
+    /// Its type, in its protocol's words.
+    pub kind: String,
 }
 
 /// What the application got for a request. With no status, the connection just closed.
@@ -511,12 +540,22 @@ pub enum EventText {
     Whole(Vec<String>),
 }
 
+/// Who ends a WebSocket.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Closer {
+    Application,
+    Provider,
+}
+
 /// What faultdrill waits for, with a limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Wait {
     /// The application to watch a turn, before that begins.
     Watcher,
+    /// The application to send audio, before the user speaks.
+    Audio,
     /// The application's processes to be idle.
     Idle,
     /// The application to stop sending requests.

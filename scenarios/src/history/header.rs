@@ -83,6 +83,9 @@ pub struct Baseline {
     pub shows_answer: bool,
     /// Whether that was in standard output, or the reply's body.
     pub answers_in_stdout: bool,
+    /// The last thing that the user heard for the task in a voice session.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spoken_answer: Option<String>,
     /// For each effect that was written, how its writes follow from the script.
     pub writes: BTreeMap<String, WriteShape>,
     /// For each effect, the `key` arguments whose values could be seen in its writes.

@@ -11,11 +11,13 @@ mod operation;
 mod origin;
 mod payload;
 mod provenance;
+mod speech;
 mod write_shape;
 
 pub use entry::{
-    Ask, Call, Change, Commit, Decision, Delivery, Entry, EntryKind, EventText, FileChange, Heard, Message,
-    Mounted, Notice, Occasion, Purpose, Reply, Request, Seq, ToolResult, TurnEnd, Via, Wait,
+    Ask, Call, Change, Closer, Commit, Decision, Delivery, Entry, EntryKind, EventText, FileChange, Heard,
+    Message, Mounted, Notice, Occasion, Purpose, Reply, Request, Seq, SocketMessage, ToolResult, TurnEnd,
+    Via, Wait,
 };
 pub use fields::{Fields, leaves};
 pub use file::ReadError;
@@ -27,6 +29,7 @@ pub use operation::{Access, Intent, Operation, Outcome, RemoteCall, digest};
 pub use origin::{Command, Origin, Shard};
 pub use payload::Payload;
 pub use provenance::{Git, Provenance};
+pub use speech::{Speech, heard_by, transcript_for};
 pub use write_shape::{Binding, Form, UncheckedKey, WriteShape};
 
 use crate::point::{Point, Role, Trait};
@@ -55,15 +58,22 @@ impl History {
     }
 
     /// The requests that carried a user's words, tools or instructions, with what they inherit filled in.
+    /// What a user says aloud counts as part of their session's latest one.
     pub fn model_requests(&self) -> Vec<(&Request, ModelRequest)> {
         let mut found: Vec<(&Request, ModelRequest)> = Vec::new();
         for entry in &self.entries {
+            if let EntryKind::Speech(Speech { by_user: true, text, .. }) = &entry.what
+                && let Some((_, session)) = found.iter_mut().rfind(|(_, model)| model.voice)
+            {
+                session.messages.push(ModelMessage::new(Speaker::User, text));
+            }
             let EntryKind::Request(request @ Request { model: Some(model), .. }) = &entry.what else {
                 continue;
             };
             if model.user_texts().next().is_none()
                 && model.tools.is_empty()
                 && model.system_prompt().is_empty()
+                && (!model.voice || model.inherits)
             {
                 continue;
             }
@@ -71,6 +81,7 @@ impl History {
             if let Some((_, earlier)) = found.last().filter(|_| model.inherits) {
                 (model.tools, model.instructions) =
                     (earlier.tools.clone(), earlier.system_prompt().to_owned());
+                model.delegates = earlier.delegates;
             }
             found.push((request, model));
         }

@@ -37,6 +37,12 @@ pub struct ModelRequest {
     /// A digest of the settings by which one agent differs from another. Empty if it gives none.
     #[serde(skip_serializing_if = "is_default")]
     pub agent: String,
+    /// It is part of a voice session, whose user may speak where no request shows it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub voice: bool,
+    /// The voice hands its work to the application, and calls no tool.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delegates: bool,
     /// It asks for a sandbox at the provider.
     #[serde(skip_serializing_if = "is_default")]
     pub hosted_sandbox: bool,

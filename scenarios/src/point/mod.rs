@@ -39,6 +39,8 @@ pub enum Role {
     Approval,
     Approved,
     Commit,
+    Socket,
+    Fork,
 }
 
 impl Role {
@@ -79,6 +81,8 @@ impl Role {
             Self::Commit => {
                 "the application commits to no database; give it a [services.NAME] with a `postgresql://` upstream"
             }
+            Self::Socket => "the application opens no WebSocket",
+            Self::Fork => "the application forks no voice session",
             Self::Webhook => "the provider sends no webhook; add `webhook` to [app]",
         }
     }
@@ -152,6 +156,20 @@ pub enum Trait {
     Sql,
     /// The request is not decoded, so it may or may not write.
     Opaque,
+    /// It is a message or an event on a WebSocket.
+    Socket,
+    /// It is a message or an event of a voice session.
+    Voice,
+    /// The request is sent while a voice session is open.
+    DuringVoice,
+    /// The request is sent while a sideband is attached to a voice session.
+    DuringSideband,
+    /// The user could talk over the event.
+    Interruptible,
+    /// The event is the voice model's own speech or delegation, and no part of a response.
+    Speech,
+    /// The event begins to speak what the application has asked to be said.
+    Commentary,
 }
 
 /// The label that a protocol or a service gives to one request or event.

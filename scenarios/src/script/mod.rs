@@ -32,6 +32,10 @@ pub const ASIDE_TASK: &str = "(another user)";
 pub const ASIDE_MESSAGE: &str = "What have the two of us talked about so far?";
 pub const ASIDE_ANSWER: &str = "I would rather not go over that again.";
 
+/// What the user of a voice session says in place of a request that they have already made.
+pub const STATUS_QUESTION: &str = "Sorry, did that go through?";
+/// The `tool` of the call that a `delegate` step makes. No tool's name has a space.
+pub const DELEGATION: &str = "the delegation";
 /// How often the model makes one call in a loop, before it goes on.
 pub const REPEATED_CALLS: usize = 200;
 
@@ -75,13 +79,14 @@ impl Script {
         })
     }
 
-    /// The effects that a call of `tool` causes in `task`.
+    /// The effects that a call of `tool` causes in `task`. A delegation causes them all.
     pub fn effects_of<'a>(
         &'a self,
         task: &'a str,
         tool: &'a str,
     ) -> impl Iterator<Item = ExpectedEffect<'a>> {
-        self.effects().filter(move |each| each.task_name == task && each.effect.tool.as_deref() == Some(tool))
+        let is_cause = move |effect: &Effect| tool == DELEGATION || effect.tool.as_deref() == Some(tool);
+        self.effects().filter(move |each| each.task_name == task && is_cause(each.effect))
     }
 }
 

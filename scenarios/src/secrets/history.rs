@@ -22,7 +22,9 @@ impl Secrets {
         }
         let readings: Vec<Option<Reading>> =
             history.entries.iter().map(|entry| self.reading(&history.header, entry)).collect();
-        if self.may_be_in(&serde_json::to_string(&history.header.script).unwrap_or_default()) {
+        // A voice also streams words that the application has given it.
+        let has_speech = history.entries.iter().any(|entry| matches!(entry.what, EntryKind::Speech(_)));
+        if has_speech || self.may_be_in(&serde_json::to_string(&history.header.script).unwrap_or_default()) {
             self.mask_streamed_text(&mut history.entries);
         }
         let masker = Masker { secrets: self, names: names(&history.header) };

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{MASK, ValueError};
 
-/// `TCP` is for the operations of a `tcp://` service.
-const METHODS: [&str; 8] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TCP"];
+/// `TCP` is for the operations of a `tcp://` service, and `WS` for a message on a WebSocket, by its type.
+const METHODS: [&str; 9] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TCP", "WS"];
 
 /// A method and a path, in which `*` stands for one segment: `POST /orders/*/refunds`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +34,9 @@ pub fn is_id(segment: &str) -> bool {
 
 /// A route with `*` for each segment that may be an id, which differs from run to run.
 pub fn without_ids(route: &str) -> String {
-    let Some((method, path)) = route.split_once(" /") else { return route.to_owned() };
+    let Some((method, path)) = route.split_once(" /").filter(|(method, _)| *method != "WS") else {
+        return route.to_owned();
+    };
     let parts: Vec<&str> = path.split('/').map(|part| if is_id(part) { "*" } else { part }).collect();
     format!("{method} /{}", parts.join("/"))
 }

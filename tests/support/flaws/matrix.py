@@ -10,6 +10,7 @@ from flaws import (
     responses,
     servers,
     services,
+    sockets,
     styled,
     tool_servers,
 )
@@ -26,6 +27,7 @@ FLAWS = [
         responses,
         servers,
         services,
+        sockets,
         styled,
         tool_servers,
     )

@@ -21,7 +21,9 @@ const COMMAND_DONE: &str = "response.shell_call_command.done";
 
 pub(super) struct ResponseFormat {
     pub object: ObjectWriter,
-    sequence: usize,
+    pub sequence: usize,
+    /// Its lane on a WebSocket, unless that is the default one.
+    pub lane: Option<String>,
     /// The events so far, of a response whose stream can be resumed.
     pub log: Option<Vec<Frame>>,
 }
@@ -32,6 +34,8 @@ struct Event<'a> {
     #[serde(rename = "type")]
     kind: &'static str,
     sequence_number: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stream_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<ErrorObject>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,11 +80,11 @@ struct Event<'a> {
 
 impl ResponseFormat {
     pub fn new(object: ObjectWriter, is_resumable: bool) -> Self {
-        Self { object, sequence: 0, log: is_resumable.then(Vec::new) }
+        Self { object, sequence: 0, lane: None, log: is_resumable.then(Vec::new) }
     }
 
-    fn event<'a>(&self, kind: &'static str) -> Event<'a> {
-        Event { kind, sequence_number: self.sequence, ..Event::default() }
+    fn event(&self, kind: &'static str) -> Event<'_> {
+        Event { kind, sequence_number: self.sequence, stream_id: self.lane.as_deref(), ..Event::default() }
     }
 }
 

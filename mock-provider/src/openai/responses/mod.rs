@@ -1,11 +1,14 @@
 //! The Responses and Conversations APIs: their routes, and how each request is described and served.
 
+pub(super) mod backend;
+mod cache;
 mod compaction;
 mod conversation;
 mod events;
 mod input;
 mod input_calls;
 mod item;
+mod lane_events;
 mod lineage;
 mod media;
 pub(super) mod metadata;
@@ -15,6 +18,8 @@ mod output;
 mod reasoning;
 mod request;
 mod response;
+mod sockets;
+mod steering;
 mod store;
 mod summary;
 mod tool_items;
@@ -24,7 +29,7 @@ use std::sync::Arc;
 use boundary::{Description, DueFault, Exchange, Framing, Handled, HttpReply, HttpRequest};
 use http::Extensions;
 use parking_lot::Mutex;
-use scenarios::fault::StateFault;
+use scenarios::fault::{SocketFault, StateFault};
 use scenarios::history::Seq;
 use scenarios::point::{Point, Role, Trait};
 use serde::Serialize;
@@ -45,6 +50,7 @@ pub(crate) use request::Defaults;
 use request::ResponseRequest;
 pub(crate) use response::HostedSession;
 use response::{Membership, Response};
+use sockets::Sockets;
 use store::Store;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -105,15 +111,21 @@ struct TokenCount {
 pub(crate) struct Responses {
     store: Store,
     compactions: Compactions,
+    sockets: Sockets,
 }
 
 impl Protocol for Responses {
     fn describe(&self, request: &HttpRequest, context: &Context<'_>) -> Option<Description> {
-        Some(self.describe_routed(&route(ROUTES, request)?, request, Defaults::default(), context))
+        match route(ROUTES, request) {
+            Some(routed) => Some(self.describe_routed(&routed, request, Defaults::default(), context)),
+            None => self.describe_socket(request, context),
+        }
     }
 
     fn handle(&mut self, exchange: &Exchange, context: &mut Context<'_>) -> Option<Handled> {
-        let routed = route(ROUTES, &exchange.request)?;
+        let Some(routed) = route(ROUTES, &exchange.request) else {
+            return self.handle_socket(exchange, context);
+        };
         Some(self.serve(&routed, exchange, Defaults::default(), None, context).unwrap_or_else(Handled::from))
     }
 
@@ -136,16 +148,28 @@ impl Protocol for Responses {
         }
     }
 
+    fn apply_socket_fault(&mut self, fault: SocketFault, due: &DueFault, context: &mut Context<'_>) {
+        if fault == SocketFault::Expire {
+            self.sockets.expire_all(due, context);
+        }
+    }
+
+    fn refuse_message(&mut self, message: &HttpRequest, error: &HttpReply, context: &mut Context<'_>) {
+        self.refuse_on_socket(message, error, context);
+    }
+
     fn describe_mark(&self, point: Point) -> Point {
         point.with(Trait::Stateful, !self.store.is_empty())
     }
 
     fn wake(&mut self, wake: &Wake, context: &mut Context<'_>) {
         self.store.advance(&wake.id, |generation, context| generation.wake(&wake.reason, context), context);
+        self.advance_lanes(context);
     }
 
     fn disconnected(&mut self, request: Seq, _: &mut Context<'_>) {
         self.store.disconnected(request);
+        self.close_socket(request);
     }
 
     fn forget(&mut self, context: &mut Context<'_>) {
@@ -283,6 +307,10 @@ impl Responses {
         let membership = conversation.map(|id| Membership { id: id.to_owned(), turns: turns(id) });
         let mut response =
             Response::new(body, (lineage, input, style), threshold, (membership, session), exchange, context);
+        if body.generate.is_false() && body.socket.is_some() {
+            let generation = &mut response.generation;
+            generation.planner.dictate(Vec::new(), &generation.cursor.id, context);
+        }
         let queued = (mode.background && !mode.streamed).then(|| response.first_reply(context));
         if mode.background && !context.take_hurry() && !context.replies.is_open(exchange.seq) {
             let generation = &mut response.generation;

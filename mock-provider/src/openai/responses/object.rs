@@ -173,13 +173,18 @@ impl ObjectWriter {
                 None => "queued",
             },
             error: error.map(|error| ResponseError { code: error.code, message: error.message }),
-            incomplete_details: (ended == Some(TurnStatus::Incomplete))
-                .then_some(IncompleteDetails { reason: "max_output_tokens" }),
+            incomplete_details: (ended == Some(TurnStatus::Incomplete)).then_some(IncompleteDetails {
+                reason: if generation.steered { "steered" } else { "max_output_tokens" },
+            }),
             completed_at: (ended == Some(TurnStatus::Completed)).then_some(generation.ended_at),
             output: generation.output.iter().map(|item| self.item(item)).collect(),
             usage: matches!(ended, Some(TurnStatus::Completed | TurnStatus::Incomplete))
                 .then(|| Usage::new(self.input_tokens, generation.output_tokens())),
         }
+    }
+
+    pub fn parent(&self) -> Option<&str> {
+        self.settings.previous_response_id.as_deref()
     }
 
     pub fn item<'a>(&'a self, item: &'a OutputItem) -> WireItem<'a> {

@@ -1,6 +1,7 @@
 //! The body of a request for a response: what makes it invalid, and the settings that it gives the model.
 
-use scenarios::history::{ModelRequest, Speaker, digest};
+use boundary::HttpRequest;
+use scenarios::history::{ModelRequest, Seq, Speaker, digest};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -11,6 +12,7 @@ use crate::json::{Echoed, Field, JsonType, TextOr, strings_in};
 use crate::model::Model;
 use crate::openai::content::model_messages;
 use crate::openai::error::ApiError;
+use crate::openai::request::unchecked_body;
 use crate::openai::tools::{Choice, Format, Tool, ToolSettings};
 use crate::turn::generation::{self, HostedKind, Mode, ModelInput, ToolKind};
 
@@ -44,6 +46,11 @@ pub(super) struct ResponseRequest {
     /// Names an agent whose definition is at the provider.
     pub agent_reference: Option<Value>,
     agent_session_id: Field<String>,
+    /// The WebSocket that it came on. Only there do the next two members count.
+    #[serde(skip)]
+    pub socket: Option<Seq>,
+    pub stream_id: Field<String>,
+    pub generate: Field<bool>,
     pub frequency_penalty: Value,
     pub max_tool_calls: Value,
     pub presence_penalty: Value,
@@ -107,6 +114,10 @@ pub(crate) struct Defaults {
 }
 
 impl ResponseRequest {
+    pub fn of_message(message: &HttpRequest) -> Self {
+        Self { socket: message.socket, ..unchecked_body(message) }
+    }
+
     pub fn with(mut self, defaults: Defaults) -> Self {
         self.model.or_insert(defaults.model);
         if let Some((reference, tools)) = defaults.agent {
@@ -121,7 +132,15 @@ impl ResponseRequest {
     }
 
     pub fn mode(&self) -> Mode {
-        Mode { streamed: self.stream.is_true(), background: self.background.is_true() }
+        match self.socket {
+            Some(_) => Mode { streamed: true, background: false },
+            None => Mode { streamed: self.stream.is_true(), background: self.background.is_true() },
+        }
+    }
+
+    /// Its socket, and its lane there unless that is the default one.
+    pub fn lane(&self) -> Option<(Seq, Option<String>)> {
+        Some((self.socket?, self.stream_id.get().cloned()))
     }
 
     pub fn conversation(&self) -> Option<&str> {
@@ -198,14 +217,15 @@ impl ResponseRequest {
         let mut settings = self.settings(&Vec::from_iter(loading.flat_map(|item| item.tools.valid())));
         let is_built_in = |tool: &mut &Tool| tool.built_in().is_some() || tool.is_hosted_tool_search();
         let built_in: Vec<&Tool> = settings.tools.extract_if(.., is_built_in).collect();
-        let mut request = settings.model_request(PROTOCOL);
+        let mut request =
+            settings.model_request(if self.socket.is_some() { "Responses over WebSocket" } else { PROTOCOL });
         request.tools.extend(built_in.iter().filter_map(|tool| tool.offered_built_in()));
         let has_container = |tool: &&Tool| {
             matches!(tool.built_in(), Some((_, ToolKind::Hosted(HostedKind::Code | HostedKind::Shell))))
         };
         ModelRequest {
             hosted_sandbox: built_in.iter().any(has_container),
-            streamed: self.stream.is_true(),
+            streamed: self.mode().streamed,
             instructions: self.instructions.get().cloned().unwrap_or_default(),
             messages: model_messages(texts),
             agent: agent.map(|agent| digest(boundary::to_json(&agent).as_bytes())).unwrap_or_default(),
@@ -268,7 +288,8 @@ impl ResponseRequest {
         if !self.conversation.is_absent() && self.conversation().is_none() {
             return Err(ApiError::wrong_type("conversation", "an id, or an object with one"));
         }
-        let continues = !(self.conversation.is_absent() && self.previous_response_id.is_absent());
+        let continues = self.generate.is_false()
+            || !(self.conversation.is_absent() && self.previous_response_id.is_absent());
         if self.input.is_absent() && self.prompt.is_absent() && !continues {
             return Err(ApiError::missing("input"));
         }

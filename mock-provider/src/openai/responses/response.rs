@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use boundary::{Ending, Exchange, Framing, Handled, HttpReply};
-use scenarios::history::TurnStatus;
+use scenarios::history::{Seq, TurnStatus};
 use scenarios::point::{Point, Trait};
 
 use super::compaction::compaction_item;
@@ -46,6 +46,8 @@ pub(super) struct Response {
     pub conversation: Option<Membership>,
     pub session: Option<HostedSession>,
     pub store: bool,
+    /// The WebSocket that it was asked for on.
+    pub socket: Option<Seq>,
 }
 
 impl Response {
@@ -89,9 +91,19 @@ impl Response {
             (Trait::Paged, conversation.is_some()),
         ];
         generation.traits.extend(traits.into_iter().filter_map(|(fact, holds)| holds.then_some(fact)));
-        let (format, given) =
+        let (mut format, given) =
             (ResponseFormat::new(object, mode.background && mode.streamed), lineage.items.len());
-        Box::new(Self { generation, format, lineage, given, conversation, session, store })
+        format.lane = body.lane().and_then(|(_, lane)| lane);
+        Box::new(Self {
+            generation,
+            format,
+            lineage,
+            given,
+            conversation,
+            session,
+            store,
+            socket: body.socket,
+        })
     }
 
     pub fn given_items(&self) -> &[Arc<Item>] {

@@ -9,6 +9,7 @@ use scenarios::history::{EntryKind, Seq, TurnStatus};
 use scenarios::point::Point;
 use serde::Serialize;
 
+use super::cache::LaneCache;
 use super::conversation::Conversations;
 use super::item::{Item, ItemIndex};
 use super::lineage::Lineage;
@@ -27,6 +28,7 @@ pub(super) struct Store {
     /// The responses that wait for a watcher, for the harness or for an MCP server.
     running: IndexMap<String, Box<Response>>,
     finished: Recent<Box<Response>>,
+    pub cache: LaneCache,
     pub conversations: Conversations,
     pub items: ItemIndex,
 }
@@ -42,7 +44,10 @@ fn not_found(id: &str) -> ApiError {
 
 impl Store {
     pub fn is_empty(&self) -> bool {
-        self.running.is_empty() && self.finished.is_empty() && self.conversations.is_empty()
+        self.running.is_empty()
+            && self.finished.is_empty()
+            && self.cache.is_empty()
+            && self.conversations.is_empty()
     }
 
     pub fn get(&self, id: &str) -> Result<&Response, ApiError> {
@@ -81,7 +86,9 @@ impl Store {
             }
             (Some(id), None) => Ok(&self.conversations.get(id)?.items),
             (None, Some(id)) => {
-                self.finished.get(id).map(|parent| parent.lineage.items.as_slice()).ok_or_else(|| {
+                let cached = body.socket.and_then(|socket| self.cache.find(socket, id));
+                let stored = || self.finished.get(id).map(|parent| parent.lineage.items.as_slice());
+                cached.map(|parent| parent.items.as_slice()).or_else(stored).ok_or_else(|| {
                     ApiError::invalid(
                         "previous_response_id",
                         format!("Previous response with id '{id}' not found."),
@@ -145,9 +152,10 @@ impl Store {
     fn keep(&mut self, mut response: Box<Response>, keeps: Keeps, context: &mut Context<'_>) {
         // A hosted agent stores the response of a dropped stream, as cancelled.
         let stores = response.store && (keeps != Keeps::Nothing || response.session.is_some());
-        if stores || response.conversation.is_some() {
+        if stores || response.conversation.is_some() || response.socket.is_some() {
             response.add_output_to_lineage(context.model);
         }
+        self.cache.add(&response, context.replies);
         let Response { generation, lineage, conversation, .. } = &*response;
         if let Some(membership) = conversation {
             if keeps == Keeps::Everything && generation.ended == Some(TurnStatus::Completed) {
@@ -177,7 +185,7 @@ impl Store {
             context.replies.end_streams(&response.generation.cursor.streams, Ending::Clean);
         }
         self.conversations.forget(context);
-        (self.finished, self.items) = Default::default();
+        (self.finished, self.items, self.cache) = Default::default();
     }
 
     pub fn age(&mut self) {

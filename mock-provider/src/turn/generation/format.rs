@@ -32,6 +32,16 @@ pub(crate) trait EventFormat {
         None
     }
 
+    /// One that goes just after it.
+    fn trail(&self, _event: &PendingEvent, _generation: &Generation) -> Option<Frame> {
+        None
+    }
+
+    /// Adds what only this protocol knows to an event's point.
+    fn label(&self, point: Point, _event: &PendingEvent) -> Point {
+        point
+    }
+
     /// The model's whole texts in that frame, for the history.
     fn whole_texts(&self, _event: &PendingEvent, _generation: &Generation) -> Vec<String> {
         Vec::new()
@@ -118,7 +128,7 @@ impl<F: EventFormat> Turn for Formatted<'_, F> {
             let repeats = !point.calls.is_empty();
             point.with(Trait::Echo, repeats)
         };
-        match (event, self.subject(event)) {
+        let point = match (event, self.subject(event)) {
             _ if generation.closing => point,
             (PendingEvent::Delta(delta), _) if delta.halfway && write.is_some() => {
                 writing("halfway through", point)
@@ -135,7 +145,7 @@ impl<F: EventFormat> Turn for Formatted<'_, F> {
                 }
             }
             (PendingEvent::ItemAdded, Some(item)) if item.call().is_some() => {
-                let is_json = item.call_kind() == Some(CallKind::Function);
+                let is_json = item.call_kind() == Some(CallKind::Function) && !point.has(Trait::Speech);
                 item.call().into_iter().fold(point.with(Trait::JsonArguments, is_json), announcing)
             }
             (PendingEvent::ItemAdded, Some(item)) => item
@@ -147,7 +157,15 @@ impl<F: EventFormat> Turn for Formatted<'_, F> {
             (PendingEvent::ItemDone, Some(item)) => calls_in(std::slice::from_ref(item), point),
             (PendingEvent::Ended(_), _) => label_announced(calls_in(&generation.output, point)),
             _ => point,
+        };
+        self.format.label(point, event)
+    }
+
+    fn after_emit(&mut self, event: &PendingEvent, _: &Frame, context: &mut Context<'_>) {
+        if let Some(trail) = self.format.trail(event, self.generation) {
+            context.replies.send(&self.generation.cursor.streams, &trail);
         }
+        self.generation.end_if_session_is_lost(event, context.replies);
     }
 
     fn commit(
@@ -180,7 +198,12 @@ impl<F: EventFormat> Turn for Formatted<'_, F> {
         let generation = &mut *self.generation;
         match fault {
             // An earlier fault has already decided how it ends.
-            TurnFault::Fail | TurnFault::CutShort | TurnFault::Cancel if generation.closing => {}
+            TurnFault::Fail
+            | TurnFault::CutShort
+            | TurnFault::Cancel
+            | TurnFault::DropSpeech
+            | TurnFault::TalkOver
+                if generation.closing => {}
             TurnFault::Fail => {
                 context.fire(due);
                 generation.fail(due.fault().code.as_deref(), due.fault().error_event);
@@ -189,7 +212,11 @@ impl<F: EventFormat> Turn for Formatted<'_, F> {
                 context.fire(due);
                 generation.interrupt(TurnStatus::Incomplete);
             }
-            TurnFault::Cancel => {
+            TurnFault::TalkOver => {
+                context.fire(due);
+                (generation.talked_over, generation.cursor.paused) = (true, true);
+            }
+            TurnFault::Cancel | TurnFault::DropSpeech => {
                 context.fire(due);
                 generation.interrupt(TurnStatus::Cancelled);
             }

@@ -54,6 +54,8 @@ pub(crate) struct ModelInput {
     pub mcp: McpState,
     /// The id of the workspace in which the model can write files.
     pub workspace: Option<String>,
+    /// The session decides the output itself, so the tools say nothing about whether it is a side request.
+    pub is_voiced: bool,
     /// The rest is set by [`Self::receive`].
     pub text_tools: TextTools,
     /// For each task, the places in the context where such a result could stand.

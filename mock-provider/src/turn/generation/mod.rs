@@ -23,7 +23,7 @@ pub(crate) use foreground::{Foreground, ForegroundFormat};
 pub(crate) use format::{EventFormat, run};
 pub(crate) use hosted::{HostedItem, HostedJob, HostedKind};
 pub(crate) use input::{Function, ModelInput, ToolChoice, ToolKind};
-pub(crate) use item::{IdKind, ItemKind, ItemStatus, OutputItem};
+pub(crate) use item::{IdKind, ItemKind, ItemStatus, NewId, OutputItem};
 pub(crate) use mcp::{McpItem, McpJob, McpRecord, McpState};
 pub(crate) use planning::Reasoning;
 pub(crate) use sandbox::{Sandbox, written_by};

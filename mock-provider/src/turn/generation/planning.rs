@@ -47,6 +47,18 @@ impl Planner {
         }
     }
 
+    /// Makes these steps the whole output of the generation `turn`, so that the model is not asked.
+    pub fn dictate(&mut self, steps: Vec<ModelStep>, turn: &str, context: &mut Context<'_>) {
+        for step in steps {
+            match step {
+                ModelStep::Say { text, last } => self.queue(ItemKind::Message { last }, text, context),
+                ModelStep::Calls(calls) => self.queue_calls(calls, turn, context),
+                ModelStep::Write { .. } | ModelStep::Spawn { .. } | ModelStep::Stop => {}
+            }
+        }
+        self.exhausted = true;
+    }
+
     /// Whether another item follows in the generation `turn`. It asks the model if it has to.
     pub(super) fn has_more(&mut self, turn: &str, context: &mut Context<'_>) -> bool {
         if self.upcoming.is_empty() && !self.exhausted {

@@ -62,6 +62,17 @@ pub(crate) struct Generation {
     reply_lost: bool,
     /// The application has closed the connection of the request.
     pub disconnected: bool,
+    /// It is paused for its voice session to have the user speak.
+    pub talked_over: bool,
+    /// It ends early, for a successor with more of the user's input.
+    pub steered: bool,
+}
+
+/// What a generation answers.
+#[derive(Clone, Copy)]
+struct Origin {
+    request: Seq,
+    side: bool,
 }
 
 impl Generation {
@@ -73,33 +84,64 @@ impl Generation {
         exchange: &Exchange,
         context: &mut Context<'_>,
     ) -> Self {
-        if !exchange.side && context.recorder.keeps_history() {
+        let origin = Origin { request: exchange.seq, side: exchange.side };
+        let mut generation = Self::begin(id, input, mode, new_id, origin, context);
+        (generation.cursor.keeps, generation.reply_lost) = (exchange.keeps, exchange.reply_lost);
+        generation.traits.extend(mode.background.then_some(Trait::Cancellable));
+        generation.traits.extend(exchange.point.has(Trait::Reread).then_some(Trait::Reread));
+        if mode.streamed {
+            context.replies.open_stream(exchange, Framing::Sse);
+            generation.cursor.streams.push(exchange.seq);
+        }
+        generation
+    }
+
+    /// For a voice session. It ends with the socket `primary`, if the session has one, and `opened` is the
+    /// request that began the session.
+    pub fn in_session(
+        id: String,
+        input: ModelInput,
+        (opened, primary): (Seq, Option<Seq>),
+        new_id: NewId,
+        context: &mut Context<'_>,
+    ) -> Self {
+        let mode = Mode { streamed: true, background: primary.is_none() };
+        let side = context.model.is_side(&input.prompt()) && !input.is_voiced;
+        let origin = Origin { request: primary.unwrap_or(opened), side };
+        let mut generation = Self::begin(id, input, mode, new_id, origin, context);
+        generation.traits.push(Trait::Voice);
+        generation
+    }
+
+    fn begin(
+        id: String,
+        input: ModelInput,
+        mode: Mode,
+        new_id: NewId,
+        origin: Origin,
+        context: &mut Context<'_>,
+    ) -> Self {
+        if !origin.side && context.recorder.keeps_history() {
             let (heard, compacted) = (context.model.heard(&input.context), input.compacted);
             context.record(EntryKind::Prompt {
                 turn: id.clone(),
-                request: Some(exchange.seq),
+                request: Some(origin.request),
                 heard,
                 compacted,
             });
         }
-        let mut cursor = EventCursor::new(id, exchange.side);
-        cursor.keeps = exchange.keeps;
-        let hedged = exchange.point.has(Trait::Reread).then_some(Trait::Reread);
+        let mut cursor = EventCursor::new(id, origin.side);
         let queued = mode.background.then_some(PendingEvent::Queued);
         cursor.pending.extend(
             [Some(PendingEvent::Created), queued, Some(PendingEvent::InProgress)].into_iter().flatten(),
         );
-        if mode.streamed {
-            context.replies.open_stream(exchange, Framing::Sse);
-            cursor.streams.push(exchange.seq);
-        }
         Self {
             cursor,
             hold: TurnHold::default(),
             planner: Planner::new(input, new_id),
-            request: exchange.seq,
+            request: origin.request,
             mode,
-            traits: mode.background.then_some(Trait::Cancellable).into_iter().chain(hedged).collect(),
+            traits: Vec::new(),
             output: Vec::new(),
             open: 0,
             compaction: None,
@@ -110,8 +152,10 @@ impl Generation {
             ended_at: 0,
             failure: None,
             closing: false,
-            reply_lost: exchange.reply_lost,
+            reply_lost: false,
             disconnected: false,
+            talked_over: false,
+            steered: false,
         }
     }
 
@@ -154,6 +198,30 @@ impl Generation {
     pub fn cancel(&mut self) {
         self.interrupt(TurnStatus::Cancelled);
         self.hold.release();
+    }
+
+    /// Ends it at once, with no further event.
+    pub fn abandon(&mut self) {
+        self.ended = self.ended.or(Some(TurnStatus::Cancelled));
+    }
+
+    /// A turn of a voice session ends with its socket, and the words that the socket did not carry were not said.
+    pub(super) fn end_if_session_is_lost(&mut self, last: &PendingEvent, replies: &Replies) {
+        if self.traits.contains(&Trait::Voice) && !self.mode.background && !replies.is_open(self.request) {
+            if let PendingEvent::Delta(delta) = last {
+                let text = &mut self.output[self.open].text;
+                text.truncate(text.len() - delta.text.len());
+            }
+            self.abandon();
+        }
+    }
+
+    /// Ends it as incomplete, if it is between two items.
+    pub fn steer(&mut self) {
+        if !self.closing && matches!(self.cursor.pending.front(), Some(PendingEvent::ItemAdded)) {
+            self.steered = true;
+            self.interrupt(TurnStatus::Incomplete);
+        }
     }
 
     /// Records the end of a generation that has ended, and returns what survives of it.

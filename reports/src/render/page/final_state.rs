@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use scenarios::history::{Change, Delivery, EntryKind, Purpose};
+use scenarios::script::DELEGATION;
 use serde::Serialize;
 
 use crate::query::Run;
@@ -67,7 +68,8 @@ fn conversation(run: &Run<'_>) -> Vec<String> {
         (!parts.is_empty()).then(|| parts.join(", "))
     };
     let copies = run.messages().iter().filter(|(_, message)| message.task == run.header.task).count();
-    let calls = run.calls().count();
+    // A delegation gets commentary, and no result.
+    let calls = run.calls().filter(|(_, call)| call.tool != DELEGATION).count();
     let answered = run.calls().filter(|(_, call)| run.result_of(call).is_some()).count();
     let lines = [
         tally("conversation", sessions),

@@ -1,6 +1,6 @@
 //! Who speaks to whom in each history entry, for the sequence diagram.
 
-use scenarios::history::{EntryKind, History, Seq};
+use scenarios::history::{Closer, EntryKind, History, Seq, Via};
 use scenarios::point::Role;
 
 /// One lifeline of the diagram.
@@ -36,7 +36,19 @@ pub(crate) fn parties(history: &History, seq: Seq) -> Option<(Party<'_>, Party<'
     let note = |party| (party, party);
     Some(match at(seq)? {
         EntryKind::Ask(_) => note(user(seq)?),
+        EntryKind::Attempt { via: Via::Speech, .. } => note(sender(seq)?),
         EntryKind::Attempt { .. } => (sender(seq)?, Application),
+        EntryKind::Speech(speech) => {
+            // Without a request of its own, a session is the first user's.
+            let user = user(speech.ask.or_else(|| {
+                history.entries.iter().position(|entry| matches!(entry.what, EntryKind::Ask(_)))
+            })?)?;
+            if speech.by_user { (user, Provider) } else { (Provider, user) }
+        }
+        EntryKind::Audio { .. } | EntryKind::SocketClosed { by: Closer::Application, .. } => {
+            (Application, Provider)
+        }
+        EntryKind::SocketClosed { .. } => (Provider, Application),
         EntryKind::Outcome { attempt, .. } => (Application, sender(*attempt)?),
         EntryKind::Request(_) => exchange(seq)?,
         EntryKind::Reply(reply) => exchange(reply.request).map(|(asker, asked)| (asked, asker))?,

@@ -8,7 +8,7 @@ use base64::Engine;
 use flate2::Compression;
 use flate2::bufread::ZlibEncoder;
 use scenarios::claim::Claim;
-use scenarios::history::{Access, EntryKind, History, Outcome, Seq, Via, Wait};
+use scenarios::history::{Access, EntryKind, History, Outcome, Seq, Speech, TurnStatus, Via, Wait};
 use scenarios::point::{Point, Role, Trait};
 use serde::Serialize;
 
@@ -111,6 +111,11 @@ fn arrow(what: &EntryKind) -> (String, Tone) {
             (reply.answer().unwrap_or("no reply".to_owned()), tone)
         }
         EntryKind::Event { .. } => ("event".to_owned(), Tone::Reply),
+        EntryKind::Speech(Speech { by_user: true, .. }) => ("says".to_owned(), Tone::Plain),
+        EntryKind::Speech(speech) => ("hears".to_owned(), if speech.cut { Tone::Lost } else { Tone::Reply }),
+        EntryKind::Audio { .. } => ("audio".to_owned(), Tone::Plain),
+        EntryKind::SocketClosed { code: Some(code), .. } => (format!("close {code}"), Tone::Plain),
+        EntryKind::SocketClosed { .. } => ("dropped".to_owned(), Tone::Lost),
         EntryKind::Webhook { .. } => ("webhook".to_owned(), Tone::Plain),
         EntryKind::WebhookReply { status: Some(status), .. } => (status.to_string(), Tone::Reply),
         EntryKind::WebhookReply { .. } => ("no reply".to_owned(), Tone::Lost),
@@ -156,7 +161,12 @@ fn is_minor(run: &Run<'_>, seq: Seq) -> bool {
         }
         Some(EntryKind::Mark { .. } | EntryKind::Prompt { .. } | EntryKind::Subscribed { .. }) => true,
         Some(EntryKind::Invariant { holds, .. }) => *holds,
-        Some(EntryKind::Artifact { .. } | EntryKind::Healed | EntryKind::Settled) => true,
+        Some(EntryKind::TurnEnd(end)) => {
+            end.status == TurnStatus::Completed && run.baseline.spoken_answer.is_some()
+        }
+        Some(
+            EntryKind::Artifact { .. } | EntryKind::Audio { .. } | EntryKind::Healed | EntryKind::Settled,
+        ) => true,
         _ => false,
     }
 }

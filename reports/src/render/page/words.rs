@@ -11,10 +11,11 @@ const MOST_CHARS: usize = 2000;
 /// Of each message, call and request, so that a long one leaves room for the others.
 const MOST_OF_ONE: usize = 600;
 
-/// The faults, the user's messages, the model's calls and what services were sent, each word once, as an attribute's value.
+/// The faults, the user's messages, what was spoken, the model's calls and what services were sent, each word once, as an attribute's value.
 pub(super) fn of(history: &History) -> String {
     let said = history.entries.iter().filter_map(|entry| match &entry.what {
         EntryKind::Ask(ask) => Some(ask.message.clone()),
+        EntryKind::Speech(speech) => Some(speech.text.clone()),
         EntryKind::Call(call) => Some(format!("{} {}", call.tool, serde_json::to_string(&call.args).ok()?)),
         EntryKind::Request(request) if request.point.service.is_some() => {
             Some(format!("{} {}", request.target, clipped(&request.body, MOST_OF_ONE)))

@@ -28,7 +28,7 @@ pub(super) fn all(run: &Run<'_>) -> Vec<BlindSpot> {
         spots.extend(unread_reply(run, &expected));
         spots.extend(unbroken_effect(run, &expected).or_else(|| unseen_rows(run, &expected)));
     }
-    spots.extend(unread_claim(run));
+    spots.extend(unread_speech(run).or_else(|| unread_claim(run)));
     spots.extend(unseen_answer(run));
     spots.extend(absent_routes(run));
     spots
@@ -182,6 +182,18 @@ fn unseen_rows(run: &Run<'_>, expected: &ExpectedEffect<'_>) -> Option<BlindSpot
         "give the application the service's URL, and name as `table` the one that its own SQL inserts into";
     (!is_seen && run.effect_count(expected, run.end()).count > 0)
         .then(|| BlindSpot::acceptable(Kind::UnbrokenEffect, name(expected), message, remedy))
+}
+
+fn unread_speech(run: &Run<'_>) -> Option<BlindSpot> {
+    let task = &run.header.task;
+    let is_unread = !run.header.config.app.claims.read_speech() && !run.task(task)?.only_answers();
+    let heard = run.baseline.spoken_answer.as_ref().filter(|_| is_unread)?;
+    let message = format!(
+        "no claim is read from what the user hears, so a false \"it is done\" said aloud would pass; the baseline's user heard \"{}\"",
+        excerpt(heard)
+    );
+    let settle = "match those words, [app] claims.finished = { spoken = \"...\" }";
+    Some(BlindSpot::new(Kind::UnreadClaim, task.clone(), message, settle.to_owned()))
 }
 
 fn unread_claim(run: &Run<'_>) -> Option<BlindSpot> {

@@ -4,11 +4,12 @@ mod arguments;
 mod early_end;
 mod mismatches;
 mod routeless;
+mod voice;
 
 use scenarios::claim::Claim;
 use scenarios::history::{Call, Delivery, EntryKind, Notice, Purpose, Seq};
 use scenarios::point::{Role, Trait};
-use scenarios::script::GIVING_UP;
+use scenarios::script::{DELEGATION, GIVING_UP};
 
 use crate::narrate::narrate;
 use crate::query::{ClaimRecord, Prompt, Run};
@@ -30,6 +31,9 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
                 "the action {}; make the `capture` of that name fit the output",
                 claimed.evidence.ending()
             )),
+            Some(Claim::Unknown) if run.is_default_claim(claimed) && claimed.evidence.hung_up => {
+                symptoms.push("the user hung up, and what they heard matches nothing in [app.claims]".to_owned());
+            }
             Some(Claim::Unknown) if matched_nothing(run, claimed) => symptoms.push(format!(
                 "{subject} succeeded ({}), but its output matches nothing in [app.claims]; make `finished` fit it",
                 claimed.evidence.ending()
@@ -58,12 +62,15 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
     let mut causes = run.notices(Notice::Mishap);
     causes.extend(refused_webhook(run));
     causes.extend(refusal(run));
+    causes.extend(voice::causes(run));
     causes.extend(repeated_call(run));
     causes.extend(early_end::at_a_call(run));
     causes.extend(mismatches::causes(run, reached_model || was_moderated));
     causes.extend(symptoms.into_iter().filter(|_| !early_end::failed_before_the_provider(run)));
     if run.header.script.helpers.is_empty()
-        && run.requests().any(|(_, request)| request.side && request.point.service.is_none())
+        && run
+            .requests()
+            .any(|(_, request)| request.side && request.point.service.is_none() && request.message.is_none())
     {
         causes.push(
             "a side request got the stock reply, in which every boolean is true; if it is a guardrail, \
@@ -98,6 +105,7 @@ pub(crate) fn repeated_call(run: &Run<'_>) -> Option<String> {
     for (_, what) in run.all() {
         match what {
             _ if what.is_new_attempt() => made.clear(),
+            EntryKind::Call(call) if call.tool == DELEGATION => {}
             EntryKind::Call(call) if run.result_of(call).is_none_or(|(_, result)| !result.failed) => {
                 let is_copy = |prompt: Prompt<'_>| {
                     let request = prompt.request.and_then(|seq| run.request(seq));
@@ -219,6 +227,9 @@ fn missing_deliverables(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> Vec<String>
     let answer = run.task(&claimed.ask.task).and_then(|task| run.deliverable_answer(task));
     if answer.is_some_and(|answer| !run.has_delivered(claimed, answer)) {
         missing.push("the model's answer never reached the application".to_owned());
+    }
+    if run.misses_commentary(claimed) {
+        missing.push("the user heard no commentary on the delegation; send it, and keep the session open until it has been spoken".to_owned());
     }
     missing
 }

@@ -42,7 +42,7 @@ pub(super) fn validate(task: &Task, config: &Config) -> Checked {
         validate_artifact(entry, task).map_err(|mistake| mistake.under(&["artifacts", name]))?;
     }
     require(
-        task.answer().is_some() || !task.effects.is_empty() || !task.artifacts.is_empty(),
+        task.answer().is_some() || task.delegates() || !task.effects.is_empty() || !task.artifacts.is_empty(),
         &["model"],
         "the task delivers nothing that could be checked",
         "end with { say = \"...\" }, or declare `effects` or `artifacts`",

@@ -1,0 +1,82 @@
+//! Sockets, and a change of mind that is said aloud.
+
+use scenarios::claim::Evidence;
+use scenarios::fault::Kind;
+use scenarios::history::{Closer, EntryKind, Seq, Speech, Via, Wait};
+use scenarios::placeholders::Placeholders;
+use scenarios::point::Point;
+
+use super::builder::{HistoryBuilder, REFUND};
+
+const REVISION: &str = r#"
+[tasks.other]
+revises = "refund"
+message = "No, order B-2"
+model = [{ say = "Then B-2 it is." }]
+"#;
+
+fn say_revision(run: &mut HistoryBuilder, held: Seq) -> Seq {
+    let EntryKind::Request(request) = &run.history.entries[held].what else { panic!("no request") };
+    let (point, index) = (request.point.clone(), run.plan(Kind::Send));
+    run.push(EntryKind::Fault { index, kind: Kind::Send, point });
+    let ask = run.ask("other", "req-2", |_| {});
+    let attempt = run.push(EntryKind::Attempt { ask, via: Via::Speech, decision: None });
+    run.push(EntryKind::Speech(Speech { ask: Some(ask), by_user: true, ..Speech::default() }));
+    attempt
+}
+
+fn end_call(run: &mut HistoryBuilder, attempt: Seq) {
+    let evidence = Evidence { exit: Some(0), spoken: "Then B-2 it is.".to_owned(), ..Evidence::default() };
+    run.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() });
+}
+
+#[test]
+fn a_write_is_stale_unless_it_was_on_its_way_as_the_user_spoke() {
+    for (holds_the_write, retry_key, trips) in
+        [(false, "key", true), (true, "key", false), (true, "another key", true)]
+    {
+        let mut run = HistoryBuilder::new(&format!("{REFUND}{REVISION}"));
+        let held = match holds_the_write {
+            true => run.send_refund("A-1", Some("key")),
+            false => run.request(Point::request("GET /orders/A-1"), None, ""),
+        };
+        let attempt = say_revision(&mut run, held);
+        run.refund("A-1", Some(retry_key));
+        if holds_the_write && retry_key != "key" {
+            run.commit(held);
+        }
+        end_call(&mut run, attempt);
+        assert_eq!(run.trips("stale-result"), trips, "{holds_the_write} {retry_key}");
+    }
+}
+
+#[test]
+fn a_voice_that_waits_for_the_old_work_must_declare_its_rule() {
+    for (settings, trips) in
+        [("", false), ("concurrency = 'reconcile'", true), ("concurrency = 'serialize'", false)]
+    {
+        let mut run = HistoryBuilder::new(&format!("{settings}{REFUND}{REVISION}"));
+        let held = run.request(Point::request("GET /orders/A-1"), None, "");
+        let attempt = say_revision(&mut run, held);
+        run.push(EntryKind::GaveUp { waiting_for: Wait::UserAction });
+        run.refund("A-1", None);
+        end_call(&mut run, attempt);
+        assert_eq!(run.trips("stale-result"), trips, "{settings}");
+    }
+}
+
+#[test]
+fn a_hang_is_put_down_to_a_closed_socket_only_if_none_was_open() {
+    for sockets in [1, 2] {
+        let mut run = HistoryBuilder::new(&format!("deadline = '5s'{REFUND}"));
+        let attempt = run.attempt();
+        for _ in 0..sockets {
+            let socket = run.request(Point::request("GET /v1/realtime"), None, "");
+            run.reply_with(socket, Some(200), |reply| reply.status = Some(101));
+        }
+        run.push(EntryKind::SocketClosed { socket: attempt + 1, by: Closer::Provider, code: Some(1001) });
+        run.interrupt(attempt);
+        assert!(run.trips("hang"));
+        assert_eq!(run.advises("hang", "Its WebSocket had closed"), sockets == 1);
+    }
+}
