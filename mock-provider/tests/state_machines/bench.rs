@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, HashSet};
 
 use boundary::{Handled, HttpRequest, ReplyPart, State};
-use faultdrill_mock_provider::{McpError, McpOutput, McpTool, Provider, Task, Wake, WakeReason};
-use http::HeaderMap;
+use faultdrill_mock_provider::{Line, McpError, McpOutput, McpTool, Provider, Task, Wake, WakeReason};
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{EntryKind, Seq, TurnEnd};
 use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::protocol::frame::FrameSocket;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 
 use crate::dice::Dice;
 
 pub const MESSAGE: &str = "Refund order A-1";
 /// A task that the provider does by itself: it writes a file and calls an MCP server.
 pub const PROVIDER_TASK: &str = "File the receipt";
+pub const DELEGATED_TASK: &str = "Change my address";
 pub const ANSWER: &str = "Refunded \"A-1\", in full.\nIt reaches you on Monday – danke schön.";
 
 #[derive(Default)]
@@ -23,11 +25,29 @@ pub struct Stream {
     pub ended: bool,
     /// The client closed it.
     pub left: bool,
+    /// The request that opened it, if it is a WebSocket.
+    pub upgrade: Option<HttpRequest>,
 }
 
 impl Stream {
+    pub fn of_type<'a>(&'a self, kind: &'a str) -> impl DoubleEndedIterator<Item = &'a Value> {
+        self.events.iter().filter(move |event| event["type"] == kind)
+    }
+
+    pub fn assert_event_ids_differ(&self) {
+        let mut seen = HashSet::new();
+        let mut ids = self.events.iter().filter_map(|event| event["event_id"].as_str());
+        assert_eq!(ids.find(|id| !seen.insert(*id)), None, "two events have one id");
+    }
+
     /// Only a torn frame comes in part, and nothing follows it.
     fn receive(&mut self, bytes: &[u8]) {
+        if self.upgrade.is_some() {
+            let mut frames = FrameSocket::new(bytes);
+            let frames = std::iter::from_fn(|| frames.read(None).expect("a frame"));
+            let texts = frames.filter(|frame| frame.header().opcode == OpCode::Data(Data::Text));
+            return self.events.extend(texts.map(|frame| parse(frame.payload())));
+        }
         let text = String::from_utf8_lossy(bytes);
         let frames = text.split_inclusive("\n\n").filter(|frame| frame.ends_with("\n\n"));
         let data = frames.filter_map(|frame| frame.lines().find_map(|line| line.strip_prefix("data: ")));
@@ -49,6 +69,14 @@ pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+fn request(method: &str, path: &str, headers: &[(&str, &str)], body: &Value) -> HttpRequest {
+    let headers = headers.iter().chain(&[("authorization", "Bearer key")]);
+    let headers = headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+    let target = if path.starts_with('/') { path.to_owned() } else { format!("/v1/{path}") };
+    let body = if body.is_null() { String::new() } else { body.to_string() };
+    HttpRequest::new(method.parse().unwrap(), target, headers, body.into())
+}
+
 pub struct Bench {
     provider: Provider,
     state: State,
@@ -59,6 +87,7 @@ pub struct Bench {
     pub mcp_calls: usize,
     unanswered: HashSet<Seq>,
     timers: Vec<Wake>,
+    last_ask: Option<Seq>,
 }
 
 impl Bench {
@@ -68,6 +97,9 @@ impl Bench {
             "message": MESSAGE,
             "model": [{"say": "One moment."}, [call("lookup"), call("refund")], {"say": ANSWER}],
             "effects": {"refund": {"tool": "refund", "key": "order_id"}},
+        }, "voice": {
+            "message": DELEGATED_TASK,
+            "model": [{"say": "One moment."}, {"delegate": true}, {"say": ANSWER}],
         }, "filing": {
             "message": PROVIDER_TASK,
             "model": [{"write": "/workspace/receipt.txt", "text": "paid"}, {"call": "file", "mcp": "archive"}, {"say": ANSWER}],
@@ -84,17 +116,13 @@ impl Bench {
             mcp_calls: 0,
             unanswered: HashSet::new(),
             timers: Vec::new(),
+            last_ask: None,
         }
     }
 
     /// The status and the body, of a reply that comes whole and at once. A relative `path` is below `/v1`.
     pub fn send(&mut self, method: &str, path: &str, body: &Value) -> Option<(u16, Value)> {
-        let headers = [("authorization", "Bearer key"), ("openai-beta", "agents=v1")];
-        let headers: HeaderMap =
-            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        let target = if path.starts_with('/') { path.to_owned() } else { format!("/v1/{path}") };
-        let body = if body.is_null() { String::new() } else { body.to_string() };
-        let request = HttpRequest::new(method.parse().unwrap(), target, headers, body.into());
+        let request = request(method, path, &[("openai-beta", "agents=v1")], body);
         let (exchange, handled) = self.provider.receive(request, &mut self.state);
         let mut reply = None;
         match handled {
@@ -107,6 +135,42 @@ impl Bench {
         }
         self.collect();
         reply
+    }
+
+    pub fn open_socket(&mut self, path: &str) -> Option<Seq> {
+        let headers =
+            [("upgrade", "websocket"), ("sec-websocket-key", "key"), ("sec-websocket-version", "13")];
+        let upgrade = request("GET", path, &headers, &Value::Null);
+        let (exchange, handled) = self.provider.receive(upgrade.clone(), &mut self.state);
+        let socket = matches!(handled, Handled::Stream(..)).then_some(exchange.seq);
+        self.streams
+            .extend(socket.map(|socket| (socket, Stream { upgrade: Some(upgrade), ..Stream::default() })));
+        self.collect();
+        socket
+    }
+
+    /// Mostly the newest socket that is open.
+    pub fn some_socket(&self, dice: &mut Dice) -> Option<Seq> {
+        let open =
+            self.streams.iter().rev().filter(|(_, each)| each.upgrade.is_some() && !each.ended && !each.left);
+        open.take(1 + dice.below(8).saturating_sub(6)).last().map(|(socket, _)| *socket)
+    }
+
+    pub fn send_message(&mut self, socket: Seq, event: &Value) {
+        let upgrade = self.streams[&socket].upgrade.as_ref().expect("a socket");
+        let message = upgrade.message(socket, event.to_string().into());
+        if self.state.replies.is_open(socket) && !self.provider.take_media(&message, &mut self.state) {
+            self.provider.receive(message, &mut self.state);
+        }
+        self.collect();
+    }
+
+    /// Has the user of a voice session say `text`, in place of what they said before.
+    pub fn add_line(&mut self, text: &str) {
+        let ask = self.last_ask.map_or(0, |last| last + 1);
+        let line = Line { ask, text: text.to_owned(), during: self.last_ask.replace(ask) };
+        self.provider.add_line(line, &mut self.state);
+        self.collect();
     }
 
     pub fn get(&mut self, path: &str) -> Option<Value> {
@@ -131,7 +195,11 @@ impl Bench {
                     stream.receive(&bytes);
                 }
                 ReplyPart::End(_) => {
-                    self.streams.get_mut(&seq).expect("a stream that was opened").ended = true
+                    let stream = self.streams.get_mut(&seq).expect("a stream that was opened");
+                    stream.ended = true;
+                    if stream.upgrade.is_some() {
+                        self.provider.disconnected(seq, &mut self.state);
+                    }
                 }
                 ReplyPart::Whole(answer) => {
                     assert!(self.unanswered.remove(&seq), "a second reply");
@@ -187,6 +255,12 @@ impl Bench {
         self.collect();
     }
 
+    /// Lets the timers run out that are set now.
+    pub fn run_timers(&mut self) {
+        std::mem::take(&mut self.timers).iter().for_each(|wake| self.provider.wake(wake, &mut self.state));
+        self.collect();
+    }
+
     pub fn settle(&mut self) {
         self.state.heal();
         loop {
@@ -206,6 +280,15 @@ impl Bench {
     pub fn streams_are_whole(&self) -> bool {
         let cuts = [Kind::ResetStream, Kind::EndStream, Kind::TearStream];
         !self.history().any(|what| matches!(what, EntryKind::Fault { kind, .. } if cuts.contains(kind)))
+    }
+
+    /// All that the history says the user heard in `session`.
+    pub fn heard_in(&self, session: &Value) -> String {
+        let heard = self.history().filter_map(|what| match what {
+            EntryKind::Speech(speech) if !speech.by_user && *session == speech.session => Some(&*speech.text),
+            _ => None,
+        });
+        heard.collect()
     }
 
     pub fn ends(&self, turn: &str) -> Vec<&TurnEnd> {

@@ -41,6 +41,20 @@ impl Dice {
         body
     }
 
+    /// A fault that only a socket has.
+    pub fn socket_fault(&mut self) -> Fault {
+        let (kind, role) = self.pick(&[
+            ("expire-socket", "result"),
+            ("expire-voice", "result"),
+            ("drop-voice", "result"),
+            ("drop-speech", "answer"),
+            ("talk-over", "answer"),
+            ("talk-over", "announced"),
+        ]);
+        let fault = json!({"do": kind, "at": {"role": role, "nth": 1 + self.below(3)}});
+        serde_json::from_value(fault).expect("a fault")
+    }
+
     fn fault(&mut self) -> Fault {
         let mut fault = self.pick(&[
             json!({"do": "kill-app"}),

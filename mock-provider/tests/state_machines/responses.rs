@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::bench::{ANSWER, Bench, MESSAGE, Stream, each, text};
 use crate::dice::{Dice, play};
 
-const TERMINAL: [&str; 3] = ["response.completed", "response.failed", "response.incomplete"];
+pub const TERMINAL: [&str; 3] = ["response.completed", "response.failed", "response.incomplete"];
 
 /// Every finished response that has been received, whole or as the end of a stream.
 fn finished(bench: &Bench) -> Vec<&Value> {
@@ -82,7 +82,7 @@ fn make_move(bench: &mut Bench, dice: &mut Dice) {
     bench.send(method, &path, &dice.spoil(items));
 }
 
-fn check_stream(stream: &Stream, bench: &Bench) {
+pub fn check_stream(stream: &Stream, bench: &Bench) {
     let events = &stream.events;
     let numbers: Vec<u64> =
         events.iter().map(|event| event["sequence_number"].as_u64().expect("a number")).collect();
