@@ -1,12 +1,14 @@
 """No secret reaches a file or the terminal, and masking changes no verdict."""
 
 import base64
+import json
 import re
 import zlib
 
 import pytest
-from binary import ROOT, drill_text, faultdrill
+from binary import ROOT, drill, drill_text, faultdrill
 from desk_configs import desk_config
+from server_configs import example_without
 
 ENV = {"SHOP_TOKEN": 'token-s3cr3t "é"/+', "SHOP_ACCOUNT": "account-s3cr3t"}
 REDACT = 'redact = ["SHOP_ACCOUNT", "SHOP_PIN"]'
@@ -117,6 +119,25 @@ model = [{{ say = "At the depot." }}]
     assert leaks(everything(result.out, result.stdout, result.stderr)) == []
     log = (result.out / "runs/question/baseline/output.txt").read_text()
     assert "[masked:webhook] [masked:cookie] [masked:authorization" in log
+
+
+@pytest.mark.parametrize("speaker", ["application", "user"])
+def test_a_secret_that_is_spoken_is_masked_across_its_deltas(tmp_path, speaker):
+    secret, config = "s3cr3t-account-of-the-caller-s3cr3t", "naive/faultdrill.toml"
+    says = {
+        "application": ("naive/desk.py", "is done.", f"is done, for {secret}."),
+        "user": (config, "Please refund", f"I am {secret}. Please refund"),
+    }
+    redacts = (config, "env = { ", f'redact = ["ACCOUNT"]\nenv = {{ ACCOUNT = "{secret}", ')
+    copy = example_without("voice-desk", {"secret": [says[speaker], redacts]})(tmp_path, ["secret"])
+    result = drill(copy.parent / config, tmp_path / "out", "--task", "refund", "voice-drops-during-work")
+
+    assert result.checks() == {"duplicate-effect"}, result.stdout
+    assert not [name for name, text in everything(result.out, result.stdout).items() if "s3cr3t" in text]
+    for run in result.runs():
+        events = [json.loads(entry["data"]) for entry in result.history(run) if entry["type"] == "event"]
+        spoken = "".join(event["delta"] for event in events if event["type"].endswith("transcript.delta"))
+        assert "ACCOUNT" in spoken and "of-the-caller" not in spoken
 
 
 def test_setup_failures_and_config_errors_mask_secrets(tmp_path):
