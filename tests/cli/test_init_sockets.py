@@ -54,6 +54,7 @@ def test_a_realtime_client_gets_the_setting_that_it_needs(program, options, prov
     assert (config["provider"], list(config["tasks"]["main"]["effects"])) == (provider, ["refund_order"])
 
 
+@pytest.mark.slow
 def test_the_tool_of_an_agent_behind_a_delegation_can_be_called(tmp_path):
     options = ["--env", "PAYMENTS={services.payments}", "--say", MESSAGE, "--call", "delegate"]
     command = ["python", "-B", ROOT / "tests/apps/sockets/on_live.py", "", "{request}", ""]

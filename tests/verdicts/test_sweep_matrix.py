@@ -64,10 +64,11 @@ def assert_cleared(done):
 RARELY = ("desk", "compacted", "containers", "database", "enqueuer", "socket", "realtime", "sideband")
 
 
+@pytest.mark.parametrize("third", [1, pytest.param(2, marks=slow), pytest.param(3, marks=slow)])
 @pytest.mark.parametrize("app", [pytest.param(app, marks=[slow] * (app in RARELY)) for app in APPS])
-def test_a_careful_application_of_the_matrix_is_cleared(app, swept):
-    """The guard against false alarms: the built-in desk, on every protocol."""
-    assert_cleared(swept(APPS[app], ""))
+def test_a_careful_application_of_the_matrix_is_cleared(app, third, swept):
+    """The guard against false alarms: the built-in desk, on every protocol. For time, CI makes a third."""
+    assert_cleared(swept(APPS[app], "", "--shard", f"{third}/3"))
 
 
 @slow
