@@ -32,6 +32,10 @@ impl ContextItem {
         Self::Call { id: call.id.clone(), tool: call.tool.clone(), args: call.args.clone() }
     }
 
+    pub fn is_result_of(&self, call: &str) -> bool {
+        matches!(self, Self::Result { id, .. } if id == call)
+    }
+
     pub fn users_text(&self) -> Option<&str> {
         if let Self::User(text) = self { Some(text) } else { None }
     }

@@ -35,8 +35,7 @@ pub(crate) fn stock_reply(
             Some(text) => (text == STATUS_QUESTION).then(|| say(GIVING_UP, true)),
         };
     };
-    let has_result =
-        |call: &String| talk.iter().any(|item| matches!(item, ContextItem::Result { id, .. } if id == call));
+    let has_result = |call: &String| talk.iter().any(|item| item.is_result_of(call));
     let is_open = |item: &ContextItem| matches!(item, ContextItem::Call { id, .. } if is_running(id) && !has_result(id));
     talk[asked..].iter().any(is_open).then(|| say(STILL_WORKING, false))
 }
@@ -77,8 +76,7 @@ fn add_noted_results(talk: &mut Vec<ContextItem>, notes: &[&str], context: &Cont
         .values()
         .filter(|call| call.task.as_deref() == Some(task) && call.tool != DELEGATION);
     for call in earlier.filter(|_| !notes.is_empty()) {
-        let has_result =
-            talk.iter().any(|item| matches!(item, ContextItem::Result { id, .. } if *id == call.id));
+        let has_result = talk.iter().any(|item| item.is_result_of(&call.id));
         if !has_result && notes.iter().any(|note| reports_success(note, call, context)) {
             talk.extend([
                 ContextItem::call(call),

@@ -4,8 +4,8 @@ use scenarios::fault::Kind;
 use scenarios::history::EntryKind;
 use scenarios::script::ExpectedEffect;
 
-use super::advice::UNSPOKEN;
 use super::harm::noun;
+use super::partial_answer::finished_unheard;
 use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, EffectCount, Run, taken_for_success};
 use crate::text::times;
@@ -38,8 +38,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             }));
         }
         if run.task(&claimed.ask.task).is_some_and(Task::only_answers) && run.misses_commentary(claimed) {
-            let message = "`finished` was claimed, and the user had not heard the result".to_owned();
-            results.push(found(message, [claimed.seq]).fixed_by(Some(UNSPOKEN)));
+            results.push(finished_unheard(claimed));
         }
         let answer = run.task(&claimed.ask.task).and_then(|task| run.deliverable_answer(task));
         if answer.is_some_and(|answer| !run.has_delivered(claimed, answer)) {

@@ -21,8 +21,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         // Where the answer is the deliverable, the same thing is a false success.
         let task = run.task(&claimed.ask.task).filter(|task| !task.only_answers())?;
         if run.misses_commentary(claimed) {
-            let message = "`finished` was claimed, and the user had not heard the result".to_owned();
-            return Some(found(message, [claimed.seq]).fixed_by(Some(UNSPOKEN)));
+            return Some(finished_unheard(claimed));
         }
         let answer = task.answer().filter(|_| run.baseline.shows_answer && !task.delegates())?;
         let opening: String =
@@ -47,6 +46,11 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         .filter_map(cut_off)
         .chain(run.task_claims().filter_map(|claimed| unheard(run, claimed)))
         .collect()
+}
+
+pub(super) fn finished_unheard(claimed: &ClaimRecord<'_>) -> CheckResult {
+    let message = "`finished` was claimed, and the user had not heard the result".to_owned();
+    found(message, [claimed.seq]).fixed_by(Some(UNSPOKEN))
 }
 
 /// Where only speech claims success, an application that takes its words for spoken ends with no claim at all.

@@ -3,7 +3,7 @@
 use boundary::Frame;
 use serde_json::{Value, json};
 
-use crate::openai::responses::backend::Events;
+use crate::openai::responses::backend::ResponseFormat;
 use crate::openai::socket::{EventIds, event};
 use crate::turn::generation::{EventFormat, Generation, OutputItem, PendingEvent};
 
@@ -25,7 +25,7 @@ pub(super) struct Backend {
 }
 
 pub(super) struct Nested {
-    pub events: Events,
+    pub events: ResponseFormat,
     pub delegation: String,
     pub ids: EventIds,
     pub sent: Vec<Frame>,

@@ -22,7 +22,7 @@ const QUEUED_BYTES: usize = 32_768;
 
 impl Session {
     fn has_result(&self, call: &str) -> bool {
-        self.state.talk.iter().any(|item| matches!(item, ContextItem::Result { id, .. } if id == call))
+        self.state.talk.iter().any(|item| item.is_result_of(call))
     }
 
     fn require_backend(&self) -> Result<(), ApiError> {

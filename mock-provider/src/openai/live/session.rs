@@ -320,9 +320,7 @@ impl Session {
     /// What a fork would begin with, if the session is stored. It knows nothing of open calls.
     pub fn recording(&self) -> Option<Recording> {
         let mut recording = (self.state.settings["store"] == true).then(|| self.state.clone())?;
-        let has_result = |call: &String| {
-            self.state.talk.iter().any(|item| matches!(item, ContextItem::Result { id, .. } if id == call))
-        };
+        let has_result = |call: &String| self.state.talk.iter().any(|item| item.is_result_of(call));
         recording.talk.retain(|item| !matches!(item, ContextItem::Call { id, .. } if !has_result(id)));
         Some(recording)
     }

@@ -1,22 +1,18 @@
 //! Responses that run behind another protocol, which wraps their events in its own.
 
-use boundary::Frame;
 use scenarios::history::ModelRequest;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::events::ResponseFormat;
+pub(crate) use super::events::ResponseFormat;
 use super::object::ObjectWriter;
 use super::output::ItemStyle;
 use super::request::ResponseRequest;
 use crate::model::Model;
-use crate::turn::generation::{EventFormat, Generation, ModelInput, OutputItem, PendingEvent};
+use crate::turn::generation::ModelInput;
 
 /// The members of a request for a response, without its input.
 pub(crate) struct Settings(ResponseRequest);
-
-/// Writes the events of one such response.
-pub(crate) struct Events(ResponseFormat);
 
 impl Settings {
     pub fn read(settings: &Value) -> Self {
@@ -32,33 +28,10 @@ impl Settings {
         self.0.model_input(&[], model)
     }
 
-    pub fn events(&self, created_at: u64) -> Events {
-        Events(ResponseFormat::new(
+    pub fn events(&self, created_at: u64) -> ResponseFormat {
+        ResponseFormat::new(
             ObjectWriter::new(&self.0, ItemStyle::new(&self.0, &[]), None, 0, created_at),
             false,
-        ))
-    }
-}
-
-impl EventFormat for Events {
-    fn name(
-        &self,
-        event: &PendingEvent,
-        item: Option<&OutputItem>,
-        generation: &Generation,
-    ) -> Option<&'static str> {
-        self.0.name(event, item, generation)
-    }
-
-    fn frame(&self, name: &'static str, event: &PendingEvent, generation: &Generation) -> Frame {
-        self.0.frame(name, event, generation)
-    }
-
-    fn whole_texts(&self, event: &PendingEvent, generation: &Generation) -> Vec<String> {
-        self.0.whole_texts(event, generation)
-    }
-
-    fn sent(&mut self, frame: &Frame) {
-        self.0.sent(frame);
+        )
     }
 }

@@ -19,8 +19,8 @@ const COMMAND_ADDED: &str = "response.shell_call_command.added";
 const COMMAND_DELTA: &str = "response.shell_call_command.delta";
 const COMMAND_DONE: &str = "response.shell_call_command.done";
 
-pub(super) struct ResponseFormat {
-    pub object: ObjectWriter,
+pub(crate) struct ResponseFormat {
+    pub(super) object: ObjectWriter,
     pub sequence: usize,
     /// Its lane on a WebSocket, unless that is the default one.
     pub lane: Option<String>,
@@ -79,7 +79,7 @@ struct Event<'a> {
 }
 
 impl ResponseFormat {
-    pub fn new(object: ObjectWriter, is_resumable: bool) -> Self {
+    pub(super) fn new(object: ObjectWriter, is_resumable: bool) -> Self {
         Self { object, sequence: 0, lane: None, log: is_resumable.then(Vec::new) }
     }
 
