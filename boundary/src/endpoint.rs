@@ -29,6 +29,9 @@ pub enum Applied<'a> {
 
 /// The methods that take the [`State`] run under the run's lock.
 pub trait Endpoint: Send + Sync + 'static {
+    /// Called first. It may change the target of a request that came through the proxy.
+    fn readdress(&self, _request: &mut HttpRequest) {}
+
     fn describe(&self, request: &HttpRequest, state: &mut State) -> Description;
 
     fn apply<'a>(&'a self, exchange: &'a Exchange, state: &mut State) -> Applied<'a>;

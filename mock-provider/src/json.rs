@@ -6,6 +6,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use boundary::HttpRequest;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{DeserializeOwned, Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -197,6 +198,11 @@ impl<'de, T: JsonType> Deserialize<'de> for Field<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(FieldVisitor(PhantomData))
     }
+}
+
+/// As much as can be read of a body that may be refused.
+pub(crate) fn unchecked_body<T: JsonType + Default>(request: &HttpRequest) -> T {
+    Field::from_body(&request.body).into_value().unwrap_or_default()
 }
 
 /// `value` as compact text, for what is only stored and echoed.

@@ -30,6 +30,8 @@ macro_rules! vendors {
 vendors! {
     openai::OpenAi,
     azure::Azure,
+    anthropic::Anthropic,
+    gemini::Gemini,
 }
 
 pub use mock::Mock;

@@ -1,6 +1,7 @@
 //! The provider as one state machine: it routes each request to its vendor's protocols.
 
 use boundary::{Description, DueFault, Exchange, Handled, HttpReply, HttpRequest, ReplyError, State};
+use scenarios::config::OtherVendor;
 use scenarios::fault::Performer;
 use scenarios::history::{Notice, Seq};
 use scenarios::point::{Point, Trait};
@@ -48,6 +49,15 @@ pub(crate) fn has_vendor(path: &str) -> bool {
 
 pub(crate) fn vendor_of(path: &str) -> &'static dyn Vendor {
     VENDORS[vendor_index(path)]
+}
+
+/// The vendor whose real host a request is addressed to, if that has a prefix here.
+pub(crate) fn addressed_vendor(request: &HttpRequest) -> Option<OtherVendor> {
+    let host = request.header("host")?.split(':').next()?;
+    let vendor =
+        VENDORS.iter().find(|vendor| vendor.hosts().iter().any(|own| own.eq_ignore_ascii_case(host)))?;
+    // They also serve OpenAI's Chat Completions.
+    vendor.other().filter(|_| !request.path().ends_with("/chat/completions"))
 }
 
 fn serving<'a>(

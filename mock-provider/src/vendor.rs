@@ -4,12 +4,25 @@ use std::path::Path;
 
 use boundary::{HttpReply, HttpRequest, ReplyError};
 use http::Extensions;
+use scenarios::config::OtherVendor;
 
-use crate::protocol::Protocol;
+use crate::protocol::{Protocol, segments};
 use crate::store::Ids;
 
 pub(crate) trait Vendor: Sync {
-    fn owns(&self, path: &str) -> bool;
+    /// Set for one that is served under its own path prefix, and whose variables a config has to ask for.
+    fn other(&self) -> Option<OtherVendor> {
+        None
+    }
+
+    fn owns(&self, path: &str) -> bool {
+        self.other().is_some_and(|vendor| segments(path).next() == Some(vendor.name()))
+    }
+
+    /// The real hosts of such a vendor. A request that the proxy takes for one of them gets its prefix.
+    fn hosts(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     /// New state machines for one run. `shared` holds those that two vendors serve.
     fn protocols(&self, shared: &mut Extensions) -> Vec<Box<dyn Protocol>>;
@@ -41,6 +54,10 @@ pub struct AppSetup<'a> {
     pub origin: &'a str,
     /// A folder that holds nobody's login.
     pub scratch: &'a Path,
+    /// A folder of this run's own, which outlasts a restart of the application.
+    pub state: &'a Path,
+    /// Those that the config names.
+    pub vendors: &'a [OtherVendor],
     /// Absent if the application takes no webhooks.
     pub webhook_secret: Option<&'a str>,
 }

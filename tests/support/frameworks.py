@@ -41,6 +41,8 @@ class Client:
     pins: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
     warm: tuple[str, ...] = ()
+    # Empty for OpenAI.
+    vendor: str = ""
 
     @property
     def is_heavy(self):
@@ -86,7 +88,9 @@ run = {json.dumps(run)}
 env = {{ PAYMENTS_URL = "{{services.payments}}", UNUSED_STATE = "{{state}}" }}
 deadline = "45s"
 warm = {json.dumps(self.warm)}
-{app}[services.payments]
+{app}[provider]
+vendors = {json.dumps(self.vendor.split())}
+[services.payments]
 {task}"""
 
     def drill(self, streamed, folder, *scenarios, task=TASK):

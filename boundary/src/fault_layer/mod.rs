@@ -56,6 +56,7 @@ pub enum Answer {
 
 impl Handler for FaultLayer {
     async fn receive(self: Arc<Self>, mut request: HttpRequest, peer: Peer) -> Outgoing {
+        self.endpoint.readdress(&mut request);
         if !self.endpoint.relays() {
             return self.serve_to_completion(request, peer.number(), Some(peer)).await;
         }

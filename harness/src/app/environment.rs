@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use mock_provider::{AppSetup, Precedence, Variable};
-use scenarios::config::App;
+use scenarios::config::{App, OtherVendor};
 use scenarios::placeholders::Placeholders;
 use scenarios::secrets::is_credential;
 
@@ -35,9 +35,9 @@ const SETTINGS: [(&str, &str); 7] = [
 ];
 
 /// Whether the variable would send requests past the mock.
-fn redirects(name: &str) -> bool {
+fn redirects(name: &str, vendors: &[OtherVendor]) -> bool {
     let name = name.to_uppercase();
-    mock_provider::withheld_variables().chain(LANGSMITH_VARIABLES).any(|withheld| withheld == name)
+    mock_provider::withheld_variables(vendors).chain(LANGSMITH_VARIABLES).any(|withheld| withheld == name)
         || name.ends_with("_PROXY")
 }
 
@@ -54,8 +54,10 @@ pub fn withheld_credentials(app: &App, values: &Placeholders) -> Vec<String> {
 /// Our own variables without the withheld ones, then our settings, then the config's `extra`. Later entries
 /// win.
 pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placeholders) -> Environment {
+    let vendors = trust::named_vendors(values);
     let passes = |name: &str| {
-        app.pass_env.iter().any(|passed| passed == name) || !(redirects(name) || is_credential(name))
+        app.pass_env.iter().any(|passed| passed == name)
+            || !(redirects(name, &vendors) || is_credential(name))
     };
     let mut environment: Environment =
         std::env::vars_os().filter(|(name, _)| passes(&name.to_string_lossy())).collect();
@@ -88,9 +90,12 @@ pub fn path_without_shims(environment: &Environment) -> Vec<PathBuf> {
 
 fn of_vendors(app: &App, values: &Placeholders) -> Vec<Variable> {
     let (provider, secret) = (values.fill("{provider}"), webhook_secret(app, values));
+    let scratch = scratch::of(*mark::COMMAND);
     let setup = AppSetup {
         origin: provider.strip_suffix(&mock_provider::base_url("")).unwrap_or(&provider),
-        scratch: &scratch::of(*mark::COMMAND),
+        scratch: &scratch,
+        state: values.get("state").map_or(&scratch, Path::new),
+        vendors: &trust::named_vendors(values),
         webhook_secret: secret.as_deref(),
     };
     mock_provider::variables(&setup)

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use mock_provider::AppSetup;
+use scenarios::config::OtherVendor;
 use scenarios::{limits, text_file};
 use url::Url;
 
@@ -154,9 +155,15 @@ pub fn find(folder: &Path, notes: &mut Vec<String>) -> Result<Vec<Address>> {
         inherited.filter(|(name, _)| !has_word(name.split('_').next().unwrap_or_default(), TOOLS)).collect();
     inherited.sort();
     all.extend(inherited);
-    let setup = AppSetup { origin: "", scratch: folder, webhook_secret: None };
+    let setup = AppSetup {
+        origin: "",
+        scratch: folder,
+        state: folder,
+        vendors: &OtherVendor::ALL,
+        webhook_secret: None,
+    };
     let ours = mock_provider::variables(&setup).into_iter().map(|variable| variable.name);
-    for name in ours.chain(mock_provider::withheld_variables()) {
+    for name in ours.chain(mock_provider::withheld_variables(&OtherVendor::ALL)) {
         all.shift_remove(name);
     }
     let address = |(variable, value): (&String, &String)| {

@@ -4,6 +4,7 @@ use boundary::HttpRequest;
 use serde::Deserialize;
 
 use super::error::ApiError;
+pub(crate) use crate::json::unchecked_body;
 use crate::json::{Field, JsonType};
 use crate::protocol::{Routed, Routes, find_route, segments};
 
@@ -34,9 +35,4 @@ pub(crate) fn checked_body<T: JsonType>(request: &HttpRequest) -> Result<T, ApiE
         return Err(ApiError::refused(401, "Missing bearer or basic authentication in header"));
     }
     Field::from_body(&request.body).into_value().ok_or_else(|| ApiError::refused(400, UNPARSED_BODY))
-}
-
-/// As much as can be read of a body that may be refused.
-pub(crate) fn unchecked_body<T: JsonType + Default>(request: &HttpRequest) -> T {
-    Field::from_body(&request.body).into_value().unwrap_or_default()
 }

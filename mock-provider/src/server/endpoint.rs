@@ -16,7 +16,7 @@ use scenarios::script::Script;
 
 use super::cors;
 use super::tasks::{Callouts, TaskRunner};
-use crate::provider::{Provider, has_vendor, vendor_of};
+use crate::provider::{Provider, addressed_vendor, has_vendor, vendor_of};
 use crate::task::Wake;
 use crate::voice::Line;
 
@@ -117,6 +117,12 @@ impl ProviderServer {
 }
 
 impl Endpoint for ProviderServer {
+    fn readdress(&self, request: &mut HttpRequest) {
+        if let Some(vendor) = addressed_vendor(request) {
+            request.target.insert_str(0, &vendor.base_url(""));
+        }
+    }
+
     fn describe(&self, request: &HttpRequest, state: &mut State) -> Description {
         self.provider.lock().describe(request, state)
     }

@@ -19,7 +19,7 @@ pub use app::{App, OlderMessages};
 pub use deliverable::{Artifact, Compensation, Effect, Invariant, Place};
 pub use gate::{Acceptance, Allowance, BlindSpotKind, GateRules, Require};
 use indexmap::IndexMap;
-pub use provider::{Agent, Memory, Provider};
+pub use provider::{Agent, Memory, OtherVendor, Provider};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use server::{Cancel, Concurrency, Gesture, Webhook};

@@ -17,6 +17,9 @@ use crate::values::is_default;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Provider {
+    /// The vendors besides OpenAI and Azure whose SDKs the environment points at the mock.
+    #[serde(skip_serializing_if = "is_default")]
+    pub vendors: Vec<OtherVendor>,
     /// Lets it call MCP servers and webhook receivers that are not on this machine.
     #[serde(skip_serializing_if = "is_default")]
     pub allow_remote: bool,
@@ -29,6 +32,35 @@ pub struct Provider {
     /// The agent that it plays on Foundry.
     #[serde(skip_serializing_if = "is_default")]
     pub agent: Agent,
+}
+
+/// A vendor that is served under its own path prefix.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OtherVendor {
+    Anthropic,
+    Gemini,
+}
+
+impl OtherVendor {
+    pub const ALL: [Self; 2] = [Self::Anthropic, Self::Gemini];
+
+    /// Its name in a config, which is also its prefix.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|vendor| vendor.name() == name)
+    }
+
+    /// Its address, with no version, on a mock at `origin`.
+    pub fn base_url(self, origin: &str) -> String {
+        format!("{origin}/{}", self.name())
+    }
 }
 
 /// What an agent on Foundry has in its own definition or code, which no request shows.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::config::Config;
+use crate::config::{Config, OtherVendor};
 use crate::placeholders;
 use crate::source::{Checked, Mistake, suggest};
 
@@ -79,7 +79,11 @@ fn lack(name: &str, path: &[&str], config: &Config) -> Option<(String, String)> 
             config.has_authority(),
             "there is a certificate authority only with `tls` or `intercept` under [provider], a service's `hosts`, or mail",
         ),
-        ("provider", part) => Some((format!("the provider has no `{part}`"), suggest(part, ["ca", "proxy"]))),
+        ("provider", part) if OtherVendor::named(part).is_some() => None,
+        ("provider", part) => {
+            let parts = ["ca", "proxy"].into_iter().chain(OtherVendor::ALL.map(OtherVendor::name));
+            Some((format!("the provider has no `{part}`"), suggest(part, parts)))
+        }
         ("port", "") if is_action => no_value(
             config.app.listens() || config.app.captured_names().any(|captured| captured == name),
             "add `start` to [app], and pass it \"{port}\" or name its fixed `port`",
