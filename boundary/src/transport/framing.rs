@@ -13,6 +13,9 @@ const PADDING_BYTES: usize = 256 * 1024;
 pub enum Framing {
     /// Server-sent events.
     Sse,
+    /// Server-sent events for clients that take any line but `data:` for an error: no comments, and no names.
+    /// A frame that has a name is such an error, and is written bare.
+    DataOnly,
     /// It has no comments, so neither heartbeat nor padding.
     JsonLines,
     /// Another server's bytes, to which nothing may be added.
@@ -25,6 +28,7 @@ impl Framing {
     pub(crate) fn content_type(self) -> &'static str {
         match self {
             Self::Sse => "text/event-stream; charset=utf-8",
+            Self::DataOnly => "text/event-stream",
             Self::JsonLines => "application/jsonl",
             Self::Raw | Self::WebSocket => "application/octet-stream",
         }
@@ -34,7 +38,8 @@ impl Framing {
         self.write_start(frame, frame.data.len(), buffer);
         buffer.extend_from_slice(match self {
             Self::Sse => b"\n\n",
-            Self::JsonLines => b"\n",
+            Self::DataOnly if frame.name.is_none() => b"\r\n\r\n",
+            Self::DataOnly | Self::JsonLines => b"\n",
             Self::Raw | Self::WebSocket => b"",
         });
     }
@@ -47,8 +52,8 @@ impl Framing {
     fn write_start(self, frame: &Frame, length: usize, buffer: &mut Vec<u8>) {
         let head = match (self, frame.name) {
             (Self::Sse, Some(name)) => ["event: ", name, "\ndata: "],
-            (Self::Sse, None) => ["data: ", "", ""],
-            (Self::JsonLines | Self::Raw, _) => [""; 3],
+            (Self::Sse | Self::DataOnly, None) => ["data: ", "", ""],
+            (Self::DataOnly | Self::JsonLines | Self::Raw, _) => [""; 3],
             (Self::WebSocket, _) => {
                 let header = FrameHeader { opcode: OpCode::Data(Data::Text), ..FrameHeader::default() };
                 header.format(frame.data.len() as u64, buffer).expect("a buffer takes every write");
@@ -59,10 +64,17 @@ impl Framing {
         buffer.extend_from_slice(&frame.data.as_bytes()[..length]);
     }
 
+    /// Whether an idle stream gets keep-alives with no fault. Some clients cannot read a frame that follows a
+    /// blank line.
+    pub(super) fn has_heartbeat(self) -> bool {
+        self != Self::DataOnly
+    }
+
     /// What clients ignore, for the heartbeat of an idle stream.
     pub(crate) fn keepalive(self) -> Option<&'static [u8]> {
         match self {
             Self::Sse => Some(b": keep-alive\n\n"),
+            Self::DataOnly => Some(b"\r\n"),
             // A ping with no payload.
             Self::WebSocket => Some(&[0x89, 0]),
             Self::JsonLines | Self::Raw => None,
@@ -76,6 +88,8 @@ impl Framing {
                 let comment = format!(":{}\n\n", " ".repeat(1021));
                 comment.repeat(PADDING_BYTES / comment.len()).into_bytes()
             }
+            // A line that never ends is never parsed.
+            Self::DataOnly => vec![b' '; PADDING_BYTES],
             Self::JsonLines | Self::Raw | Self::WebSocket => Vec::new(),
         }
     }

@@ -132,6 +132,7 @@ impl ReplyBody {
                     Some(Ending::Clean | Ending::Closed(..) | Ending::Torn) => Poll::Ready(None),
                     Some(Ending::Reset) => tear_down(peer, Teardown::Reset, context),
                     Some(Ending::Stall) => Poll::Pending,
+                    None if !framing.has_heartbeat() => Poll::Pending,
                     Some(Ending::Pings) | None => match framing.keepalive() {
                         None => Poll::Pending,
                         Some(keepalive) => heartbeat

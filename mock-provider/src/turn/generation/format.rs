@@ -135,6 +135,11 @@ impl<F: EventFormat> Turn for Formatted<'_, F> {
             }
             (PendingEvent::ItemDone, _) if write.is_some() => writing("after writing", point),
             (PendingEvent::ItemAdded, Some(item)) if item.is_answer() => label_answer_start(point),
+            (PendingEvent::Delta(_), Some(item))
+                if generation.has_whole_parts && item.is_answer() && item.text.is_empty() =>
+            {
+                label_answer_start(point)
+            }
             (PendingEvent::Delta(delta), Some(item)) if delta.halfway && item.is_answer() => {
                 label_answer_middle(point)
             }

@@ -66,6 +66,8 @@ pub(crate) struct Generation {
     pub talked_over: bool,
     /// It ends early, for a successor with more of the user's input.
     pub steered: bool,
+    /// Its protocol sends a call whole or not at all, and has no event that opens a message.
+    pub has_whole_parts: bool,
 }
 
 /// What a generation answers.
@@ -156,6 +158,7 @@ impl Generation {
             disconnected: false,
             talked_over: false,
             steered: false,
+            has_whole_parts: false,
         }
     }
 
@@ -300,11 +303,8 @@ impl Generation {
             PendingEvent::Cited(citation) => self.output[self.open].citations.push(citation.clone()),
             PendingEvent::Delta(delta) => {
                 self.output[self.open].text.push_str(&delta.text);
-                let bytes = || self.output.iter().map(|item| item.text.len()).sum::<usize>();
-                let at_limit =
-                    self.planner.input.token_limit.is_some_and(|limit| bytes() / BYTES_PER_TOKEN >= limit);
-                if at_limit && self.cursor.pending.iter().any(|event| matches!(event, PendingEvent::Delta(_)))
-                {
+                let is_delta = |event: &PendingEvent| matches!(event, PendingEvent::Delta(_));
+                if self.is_at_token_limit() && self.cursor.pending.iter().any(is_delta) {
                     self.interrupt(TurnStatus::Incomplete);
                 }
             }
@@ -337,7 +337,10 @@ impl Generation {
                 if !*answers {
                     context.record_call(call);
                 }
-                pending.extend(kind.input_events(call));
+                match self.has_whole_parts {
+                    true => item.text = json_arguments(call),
+                    false => pending.extend(kind.input_events(call)),
+                }
             }
             ItemKind::Hosted(hosted) => pending.extend(hosted.events()),
             ItemKind::Mcp(mcp) => match &mut mcp.job {
@@ -363,7 +366,17 @@ impl Generation {
         }
         pending.push_back(PendingEvent::ItemDone);
         self.open = self.output.len();
+        let whole_call = item.call().filter(|_| self.has_whole_parts).map(|call| call.malformed);
         self.output.push(item);
+        if whole_call.is_some_and(|is_malformed| is_malformed || self.is_at_token_limit()) {
+            self.output[self.open].text.clear();
+            self.interrupt(TurnStatus::Incomplete);
+        }
+    }
+
+    fn is_at_token_limit(&self) -> bool {
+        let bytes = || self.output.iter().map(|item| item.text.len()).sum::<usize>();
+        self.planner.input.token_limit.is_some_and(|limit| bytes() / BYTES_PER_TOKEN >= limit)
     }
 
     fn fail_if_unlisted(&mut self) {
