@@ -114,6 +114,8 @@ pub struct HttpReply {
     pub texts: Vec<String>,
     /// For the history: the body says that the request was not applied, whatever the status.
     pub rejected: bool,
+    /// For the history: the cause of this refusal passes, whatever the status.
+    pub temporary: bool,
     /// For the history, in place of a body that nobody would read, such as audio.
     pub summary: Option<Box<str>>,
 }

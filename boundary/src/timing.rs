@@ -12,6 +12,9 @@ pub const READ_AHEAD_GRACE: Duration = Duration::from_millis(200);
 pub const EXECUTOR_CONNECT_TIMEOUT: Duration = Duration::from_secs(300);
 /// A dead executor sends nothing, so its connection is checked this often while a turn waits for it.
 pub const EXECUTOR_POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// How long a worker holds a session after each heartbeat, and before it has acknowledged it, as at the real service.
+pub const WORK_LEASE: Duration = Duration::from_secs(300);
+pub const WORK_RECLAIM_AFTER: Duration = Duration::from_secs(5);
 /// The retry hint of a provider's error that names no wait. It replaces the SDKs' slower default back-off.
 pub const DEFAULT_RETRY_AFTER: Duration = Duration::from_millis(10);
 

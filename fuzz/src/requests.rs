@@ -37,7 +37,8 @@ pub fn run(input: &str) {
     let mut lines = input.lines();
     let name = lines.next().unwrap_or_default();
     let faults = CATALOGUE.iter().filter(|each| each.name == name).flat_map(|each| each.faults.clone());
-    let (provider, state) = (Provider::new(SCRIPT.clone(), 1, 0), State::new(faults.collect()));
+    let (provider, state) =
+        (Provider::new(SCRIPT.clone(), 1, Default::default()), State::new(faults.collect()));
     let mut client = Client { provider, state, ids: HashMap::new(), timers: Vec::new(), open: Vec::new() };
     for line in lines {
         match line {

@@ -1,5 +1,7 @@
 //! What a protocol works with while it handles one request or one wake-up.
 
+use std::time::Duration;
+
 use boundary::{DueFault, Frame, Injector, Recorder, Replies};
 use scenarios::history::{Call, EntryKind, Payload, Seq, ToolResult};
 use scenarios::point::Point;
@@ -39,6 +41,8 @@ pub(crate) struct Context<'a> {
     pub vector_stores: &'a mut VectorStores,
     pub caller: &'a mut Caller,
     pub outbox: &'a mut Outbox,
+    /// The Unix time, and the same in whole seconds.
+    pub now: Duration,
     pub unix_time: u64,
     pub sends_webhooks: bool,
     /// A `hurry` fault that the protocol has accepted for this request.

@@ -4,6 +4,7 @@
 //! faultdrill's own crates, and may change in any release.
 
 mod context;
+mod form;
 mod json;
 mod mcp;
 mod mock;

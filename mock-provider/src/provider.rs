@@ -1,5 +1,7 @@
 //! The provider as one state machine: it routes each request to its vendor's protocols.
 
+use std::time::Duration;
+
 use boundary::{Description, DueFault, Exchange, Handled, HttpReply, HttpRequest, ReplyError, State};
 use scenarios::config::OtherVendor;
 use scenarios::fault::Performer;
@@ -35,7 +37,7 @@ pub struct Provider {
     pub(crate) caller: Caller,
     outbox: Outbox,
     /// The Unix time at which the run began.
-    began: u64,
+    began: Duration,
     pub(crate) sends_webhooks: bool,
 }
 
@@ -69,8 +71,8 @@ fn serving<'a>(
 }
 
 impl Provider {
-    /// `seed` fixes every id, and `unix_time` is the time at which the run begins.
-    pub fn new(script: Script, seed: u64, unix_time: u64) -> Self {
+    /// `seed` fixes every id, and `began` is the Unix time at which the run begins.
+    pub fn new(script: Script, seed: u64, began: Duration) -> Self {
         let mut shared = http::Extensions::new();
         let protocols = VENDORS.iter().enumerate().flat_map(|(index, vendor)| {
             vendor.protocols(&mut shared).into_iter().map(move |protocol| (index, protocol))
@@ -85,7 +87,7 @@ impl Provider {
             vector_stores: VectorStores::default(),
             caller: Caller::default(),
             outbox: Outbox::default(),
-            began: unix_time,
+            began,
             sends_webhooks: false,
         }
     }
@@ -194,8 +196,10 @@ impl Provider {
         state: &mut State,
         work: impl FnOnce(&mut Protocols, &mut Context<'_>) -> T,
     ) -> T {
+        let now = self.began + state.recorder.now;
         let mut context = Context {
-            unix_time: self.began + state.recorder.now.as_secs(),
+            now,
+            unix_time: now.as_secs(),
             recorder: &mut state.recorder,
             injector: &mut state.injector,
             replies: &mut state.replies,

@@ -19,7 +19,11 @@ fn provider(faults: Vec<Fault>) -> (Provider, State) {
     let task = json!({"message": "Hello", "model": [{"say": "Good morning to you."}]});
     let task: Task = serde_json::from_value(task).unwrap();
     (
-        Provider::new(Script { tasks: [("greet".to_owned(), task)].into(), ..Script::default() }, 1, 0),
+        Provider::new(
+            Script { tasks: [("greet".to_owned(), task)].into(), ..Script::default() },
+            1,
+            Default::default(),
+        ),
         State::new(faults),
     )
 }

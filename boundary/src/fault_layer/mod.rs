@@ -344,7 +344,7 @@ fn reply_entry(request: Seq, outgoing: &mut Outgoing, plan: &Plan, recorder: &Re
             Outcome::of_http(Some(reply.status), cut)
         },
         // Other refusals may pass: a conflict, a lock, a timeout, or something that is not there yet.
-        permanent: matches!(reply.status, 400..=403 | 405 | 410 | 413 | 415 | 422),
+        permanent: matches!(reply.status, 400..=403 | 405 | 410 | 413 | 415 | 422) && !reply.temporary,
         unavailable: matches!(reply.status, 429 | 500..),
         conversations: std::mem::take(&mut reply.conversations),
         texts: std::mem::take(&mut reply.texts),

@@ -1,6 +1,7 @@
 //! Anthropic: Messages and Managed Agents.
 
 mod error;
+mod managed;
 mod request;
 mod variables;
 
@@ -24,7 +25,7 @@ impl Vendor for Anthropic {
     }
 
     fn protocols(&self, _: &mut Extensions) -> Vec<Box<dyn Protocol>> {
-        vec![]
+        vec![Box::new(managed::ManagedAgents::default())]
     }
 
     fn error_reply(&self, error: &ReplyError<'_>) -> HttpReply {

@@ -34,14 +34,14 @@ pub struct ProviderServer {
 impl ProviderServer {
     /// `seed` fixes every id.
     pub fn new(runtime: &Runtime, script: Script, seed: u64) -> Arc<Self> {
-        let unix_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let began = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Arc::new_cyclic(|server: &Weak<Self>| {
             // Weak, since a timer must not keep a finished run in memory.
             let server = server.clone();
             let wake = move |wake: &Wake| server.upgrade().into_iter().for_each(|server| server.wake(wake));
             Self {
                 runtime: runtime.clone(),
-                provider: Mutex::new(Provider::new(script, seed, unix_time)),
+                provider: Mutex::new(Provider::new(script, seed, began)),
                 tasks: TaskRunner::new(runtime.clone(), Arc::new(wake)),
                 control: Mutex::default(),
                 serves_pages: AtomicBool::new(false),

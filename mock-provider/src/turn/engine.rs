@@ -2,6 +2,7 @@
 
 use boundary::{DueFault, Ending, Frame};
 use scenarios::fault::{ModelFault, Performer, StreamFault, TurnFault};
+use scenarios::history::Seq;
 use scenarios::point::{Point, Trait};
 
 use super::cursor::EventCursor;
@@ -39,6 +40,11 @@ pub(crate) trait Turn {
     /// Performs a fault just before the first pending event. Match with no wildcard arm, and fire
     /// `due` only where it is performed.
     fn apply_fault(&mut self, fault: TurnFault, due: &DueFault, context: &mut Context<'_>);
+
+    /// The streams that get `event`, if only some of them do.
+    fn receivers(&self, _event: &Self::Event) -> Option<&[Seq]> {
+        None
+    }
 
     /// For a protocol whose events show that the model has been changed by this fault.
     fn after_model_fault(&mut self, _fault: ModelFault, _context: &mut Context<'_>) {}
@@ -197,6 +203,7 @@ fn commit_and_emit(turn: &mut impl Turn, name: &'static str, context: &mut Conte
     }
     let Some(frame) = turn.commit(&event, Some(name), context) else { return };
     let EventCursor { streams, side, .. } = turn.cursor();
+    let streams = turn.receivers(&event).unwrap_or(streams);
     if tears {
         context.replies.send_torn(streams, &frame);
         context.replies.break_streams(streams, Ending::Torn);

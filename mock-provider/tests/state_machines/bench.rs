@@ -104,7 +104,8 @@ impl Bench {
             "message": PROVIDER_TASK,
             "model": [{"write": "/workspace/receipt.txt", "text": "paid"}, {"call": "file", "mcp": "archive"}, {"say": ANSWER}],
         }}, "agent": {"mcp": {"archive": "http://127.0.0.1:1/mcp"}}});
-        let provider = Provider::new(serde_json::from_value(script).expect("a script"), 1, 0);
+        let provider =
+            Provider::new(serde_json::from_value(script).expect("a script"), 1, Default::default());
         let mut state = State::new(faults);
         // A kill holds its turn until a move lets it go, and so turns come to overlap.
         state.injector.app_running = true;

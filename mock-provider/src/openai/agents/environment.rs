@@ -3,17 +3,16 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use boundary::HttpRequest;
 use bytes::Bytes;
-use scenarios::history::{EntryKind, FileChange};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::body::{EMPTY_LIST, or_empty, with_defaults};
 use super::compute::{ComputeStatus, SelfHosted};
 use super::errors::{AgentsError, Result, only_known};
-use super::sandbox::Sandbox;
 use crate::context::Context;
 use crate::json::{Echoed, Field, JsonType};
 use crate::openai::paging::{self, Limits, PageError};
+use crate::store::{OUTPUTS, Sandbox};
 
 const PREFIX: &str = "environment.";
 const INLINE_FILE_BYTES: usize = 5 * 1024 * 1024;
@@ -85,9 +84,6 @@ pub(super) struct Environment {
     pub sandbox: Sandbox,
     #[serde(skip)]
     artifacts: Vec<Artifact>,
-    /// The running turn is to complete without publishing.
-    #[serde(skip)]
-    withholds_artifacts: bool,
 }
 
 #[derive(Serialize)]
@@ -216,14 +212,7 @@ impl Environment {
             kind => return Err(AgentsError::wrong_value("environment.type", kind)),
         };
         let capability_directories = wanted.capability_directories.unwrap_or(EMPTY_LIST);
-        Ok(Some(Self {
-            id,
-            capability_directories,
-            host,
-            sandbox,
-            artifacts: Vec::new(),
-            withholds_artifacts: false,
-        }))
+        Ok(Some(Self { id, capability_directories, host, sandbox, artifacts: Vec::new() }))
     }
 
     pub fn kind(&self) -> EnvironmentType {
@@ -312,24 +301,9 @@ impl Environment {
         self.artifacts.extract_if(.., |artifact| artifact.id == id).next().is_some()
     }
 
-    pub fn withhold_artifacts(&mut self) {
-        self.withholds_artifacts = true;
-    }
-
     /// Copies new and changed outputs, as a turn completes.
     pub fn publish(&mut self, session_id: &str, turn_id: &str, context: &mut Context<'_>) {
-        let withholds = std::mem::take(&mut self.withholds_artifacts);
-        let change = if withholds { FileChange::Withheld } else { FileChange::Published };
-        for (path, content) in self.sandbox.unpublished() {
-            context.record(EntryKind::File {
-                conversation: session_id.to_owned(),
-                path: path.clone(),
-                change,
-            });
-            if withholds {
-                continue;
-            }
-            self.sandbox.mark_published(path.clone(), content.clone());
+        for (path, content) in self.sandbox.publish(&[OUTPUTS], session_id, context.recorder) {
             self.artifacts.push(Artifact {
                 id: context.ids.generate("artifact_", 32),
                 session_id: session_id.to_owned(),
@@ -339,17 +313,6 @@ impl Environment {
                 size_bytes: content.len(),
                 created_at: context.unix_time,
                 content,
-            });
-        }
-    }
-
-    /// Loses the live files, as the compute is replaced or dies.
-    pub fn lose_files(&mut self, session_id: &str, context: &mut Context<'_>) {
-        for path in self.sandbox.replace() {
-            context.record(EntryKind::File {
-                conversation: session_id.to_owned(),
-                path,
-                change: FileChange::Lost,
             });
         }
     }

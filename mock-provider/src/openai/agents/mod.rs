@@ -23,7 +23,6 @@ mod points;
 mod reads;
 mod routes;
 mod runner;
-mod sandbox;
 mod saved_agents;
 mod session;
 mod settings;

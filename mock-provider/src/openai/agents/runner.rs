@@ -96,7 +96,7 @@ impl Turn for Runner {
             TurnFault::DropArtifact => {
                 let Some(environment) = &mut self.state.environment else { return };
                 context.fire(due);
-                environment.withhold_artifacts();
+                environment.sandbox.withholds = true;
             }
             TurnFault::KillExecutor => {
                 let Some(executor) = self.state.executor() else { return };
@@ -294,7 +294,7 @@ impl Runner {
             return;
         };
         context.fire(due);
-        environment.lose_files(id, context);
+        environment.sandbox.replace(id, context.recorder);
         let turn = transcript.unended_turn();
         // A command that was writing dies with its compute.
         if let (Some(PendingEvent::CommandOutput { path, .. }), Some(item)) =

@@ -159,7 +159,7 @@ impl PendingWork {
     pub fn kill_executor(&mut self, executor: Seq, state: &mut SessionState, context: &mut Context<'_>) {
         Order::Die.send(executor, context);
         if let Some(environment) = &mut state.environment {
-            environment.lose_files(&state.id, context);
+            environment.sandbox.replace(&state.id, context.recorder);
         }
         *self = Self::ExecutorExit;
         self.poll_executor(&state.id, context);

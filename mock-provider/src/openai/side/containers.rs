@@ -4,10 +4,10 @@ use boundary::HttpReply;
 use serde::{Deserialize, Serialize};
 
 use super::files::{check_room, download, unknown_file};
-use super::form::Form;
 use super::list::{USUAL_PAGE, page};
 use super::request::{Answer, SideRequest, strings};
 use crate::context::Context;
+use crate::form::Form;
 use crate::json::{Field, JsonType};
 use crate::openai::deleted::Deleted;
 use crate::openai::error::ApiError;

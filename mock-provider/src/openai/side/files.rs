@@ -7,9 +7,9 @@ use scenarios::limits::BODIES;
 use serde::Serialize;
 
 use super::list::{PageSize, page};
-use super::media::describe_bytes;
 use super::request::{Answer, SideRequest, one_of, within};
 use crate::context::Context;
+use crate::form::describe_bytes;
 use crate::json::Field;
 use crate::openai::OpenAi;
 use crate::openai::deleted::Deleted;

@@ -5,10 +5,10 @@ use base64::prelude::BASE64_STANDARD;
 use boundary::{Frame, HttpReply};
 use serde::{Deserialize, Serialize};
 
-use super::form::Form;
 use super::media::png;
 use super::request::{Answer, SideRequest, estimated_tokens, within};
 use crate::context::Context;
+use crate::form::Form;
 use crate::json::{Field, JsonType};
 use crate::openai::error::ApiError;
 

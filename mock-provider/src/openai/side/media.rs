@@ -1,17 +1,11 @@
 //! Silence in each audio format, and a small image.
 
 use crc::{Algorithm, CRC_8_SMBUS, CRC_16_UMTS, CRC_32_CKSUM, Crc};
-use scenarios::history::digest;
 
 /// The service's own, in every format. The samples are mono and have 16 bits.
 const SAMPLE_RATE: u32 = 24_000;
 /// About half a second, and a whole number of FLAC's and AAC's frames.
 const SAMPLES: usize = 12_288;
-
-/// What the history keeps of a file.
-pub(super) fn describe_bytes(bytes: &[u8]) -> String {
-    format!("[{} bytes, {}]", bytes.len(), digest(bytes))
-}
 
 pub(super) fn pcm() -> Vec<u8> {
     vec![0; 2 * SAMPLES]

@@ -3,7 +3,6 @@
 mod containers;
 mod embeddings;
 mod files;
-mod form;
 mod images;
 mod list;
 mod media;
@@ -19,7 +18,6 @@ mod vector_stores;
 
 use boundary::{Description, DueFault, Exchange, Handled, HttpRequest};
 pub(crate) use containers::container_refusal;
-use form::Form;
 pub(crate) use moderations::moderate;
 use request::SideRequest;
 use routes::Label;
@@ -31,6 +29,7 @@ use scenarios::point::{Role, Trait};
 use super::error::ApiError;
 use super::request::{AnyObject, BASE, checked_body, route};
 use crate::context::Context;
+use crate::form::Form;
 use crate::protocol::{Protocol, Routed};
 
 /// Its state is in the [`Context`], since hosted tools and other vendors' addresses use it too.

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use boundary::{HttpReply, HttpRequest};
 use scenarios::history::Seq;
 
-use super::form::{Form, MOST_PARTS};
+use crate::form::{Form, MOST_PARTS};
 use crate::json::{Field, JsonType};
 use crate::openai::error::ApiError;
 use crate::openai::request::checked_body;

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::media;
 use super::request::{Answer, SideRequest, estimated_tokens, one_of};
 use crate::context::Context;
+use crate::form::describe_bytes;
 use crate::json::{Field, JsonType};
 use crate::openai::error::ApiError;
 
@@ -63,7 +64,7 @@ pub(super) fn create(request: &SideRequest<'_>, _: &mut Context<'_>) -> Answer {
         "wav" => ("audio/wav", media::wav()),
         _ => ("audio/pcm", media::pcm()),
     };
-    let summary = format!("{content_type} {}", media::describe_bytes(&audio));
+    let summary = format!("{content_type} {}", describe_bytes(&audio));
     let reply = match one_of("stream_format", body.stream_format.text(), &["audio", "sse"])? {
         "audio" => HttpReply::bytes(200, content_type, audio),
         _ => events(&audio, estimated_tokens(input)),

@@ -4,10 +4,10 @@ use boundary::{Frame, HttpReply};
 use scenarios::history::{EntryKind, Purpose, Seq};
 use serde::Serialize;
 
-use super::form::Form;
 use super::media::wav_seconds;
 use super::request::{Answer, SideRequest, estimated_tokens, one_of};
 use crate::context::Context;
+use crate::form::Form;
 use crate::model::deltas;
 use crate::openai::error::ApiError;
 

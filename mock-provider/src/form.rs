@@ -5,15 +5,14 @@ use std::convert::Infallible;
 use boundary::HttpRequest;
 use bytes::Bytes;
 use futures_util::{FutureExt, stream};
+use scenarios::history::digest;
 
-use super::media::describe_bytes;
-use crate::json::Field;
-use crate::openai::error::ApiError;
+use crate::json::{Field, FieldError};
 
 /// A form has a few fields. The bound keeps one of millions from taking many times its size in memory.
-pub(super) const MOST_PARTS: usize = 1000;
+pub(crate) const MOST_PARTS: usize = 1000;
 
-pub(super) struct Form(Vec<Part>);
+pub(crate) struct Form(Vec<Part>);
 
 struct Part {
     name: String,
@@ -63,10 +62,10 @@ impl Form {
     }
 
     /// The filename and the content.
-    pub fn file(&self, name: &str) -> Result<(&str, Bytes), ApiError> {
-        let part = self.named(name).next().ok_or_else(|| ApiError::missing(name))?;
+    pub fn file(&self, name: &str) -> Result<(&str, Bytes), FieldError> {
+        let part = self.named(name).next().ok_or_else(|| FieldError::Missing(name.to_owned()))?;
         Ok((
-            part.filename.as_deref().ok_or_else(|| ApiError::wrong_type(name, "a file"))?,
+            part.filename.as_deref().ok_or_else(|| FieldError::WrongType(name.to_owned(), "a file"))?,
             part.content.clone(),
         ))
     }
@@ -79,4 +78,9 @@ impl Form {
         };
         self.0.iter().map(line).collect()
     }
+}
+
+/// What the history keeps of a file.
+pub(crate) fn describe_bytes(bytes: &[u8]) -> String {
+    format!("[{} bytes, {}]", bytes.len(), digest(bytes))
 }
