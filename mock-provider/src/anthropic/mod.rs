@@ -2,6 +2,8 @@
 
 mod error;
 mod managed;
+mod messages;
+mod models;
 mod request;
 mod variables;
 
@@ -25,7 +27,7 @@ impl Vendor for Anthropic {
     }
 
     fn protocols(&self, _: &mut Extensions) -> Vec<Box<dyn Protocol>> {
-        vec![Box::new(managed::ManagedAgents::default())]
+        vec![Box::new(messages::Messages::default()), Box::new(managed::ManagedAgents::default())]
     }
 
     fn error_reply(&self, error: &ReplyError<'_>) -> HttpReply {
