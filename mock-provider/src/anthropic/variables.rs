@@ -42,6 +42,8 @@ pub(super) fn variables(setup: &AppSetup<'_>) -> Vec<Variable> {
         UnlessPassed.set("CLAUDE_CONFIG_DIR", setup.state.join(".claude").to_string_lossy()),
         UnlessPassed.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
         UnlessPassed.set("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
+        // It otherwise hides the application's tools until the model has searched for them.
+        UnlessPassed.set("ENABLE_TOOL_SEARCH", "false"),
         // LiteLLM otherwise downloads these two tables.
         UnlessPassed.set("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
         UnlessPassed.set("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True"),
