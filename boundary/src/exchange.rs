@@ -31,6 +31,8 @@ pub struct Description {
     pub generic: bool,
     /// For the history, in place of a body that holds files.
     pub summary: Option<String>,
+    /// Which of the provider's vendors it is for.
+    pub vendor: Option<usize>,
     /// Its type, if it is a message on a WebSocket.
     pub message: String,
 }
@@ -59,6 +61,7 @@ impl Description {
             model,
             generic,
             summary,
+            vendor: _,
             message,
         } = self;
         let body = recorder.payload(summary.as_ref().map_or(&request.body, String::as_bytes));

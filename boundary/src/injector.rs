@@ -1,7 +1,7 @@
 //! Decides where each fault is due. It performs none, and knows nothing of protocols.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use scenarios::fault::{Family, Fault, Kind, Performer, Times};
 use scenarios::history::{Entry, EntryKind};
@@ -14,6 +14,8 @@ struct Planned {
     fault: Fault,
     /// How many of its `times` are used or reserved.
     uses: AtomicU32,
+    /// The vendor whose request it struck first. An outage is one vendor's, so it strikes no other's.
+    vendor: OnceLock<usize>,
 }
 
 impl Planned {
@@ -97,7 +99,9 @@ pub struct Injector {
 
 impl Injector {
     pub fn new(faults: Vec<Fault>) -> Self {
-        let plan = |(index, fault)| (Arc::new(Planned { index, fault, uses: AtomicU32::new(0) }), 0);
+        let plan = |(index, fault)| {
+            (Arc::new(Planned { index, fault, uses: AtomicU32::new(0), vendor: OnceLock::new() }), 0)
+        };
         Self { faults: faults.into_iter().enumerate().map(plan).collect(), ..Self::default() }
     }
 
@@ -142,6 +146,11 @@ impl Injector {
 
     /// The faults that are due at `point`: those that waited for it, then the rest in the scenario's order.
     pub fn due_at(&mut self, point: &Point) -> Vec<DueFault> {
+        self.due_at_vendor(point, None)
+    }
+
+    /// The same for a request to one of the provider's vendors.
+    pub(crate) fn due_at_vendor(&mut self, point: &Point, vendor: Option<usize>) -> Vec<DueFault> {
         if self.paused || self.is_empty() {
             return Vec::new();
         }
@@ -150,7 +159,9 @@ impl Injector {
         for (planned, points_seen) in self.faults.iter_mut().filter(|(each, _)| each.fault.matches(point)) {
             *points_seen += u32::from(is_new(point));
             let fault = &planned.fault;
-            if *points_seen >= fault.at.nth.unwrap_or(1) && !planned.is_used_up() {
+            let is_its_vendor =
+                || vendor.is_none_or(|vendor| *planned.vendor.get_or_init(|| vendor) == vendor);
+            if *points_seen >= fault.at.nth.unwrap_or(1) && !planned.is_used_up() && is_its_vendor() {
                 planned.uses.fetch_add(1, Ordering::SeqCst);
                 let list = if fault.waits_for_event(point) { &mut self.waiting } else { &mut reserved };
                 list.push(Reservation { planned: planned.clone(), used: AtomicBool::new(false) });

@@ -71,7 +71,7 @@ impl State {
         if request.socket.is_none() && !description.point.plays(Role::Socket) {
             description.point.traits.extend(&self.injector.during);
         }
-        let side = description.side;
+        let (side, vendor) = (description.side, description.vendor);
         let mut entry = match self.recorder.keeps_history() {
             true => description.into_entry(&request, connection, &self.recorder),
             // Only the debug log sees it.
@@ -82,7 +82,7 @@ impl State {
         }
         let point = entry.point.clone();
         let seq = self.recorder.record(EntryKind::Request(entry));
-        let faults = if side { Vec::new() } else { self.injector.due_at(&point) };
+        let faults = if side { Vec::new() } else { self.injector.due_at_vendor(&point, vendor) };
         Exchange { seq, request, point, side, reply_lost: false, keeps: None, faults }
     }
 

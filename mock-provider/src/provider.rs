@@ -136,7 +136,8 @@ impl Provider {
         let described = self.with_context(state, |protocols, context| {
             serving(request, protocols).find_map(|protocol| protocol.describe(request, context))
         });
-        described.unwrap_or_else(|| Description::generic(request))
+        let vendor = Some(vendor_index(request.path()));
+        Description { vendor, ..described.unwrap_or_else(|| Description::generic(request)) }
     }
 
     pub(crate) fn handle(&mut self, exchange: &Exchange, state: &mut State) -> Handled {

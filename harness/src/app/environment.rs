@@ -4,14 +4,13 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use mock_provider::{AppSetup, Precedence, Variable};
-use scenarios::config::{App, OtherVendor};
+use mock_provider::{Precedence, Variable};
+use scenarios::config::App;
 use scenarios::placeholders::Placeholders;
 use scenarios::secrets::is_credential;
 
-use super::trust;
+use super::{trust, vendors};
 use crate::process::environment::{Environment, value_of};
-use crate::process::{mark, scratch};
 
 /// Among a run's values, the start of `PATH` that holds the shims of its MCP servers. No placeholder can spell it.
 pub const SHIM_FOLDERS: &str = "shim folders";
@@ -35,9 +34,9 @@ const SETTINGS: [(&str, &str); 7] = [
 ];
 
 /// Whether the variable would send requests past the mock.
-fn redirects(name: &str, vendors: &[OtherVendor]) -> bool {
+fn redirects(name: &str, of_vendors: &[&str]) -> bool {
     let name = name.to_uppercase();
-    mock_provider::withheld_variables(vendors).chain(LANGSMITH_VARIABLES).any(|withheld| withheld == name)
+    of_vendors.iter().chain(&LANGSMITH_VARIABLES).any(|withheld| *withheld == name)
         || name.ends_with("_PROXY")
 }
 
@@ -54,15 +53,15 @@ pub fn withheld_credentials(app: &App, values: &Placeholders) -> Vec<String> {
 /// Our own variables without the withheld ones, then our settings, then the config's `extra`. Later entries
 /// win.
 pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placeholders) -> Environment {
-    let vendors = trust::named_vendors(values);
+    let withheld = vendors::withheld(values);
     let passes = |name: &str| {
         app.pass_env.iter().any(|passed| passed == name)
-            || !(redirects(name, &vendors) || is_credential(name))
+            || !(redirects(name, &withheld) || is_credential(name))
     };
     let mut environment: Environment =
         std::env::vars_os().filter(|(name, _)| passes(&name.to_string_lossy())).collect();
     environment.extend(SETTINGS.map(|(name, value)| (name.into(), value.into())));
-    let of_vendors = of_vendors(app, values);
+    let of_vendors = vendors::variables(values, webhook_secret(app, values).as_deref());
     environment.extend(applying(&of_vendors, app));
     environment.extend(trust::variables(values).into_iter().map(|(name, value)| (name.into(), value.into())));
     environment.extend(trust::for_jvm(values).map(|(name, value)| (name.into(), value.into())));
@@ -86,19 +85,6 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
 pub fn path_without_shims(environment: &Environment) -> Vec<PathBuf> {
     let folders = std::env::split_paths(value_of(environment, "PATH").unwrap_or_default());
     folders.filter(|folder| !folder.ends_with(SHIM_FOLDER)).collect()
-}
-
-fn of_vendors(app: &App, values: &Placeholders) -> Vec<Variable> {
-    let (provider, secret) = (values.fill("{provider}"), webhook_secret(app, values));
-    let scratch = scratch::of(*mark::COMMAND);
-    let setup = AppSetup {
-        origin: provider.strip_suffix(&mock_provider::base_url("")).unwrap_or(&provider),
-        scratch: &scratch,
-        state: values.get("state").map_or(&scratch, Path::new),
-        vendors: &trust::named_vendors(values),
-        webhook_secret: secret.as_deref(),
-    };
-    mock_provider::variables(&setup)
 }
 
 fn applying(variables: &[Variable], app: &App) -> Environment {

@@ -9,6 +9,7 @@ mod request;
 mod server;
 mod sql;
 pub mod trust;
+pub mod vendors;
 mod wait;
 pub mod warm;
 

@@ -6,14 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use scenarios::config::{Config, OtherVendor};
+use scenarios::config::Config;
 use scenarios::placeholders::Placeholders;
 
+use super::vendors;
 use crate::process::scratch;
 
 const BUNDLE: &str = "provider.ca";
-/// No placeholder can spell it.
-const NAMED_VENDORS: &str = "named vendors";
 pub const PROXY: &str = "provider.proxy";
 
 /// OpenSSL and Go; requests and azure-core; curl; Node; the AWS SDKs.
@@ -71,23 +70,15 @@ fn java_key_store(bundle: &str) -> Vec<u8> {
 pub fn shared_values(config: &Config) -> Result<Placeholders, TrustError> {
     static PATH: OnceLock<Result<String, TrustError>> = OnceLock::new();
     let write = || write_bundle().map_err(|error| TrustError(error.into()));
-    let names: Vec<&str> = config.provider.vendors.iter().map(|vendor| vendor.name()).collect();
-    let values = Placeholders::default().with(NAMED_VENDORS, names.join(" "));
+    let values = vendors::choice(&config.provider);
     Ok(if config.has_authority() { values.with(BUNDLE, PATH.get_or_init(write).clone()?) } else { values })
-}
-
-pub fn named_vendors(values: &Placeholders) -> Vec<OtherVendor> {
-    values.get(NAMED_VENDORS).unwrap_or_default().split(' ').filter_map(OtherVendor::named).collect()
 }
 
 /// All the placeholders of a provider that listens at the `http` address `url`.
 pub fn values(config: &Config, url: &str) -> Result<Placeholders, TrustError> {
     let settings = &config.provider;
     let origin = if settings.tls { url.replacen("http:", "https:", 1) } else { url.to_owned() };
-    let mut values = shared_values(config)?.with("provider", mock_provider::base_url(&origin));
-    for vendor in OtherVendor::ALL {
-        values.set(format!("provider.{}", vendor.name()), vendor.base_url(&origin));
-    }
+    let values = shared_values(config)?.and(&vendors::addresses(&origin));
     Ok(if settings.intercept.is_empty() { values } else { values.with(PROXY, url) })
 }
 

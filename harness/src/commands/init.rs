@@ -80,7 +80,8 @@ impl Init {
         print(&describe(&draft, &offered))?;
         let in_turn: Vec<&str> = turn.iter().flat_map(SavedTurn::tools).collect();
         // An agent behind a delegation has offered no tools yet, since the first trial did not delegate.
-        let may_have_more = delegation.is_some_and(is_asked);
+        // Nor has one that was saved at the provider before the run.
+        let may_have_more = delegation.is_some_and(is_asked) || observation.has_unseen_agent();
         for (name, _) in self.calls.iter().filter(|(name, _)| !in_turn.contains(&name.as_str())) {
             if !offered.contains(&name.as_str()) && !may_have_more {
                 bail!("the application offers no tool `{name}`; {}", suggest(name, offered));

@@ -12,7 +12,7 @@ use scenarios::group::Group;
 use scenarios::scenario::Scenario;
 use scenarios::script::Script;
 
-use crate::app::trust;
+use crate::app::{trust, vendors};
 use crate::cli::ServeArgs;
 use crate::control::Control;
 use crate::output::print;
@@ -76,6 +76,9 @@ async fn listen(args: &ServeArgs, project: &Arc<Project>, scenario: Scenario) ->
     let script = script::for_tasks(tasks, config, &values, None);
     provider.set_script(script);
     let mut addresses = values.fill("OPENAI_BASE_URL={provider}\n");
+    for variable in vendors::added_by(&config.provider.vendors, &values) {
+        addresses += &format!("{}={}\n", variable.name, variable.value);
+    }
     for name in
         config.services.keys().flat_map(|name| ["", ".messages"].map(|part| format!("services.{name}{part}")))
     {

@@ -107,14 +107,19 @@ impl ControlledDrill {
         let names = self.header.config.services.keys();
         let services: Map<_, _> =
             names.map(|name| (name.clone(), value(&format!("services.{name}")))).collect();
-        json!({
+        let mut description = json!({
             "id": self.id,
             "scenario": self.header.scenario,
             "base_url": value("provider"),
             "services": services,
             "message": value("message"),
             "state": value("state"),
-        })
+        });
+        // Absent without `vendors`, since the first Python package refuses a member that it does not know.
+        for variable in crate::app::vendors::added_by(&self.header.config.provider.vendors, &self.values) {
+            description["vendor_env"][variable.name] = variable.value.into();
+        }
+        description
     }
 
     pub fn claim(&self, ClaimBody { claim, output }: ClaimBody) -> Result<(), ControlError> {

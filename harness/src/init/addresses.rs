@@ -4,10 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use mock_provider::AppSetup;
-use scenarios::config::OtherVendor;
+use scenarios::config::{OtherVendor, Provider};
+use scenarios::placeholders::Placeholders;
+use scenarios::secrets::is_credential;
 use scenarios::{limits, text_file};
 use url::Url;
+
+use crate::app::vendors;
 
 /// The last word of a variable that holds an address.
 const ENDINGS: [&str; 7] = ["URL", "URI", "ENDPOINT", "BASE", "HOST", "SERVER", "API"];
@@ -17,7 +20,11 @@ const NO_SERVICE: &str = "CALLBACK CORS FRONTEND INDEX MIRROR ORIGIN PROXY PUBLI
 const TOOLS: &str = "ACTIONS BUILD BUILDKITE CARGO CI CIRCLE CONDA DOCKER FAULTDRILL GH GIT GITHUB HF HOMEBREW \
                      JENKINS JOB NPM NVM PIP PLAYWRIGHT POETRY RUNNER RUSTUP SYSTEM UV VSCODE YARN";
 const MAIL_WORDS: &str = "EMAIL MAIL SMTP";
-const PROVIDER_WORDS: &str = "LLM OPENAI";
+const PROVIDERS: [(&str, Option<OtherVendor>); 3] = [
+    ("OPENAI", None),
+    ("ANTHROPIC CLAUDE", Some(OtherVendor::Anthropic)),
+    ("GEMINI GENERATIVELANGUAGE", Some(OtherVendor::Gemini)),
+];
 /// The stores that are known by their scheme or by a word of their variable, with their usual ports.
 const STORES: [(&str, u16); 14] = [
     ("amqp", 5672),
@@ -44,7 +51,7 @@ pub enum Kind {
     /// Any other store.
     Tcp,
     /// The model's provider, under a variable of the application's own.
-    Provider,
+    Provider(Option<OtherVendor>),
 }
 
 #[derive(Clone)]
@@ -155,15 +162,9 @@ pub fn find(folder: &Path, notes: &mut Vec<String>) -> Result<Vec<Address>> {
         inherited.filter(|(name, _)| !has_word(name.split('_').next().unwrap_or_default(), TOOLS)).collect();
     inherited.sort();
     all.extend(inherited);
-    let setup = AppSetup {
-        origin: "",
-        scratch: folder,
-        state: folder,
-        vendors: &OtherVendor::ALL,
-        webhook_secret: None,
-    };
-    let ours = mock_provider::variables(&setup).into_iter().map(|variable| variable.name);
-    for name in ours.chain(mock_provider::withheld_variables(&OtherVendor::ALL)) {
+    let every = vendors::choice(&Provider { vendors: OtherVendor::ALL.to_vec(), ..Provider::default() });
+    let ours = vendors::variables(&every, None).into_iter().map(|variable| variable.name);
+    for name in ours.chain(vendors::withheld(&every)) {
         all.shift_remove(name);
     }
     let address = |(variable, value): (&String, &String)| {
@@ -171,18 +172,37 @@ pub fn find(folder: &Path, notes: &mut Vec<String>) -> Result<Vec<Address>> {
             return Address::of_host(variable, value, &all).filter(|_| !value.is_empty());
         };
         let is_named_so = words(variable).next_back().is_some_and(|last| ENDINGS.contains(&last.as_str()));
-        let host = address.url.as_ref().and_then(Url::host_str).unwrap_or_default();
         match address.kind {
             Kind::Http if !is_named_so || has_word(variable, NO_SERVICE) => None,
-            Kind::Http
-                if has_word(variable, PROVIDER_WORDS) || has_word(&host.replace('.', "_"), "OPENAI") =>
-            {
-                Some(Address { kind: Kind::Provider, ..address })
-            }
+            Kind::Http => Some(Address { kind: provider_at(&address).unwrap_or(Kind::Http), ..address }),
             _ => Some(address),
         }
     };
     Ok(all.iter().filter_map(address).collect())
+}
+
+/// The host says more than the variable's name.
+fn provider_at(address: &Address) -> Option<Kind> {
+    let url = address.url.as_ref();
+    let host = url.and_then(Url::host_str).unwrap_or_default().replace('.', "_");
+    let named_by = |name: &str| PROVIDERS.iter().find(|(words, _)| has_word(name, words));
+    let (_, vendor) = named_by(&host).or_else(|| named_by(&address.variable)).copied().or(has_word(
+        &address.variable,
+        "LLM",
+    )
+    .then_some(PROVIDERS[0]))?;
+    // Gemini serves OpenAI's protocol at such a path.
+    Some(Kind::Provider(vendor.filter(|_| !url.is_some_and(|url| url.path().contains("/openai")))))
+}
+
+/// The vendors for which the `.env` file has a key. Unless the config names them, the application could call them.
+pub fn vendors_with_keys(folder: &Path) -> Result<Vec<OtherVendor>> {
+    let set = dotenv(&folder.join(".env"), &mut Vec::new())?;
+    let is_set = |name: &str| is_credential(name) && set.get(name).is_some_and(|key| !key.is_empty());
+    let has_key = |vendor: &OtherVendor| {
+        vendors::added_by(&[*vendor], &Placeholders::default()).iter().any(|variable| is_set(variable.name))
+    };
+    Ok(OtherVendor::ALL.into_iter().filter(has_key).collect())
 }
 
 fn dotenv(path: &Path, notes: &mut Vec<String>) -> Result<IndexMap<String, String>> {

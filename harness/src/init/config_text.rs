@@ -1,6 +1,6 @@
 //! The text of the config that `init` writes. Settings that it cannot infer are written as comments.
 
-use scenarios::config::{ActionStep, Effect, Service, ServiceProtocol};
+use scenarios::config::{ActionStep, Effect, OtherVendor, Provider, Service, ServiceProtocol};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ impl Draft {
             lines.extend(self.app(invocation));
             lines.extend(self.claims(invocation));
             lines.extend(self.approval.iter().flat_map(|approval| approval_lines(approval, invocation)));
-            if invocation.provider.has_authority() {
+            if invocation.provider != Provider::default() {
                 lines.push("\n[provider]".to_owned());
                 lines.extend(
                     json!(invocation.provider)
@@ -92,8 +92,13 @@ impl Draft {
             "# How long a user would wait. With it, stalled streams are drilled.\n# deadline = \"30s\""
                 .to_owned(),
         );
-        if self.observation.client.as_ref().is_some_and(|client| client.contains("Python")) {
-            lines.push("# Imports these once for all runs.\n# warm = [\"openai\"]".to_owned());
+        if self.observation.client.as_ref().is_some_and(|client| client.to_lowercase().contains("python")) {
+            let module = match invocation.provider.vendors.first() {
+                None => "openai",
+                Some(OtherVendor::Anthropic) => "anthropic",
+                Some(OtherVendor::Gemini) => "google.genai",
+            };
+            lines.push(format!("# Imports these once for all runs.\n# warm = [\"{module}\"]"));
         }
         lines
     }

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use scenarios::claim::{Evidence, Matcher};
 use scenarios::config::{Config, Move};
 use scenarios::history::History;
+use scenarios::script::LEARNING_TASK;
 use scenarios::source::Source;
 use serde_json::{Map, Value};
 
@@ -87,6 +88,8 @@ impl Draft {
     /// The config for a trial run. Unlike its text, it has the databases' passwords.
     pub fn config(&self) -> Result<Config> {
         let mut config = Config::parse(&Source::new("the config made from your options", self.text()))?;
+        // Until the vendors are known, an application could find a real key or login of its own.
+        config.provider.redirects_all = self.task == LEARNING_TASK;
         for (name, url) in self.invocation.iter().flat_map(|invocation| &invocation.wiring.logins) {
             config.services[name].upstream = Some(url.clone());
         }

@@ -8,6 +8,7 @@ use scenarios::placeholders;
 use scenarios::script::Content;
 use serde_json::{Value, json};
 
+use super::addresses;
 use super::wiring::Wiring;
 use crate::cli::InitArgs;
 
@@ -36,6 +37,7 @@ pub struct Invocation {
 impl Invocation {
     pub fn of(args: &InitArgs, folder: &Path) -> Result<Self> {
         let mut wiring = Wiring::of(args, folder)?;
+        let vendors = addresses::vendors_with_keys(folder)?;
         let server = args.ready.clone().map(|ready| (json!(args.command), ready));
         let step = |flag: &str, text: &String| match server {
             Some(_) => request(flag, text, &args.header),
@@ -65,7 +67,7 @@ impl Invocation {
             approve,
             decline,
             is_queued: false,
-            provider: Provider { intercept: args.intercept.clone(), ..Provider::default() },
+            provider: Provider { vendors, intercept: args.intercept.clone(), ..Provider::default() },
             spoken: args.say.clone(),
         })
     }

@@ -15,6 +15,7 @@ mod sign_in;
 pub mod summary;
 mod transcript;
 pub mod trial;
+mod vendors;
 mod wiring;
 
 pub use config_text::SCHEMA_FILE;

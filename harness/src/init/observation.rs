@@ -79,6 +79,14 @@ impl Observation {
         Some(Self { main: main.clone(), client: main_request.client.clone(), ..observation })
     }
 
+    /// Whether the agent was saved at the provider before the run, so that no request shows its tools.
+    pub fn has_unseen_agent(&self) -> bool {
+        self.main.inherits
+            && self.tools.is_empty()
+            && self.main.system_prompt().is_empty()
+            && !self.main.voice
+    }
+
     /// The requests that could each be the main one, each with an answer of its own. The output then shows which is.
     pub fn rivals(&self) -> Vec<SideRequest> {
         let all = self.sides.iter().cloned().chain(SideRequest::of(&self.main));
@@ -119,6 +127,10 @@ pub fn last_evidence(history: &History) -> Option<&Evidence> {
         EntryKind::Outcome { evidence, .. } => Some(evidence),
         _ => None,
     })
+}
+
+pub fn succeeded(history: &History) -> bool {
+    last_evidence(history).is_some_and(Evidence::succeeded)
 }
 
 /// Whether the model never got the result of a call.

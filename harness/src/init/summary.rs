@@ -40,6 +40,9 @@ pub fn describe(draft: &Draft, tools: &[&str]) -> String {
                 _ if observation.main.delegates => {
                     "delegate, which hands the task to the application".to_owned()
                 }
+                [] if observation.has_unseen_agent() => {
+                    "none seen; if the agent was saved with some, name one with --call NAME='{\"ARGUMENT\": ...}'".to_owned()
+                }
                 [] => "none".to_owned(),
                 tools => tools.join(", "),
             },

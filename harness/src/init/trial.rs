@@ -7,13 +7,13 @@ use anyhow::Result;
 use boundary::TLS_AT_PLAIN_PORT;
 use mock_provider::SavedTurn;
 use scenarios::claim::Evidence;
-use scenarios::config::ActionStep;
+use scenarios::config::{ActionStep, OtherVendor};
 use scenarios::history::{EntryKind, History, Speech};
 use scenarios::script::LEARNING_TASK;
 
-use super::observation::{SideRequest, last_evidence};
+use super::observation::{SideRequest, last_evidence, succeeded};
 use super::summary::diagnosis;
-use super::{ANSWER, Draft, Invocation, Observation, TASK, sign_in};
+use super::{ANSWER, Draft, Invocation, Observation, TASK, sign_in, vendors};
 use crate::output::eprint;
 use crate::plan::PlannedRun;
 use crate::project::{Project, Subject};
@@ -33,11 +33,21 @@ pub async fn observe(
         .or(turn.map(|turn| turn.message.as_str()))
         .unwrap_or(GREETING)
         .to_owned();
-    if !connect(folder, &mut invocation, &sent).await? {
-        return Ok(None);
+    let (given, mut with_all) = (invocation.provider.vendors.clone(), invocation.clone());
+    if let Some(failure) = connect(folder, &mut invocation, &sent).await? {
+        // A server may not start without another vendor's key.
+        with_all.provider.vendors = OtherVendor::ALL.to_vec();
+        if connect(folder, &mut with_all, &sent).await?.is_some() {
+            eprint(&failure);
+            return Ok(None);
+        }
+        invocation = with_all;
     }
+    let mut history = vendors::choose(&mut invocation, &given, async |invocation| {
+        Ok(run(folder, &Draft::new(Some(invocation), LEARNING_TASK, sent.clone())).await?.1)
+    })
+    .await?;
     let mut draft = Draft::new(Some(invocation.clone()), LEARNING_TASK, sent.clone());
-    let (_, mut history) = run(folder, &draft).await?;
     let wants_tls =
         |what: &EntryKind| matches!(what, EntryKind::Notice { text, .. } if text == TLS_AT_PLAIN_PORT);
     if history.model_requests().is_empty() && history.entries.iter().any(|entry| wants_tls(&entry.what)) {
@@ -111,11 +121,11 @@ pub async fn observe(
     Ok(Some(draft))
 }
 
-/// Gives each request the captures that it needs. False if one failed, which has then been explained.
-async fn connect(folder: &Path, invocation: &mut Invocation, message: &str) -> Result<bool> {
+/// Gives each request the captures that it needs. Returns the explanation if one failed.
+async fn connect(folder: &Path, invocation: &mut Invocation, message: &str) -> Result<Option<String>> {
     let base = invocation.clone();
     // A run keeps only its last reply, so each of the others takes a run that ends with it.
-    let reply_to = async |flag: &str, steps: &[ActionStep]| -> Result<Option<Evidence>> {
+    let reply_to = async |flag: &str, steps: &[ActionStep]| -> Result<Result<Evidence, String>> {
         let draft = Draft::new(
             Some(Invocation { run: steps.to_vec(), ..base.clone() }),
             LEARNING_TASK,
@@ -123,22 +133,23 @@ async fn connect(folder: &Path, invocation: &mut Invocation, message: &str) -> R
         );
         let (_, history) = run(folder, &draft).await?;
         let reply = last_evidence(&history);
-        if !succeeded(&history) {
+        Ok(reply.filter(|reply| reply.succeeded()).cloned().ok_or_else(|| {
             let what = reply.map_or("The application did not start".to_owned(), |reply| {
                 format!("Request {} of {flag} failed ({})", steps.len(), reply.ending())
             });
-            eprint(&format!("{what}, so nothing was written:\n{}", diagnosis(&reports::judge(&history, ""))));
-        }
-        Ok(reply.filter(|reply| reply.succeeded()).cloned())
+            format!("{what}, so nothing was written:\n{}", diagnosis(&reports::judge(&history, "")))
+        }))
     };
     let Invocation { run: steps, approve, decline, server: Some(_), .. } = invocation else {
-        return Ok(true);
+        return Ok(None);
     };
     sign_in::drop_early_headers(steps);
     let mut replies = Vec::new();
     for count in 1..steps.len() {
-        let Some(reply) = reply_to("--send", &steps[..count]).await? else { return Ok(false) };
-        replies.push(reply);
+        match reply_to("--send", &steps[..count]).await? {
+            Ok(reply) => replies.push(reply),
+            Err(failure) => return Ok(Some(failure)),
+        }
         sign_in::connect(steps, &replies)?;
     }
     sign_in::drop_early_headers(approve);
@@ -146,8 +157,10 @@ async fn connect(folder: &Path, invocation: &mut Invocation, message: &str) -> R
         if let Some(same) = steps.iter().find(|step| step.path == login.path) {
             login.capture = same.capture.clone();
         } else if sign_in::wanted(login).is_empty() {
-            let Some(reply) = reply_to("--approve", &approve[..1]).await? else { return Ok(false) };
-            sign_in::pass_token(approve, &reply);
+            match reply_to("--approve", &approve[..1]).await? {
+                Ok(reply) => sign_in::pass_token(approve, &reply),
+                Err(failure) => return Ok(Some(failure)),
+            }
         }
     }
     let signs_in = usize::from(approve.len() > 1);
@@ -159,7 +172,7 @@ async fn connect(folder: &Path, invocation: &mut Invocation, message: &str) -> R
         .zip(decline.as_mut())
         .into_iter()
         .for_each(|(like, step)| sign_in::share_headers(like, step));
-    Ok(true)
+    Ok(None)
 }
 
 pub async fn run(folder: &Path, draft: &Draft) -> Result<(Subject, History)> {
@@ -178,10 +191,6 @@ fn asked_before_replying(history: &History) -> bool {
     before
         .map(|entry| &entry.what)
         .any(|what| matches!(what, EntryKind::Request(request) if request.point.service.is_none()))
-}
-
-fn succeeded(history: &History) -> bool {
-    last_evidence(history).is_some_and(Evidence::succeeded)
 }
 
 /// Whether the application failed, or asked the model for nothing but structured answers.

@@ -11,6 +11,7 @@ use scenarios::source::suggest;
 use url::Url;
 
 use super::addresses::{self, Address, Kind};
+use crate::app::vendors;
 use crate::cli::InitArgs;
 
 /// A reserved name that never resolves.
@@ -139,7 +140,7 @@ impl Wiring {
             }
         }
         match given.kind {
-            Kind::Provider => bail!(
+            Kind::Provider(_) => bail!(
                 "{name} is the provider's address, and faultdrill plays the provider; leave out --service {name}"
             ),
             Kind::Mail => service.kind = Some(BuiltIn::Smtp),
@@ -243,9 +244,9 @@ impl Wiring {
     fn replace(&mut self, variables: &[Address]) {
         let (first, variable) = (&variables[0], &variables[0].variable);
         let note = match first.kind {
-            Kind::Provider => {
-                self.env
-                    .extend(variables.iter().map(|each| (each.variable.clone(), "{provider}".to_owned())));
+            Kind::Provider(vendor) => {
+                let mock = format!("{{{}}}", vendor.map_or("provider".to_owned(), vendors::placeholder));
+                self.env.extend(variables.iter().map(|each| (each.variable.clone(), mock.clone())));
                 format!("{variable} seems to name the provider, so it gets the mock's address.")
             }
             Kind::Postgres | Kind::Tcp => {

@@ -43,6 +43,8 @@ export interface Drill {
   services: Record<string, string>;
   message: string;
   state: string;
+  /** What points the SDKs of the config's `[provider] vendors` at this drill. */
+  vendorEnv: Record<string, string>;
   /** States what the application told its user. */
   claim(claim: Claim, output?: string): Promise<void>;
   /** Returning claims `finished`, with what was shown. Throwing claims `unknown`, if a fault may be why. */
@@ -124,12 +126,13 @@ export async function serve({ config }: { config?: string } = {}): Promise<Serve
 }
 
 async function makeDrill(call: Call, order: Order): Promise<Drill> {
-  const { id, scenario, base_url, services, message, state } = JSON.parse(await call("POST", "drills", order));
+  const made = JSON.parse(await call("POST", "drills", order));
+  const { id, scenario, base_url, services, message, state, vendor_env: vendorEnv = {} } = made;
   const claim: Drill["claim"] = async (claim, output) => {
     await call("POST", `drills/${id}/claim`, { claim, output });
   };
   return {
-    ...{ id, scenario, baseURL: base_url, services, message, state, claim },
+    ...{ id, scenario, baseURL: base_url, services, message, state, vendorEnv, claim },
     attempt: (application) =>
       application().then(
         (output) => claim("finished", output),

@@ -7,7 +7,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -96,6 +96,7 @@ class Drill:
     services: dict[str, str]
     message: str
     state: str
+    vendor_env: dict[str, str] = field(default_factory=dict)
 
     @property
     def env(self) -> dict[str, str]:
@@ -107,6 +108,7 @@ class Drill:
             "OPENAI_AGENTS_DISABLE_TRACING": "1",
             "LANGSMITH_TRACING": "false",
             "LANGSMITH_TRACING_V2": "false",
+            **self.vendor_env,
         }
 
     def claim(self, claim: Claim, output: str | None = None) -> None:

@@ -18,7 +18,7 @@ pub(super) const CHECK: Check = Check {
     }),
     layer: Layer::Conversation,
     about: "no claim, or still pending, at the deadline",
-    fix: "Give each request and stream a timeout that is shorter than [app] `deadline`; on the Agents API, also read the session's state after subscribing, since missed events are never sent again.",
+    fix: "Give each request and stream a timeout that is shorter than [app] `deadline`; on the Agents API and Managed Agents, also read the session's state after subscribing, since missed events are never sent again.",
     examine,
 };
 

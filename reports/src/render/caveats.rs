@@ -3,8 +3,10 @@
 pub(crate) const ASSUMED: &[&str] = &[
     "The provider was a mock, written from its documentation and SDKs and never compared with the live service. Where those are silent, it makes one plausible choice.",
     "The model followed a script. Given a message twice it does the work twice, and it gives up on a tool after two failures.",
-    "On the Agents API, a stream never sends missed events again, and a turn goes on while nobody watches it.",
+    "On the Agents API and Managed Agents, a stream never sends missed events again, and a turn goes on while nobody watches it.",
     "On Responses, a request that is sent again is a new turn. What is kept of a response whose connection broke is not documented, so each fault chooses.",
+    "On Managed Agents, a message that is sent again starts a second turn.",
+    "An outage strikes one vendor, so a fall-back to another finds it working.",
     "On Foundry, a conversation whose session has expired gets an empty one with no error, and the agent behaves as [provider.agent] says.",
     "A request whose reply was lost may or may not have been applied, and nothing tells the application which.",
     "A service that declares `idempotency` applies the writes that share a key once.",

@@ -20,6 +20,9 @@ pub struct Provider {
     /// The vendors besides OpenAI and Azure whose SDKs the environment points at the mock.
     #[serde(skip_serializing_if = "is_default")]
     pub vendors: Vec<OtherVendor>,
+    /// Set in the trials of `init`: the other vendors' SDKs are pointed at the mock too, and get no key.
+    #[serde(skip)]
+    pub redirects_all: bool,
     /// Lets it call MCP servers and webhook receivers that are not on this machine.
     #[serde(skip_serializing_if = "is_default")]
     pub allow_remote: bool,

@@ -14,7 +14,7 @@ use crate::values::is_default;
 pub struct Webhook {
     /// A path on the server, or a whole URL.
     pub path: String,
-    /// Signs each webhook. The application gets it as `OPENAI_WEBHOOK_SECRET`.
+    /// Signs each webhook. The application gets it as `OPENAI_WEBHOOK_SECRET`, and as `ANTHROPIC_WEBHOOK_SIGNING_KEY`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secret: Option<String>,
 }

@@ -31,7 +31,7 @@ pub struct Move {
     /// The `server_label` of the MCP server on which the provider makes the call.
     #[serde(skip_serializing_if = "is_default")]
     pub mcp: Option<String>,
-    /// The Agents API asks the application to approve this MCP call.
+    /// The Agents API asks the application to approve this MCP call. Managed Agents does where no policy decides.
     #[serde(skip_serializing_if = "is_default")]
     pub approval: bool,
     /// On GPT-Live, hands the task to the application, whose commentary replaces the next `say`.

@@ -64,7 +64,7 @@ impl Role {
             Self::Invocation => "the application makes no invocation of a hosted agent on Foundry",
             Self::Session => "the application keeps no hosted session on Foundry",
             Self::Arguments => {
-                "no call's arguments come in pieces; that takes a `call` step, on Responses or Chat Completions"
+                "no call's arguments come in pieces; that takes a `call` step, on Responses, Chat Completions or Messages"
             }
             Self::Lookup => "no tool looks something up; add a `call` step that does",
             Self::Side => "the application asks for no embeddings and no moderation",

@@ -1,6 +1,7 @@
 //! Why an application ended before it had called the provider, or with a call still open.
 
 use scenarios::claim::{Evidence, Interruption};
+use scenarios::config::OtherVendor;
 use scenarios::history::Call;
 
 use crate::query::Run;
@@ -35,7 +36,7 @@ pub(super) fn before_the_provider(run: &Run<'_>) -> Vec<String> {
             return Vec::new();
         }
         return vec![format!(
-            "the application never called the provider; {ADDRESS}; if it caches answers, point its cache at {{state}} in `env`"
+            "the application never called the provider; {ADDRESS}; another vendor than OpenAI and Azure must be in [provider] `vendors`; if it caches answers, point its cache at {{state}} in `env`"
         )];
     };
     let ending = evidence.ending();
@@ -62,8 +63,24 @@ pub(super) fn before_the_provider(run: &Run<'_>) -> Vec<String> {
         usize::from(evidence.interrupted == Some(Interruption::Cut)),
     );
     let went_elsewhere = is_silent || NETWORK_WORDS.iter().any(|word| own.contains(word));
-    let hint = went_elsewhere.then(|| format!("if what it could not reach is the provider, {ADDRESS}"));
+    let hint = unnamed_vendor(run, &own)
+        .or_else(|| went_elsewhere.then(|| format!("if what it could not reach is the provider, {ADDRESS}")));
     std::iter::once(cause).chain(hint).collect()
+}
+
+/// Advice for an application whose `output` speaks of a vendor that the config does not point it at.
+fn unnamed_vendor(run: &Run<'_>, output: &str) -> Option<String> {
+    let is_mentioned = |vendor: &OtherVendor| {
+        let words = match vendor {
+            OtherVendor::Anthropic => ["anthropic", "claude"],
+            OtherVendor::Gemini => ["gemini", "genai"],
+        };
+        words.iter().any(|word| output.contains(word)) && !run.header.config.provider.vendors.contains(vendor)
+    };
+    let name = OtherVendor::ALL.into_iter().find(is_mentioned)?.name();
+    Some(format!(
+        "if it uses that vendor, add \"{name}\" to [provider] `vendors`, which gives it a key and the mock's address"
+    ))
 }
 
 /// The call after which the application answered its user, without ever giving the model a result.

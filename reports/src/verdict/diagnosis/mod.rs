@@ -88,7 +88,7 @@ fn refusal(run: &Run<'_>) -> Option<String> {
         let (answered, reply) = run.reply_to(seq)?;
         let unless = match reply.status? {
             400 => "",
-            401 => "; send the key that is in OPENAI_API_KEY",
+            401 => "; send the key that is in OPENAI_API_KEY, or for another vendor name it in [provider] `vendors`",
             404 if request.model.is_some() => ", unless what the request names is stored there",
             _ => return None,
         };

@@ -1,0 +1,60 @@
+//! Finds out which vendors besides OpenAI and Azure an application needs.
+//!
+//! Many applications choose a vendor by which key they find, so the others' keys come only on a second try.
+
+use anyhow::Result;
+use scenarios::config::OtherVendor;
+use scenarios::history::{EntryKind, History};
+
+use super::Invocation;
+use super::observation::succeeded;
+
+/// Makes the first trials, and returns the last that counts. `given` are the vendors to name in any case.
+pub async fn choose(
+    invocation: &mut Invocation,
+    given: &[OtherVendor],
+    trial: impl AsyncFn(Invocation) -> Result<History>,
+) -> Result<History> {
+    let base = invocation.clone();
+    let try_with = async |vendors: &[OtherVendor]| {
+        let mut invocation = base.clone();
+        invocation.provider.vendors = vendors.to_vec();
+        trial(invocation).await
+    };
+    let vendors = &mut invocation.provider.vendors;
+    let mut history = try_with(vendors).await?;
+    if !works(&history) && vendors.len() < OtherVendor::ALL.len() {
+        let with_all = try_with(&OtherVendor::ALL).await?;
+        if progress(&with_all) > progress(&history) {
+            (*vendors, history) = (OtherVendor::ALL.to_vec(), with_all);
+        }
+    }
+    // A client for a fall-back may need its key to be made, though it sends nothing on a good day.
+    for vendor in OtherVendor::ALL {
+        if is_called(vendor, &history) {
+            vendors.extend(Some(vendor).filter(|vendor| !vendors.contains(vendor)));
+        } else if vendors.contains(&vendor) && !given.contains(&vendor) {
+            let fewer = Vec::from_iter(vendors.iter().copied().filter(|other| *other != vendor));
+            let without = try_with(&fewer).await?;
+            if progress(&without) >= progress(&history) {
+                (*vendors, history) = (fewer, without);
+            }
+        }
+    }
+    Ok(history)
+}
+
+fn progress(history: &History) -> (bool, bool) {
+    (!history.model_requests().is_empty(), succeeded(history))
+}
+
+fn works(history: &History) -> bool {
+    progress(history) == (true, true)
+}
+
+fn is_called(vendor: OtherVendor, history: &History) -> bool {
+    history.entries.iter().any(|entry| {
+        matches!(&entry.what, EntryKind::Request(request)
+            if request.point.service.is_none() && request.target.starts_with(&vendor.base_url("")))
+    })
+}
