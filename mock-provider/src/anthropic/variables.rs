@@ -37,6 +37,7 @@ pub(super) fn variables(setup: &AppSetup<'_>) -> Vec<Variable> {
         Always.set("ANTHROPIC_API_BASE", base_url),
         // The SDKs take a key before any token, profile or federation.
         Always.set("ANTHROPIC_API_KEY", "sk-ant-faultdrill-dummy-key"),
+        Always.set("ANTHROPIC_ENVIRONMENT_KEY", "sk-ant-faultdrill-dummy-worker-key"),
         UnlessPassed.set("ANTHROPIC_CONFIG_DIR", setup.scratch.join("anthropic").to_string_lossy()),
         // Claude Code keeps its login and its sessions there, and settings that override the environment.
         UnlessPassed.set("CLAUDE_CONFIG_DIR", setup.state.join(".claude").to_string_lossy()),
