@@ -141,10 +141,16 @@ pub fn runs_model(url: &Url) -> bool {
 impl Exchange {
     /// The method and the path, with `*` for each segment that looks like an id.
     pub fn route(&self) -> String {
-        let is_id = |segment: &str| {
-            segment.len() > 8 && segment.contains(|c: char| c.is_ascii_digit() || c.is_uppercase())
+        // Google's names of resources are in camel case, and a method may follow an id after a colon.
+        let is_id =
+            |word: &str| word.len() > 8 && word.contains(|c: char| c.is_ascii_digit() || c.is_uppercase());
+        let is_name =
+            |word: &str| word.starts_with(char::is_lowercase) && word.chars().all(char::is_alphabetic);
+        let shown = |segment: &str| {
+            let (word, method) = segment.split_at(segment.find(':').unwrap_or(segment.len()));
+            [if is_id(word) && !is_name(word) { "*" } else { word }, method].concat()
         };
-        let segments = self.url.path().split('/').map(|segment| if is_id(segment) { "*" } else { segment });
+        let segments = self.url.path().split('/').map(shown);
         format!("{} {}", self.method, segments.collect::<Vec<_>>().join("/"))
     }
 }

@@ -1,16 +1,19 @@
 //! Replays recordings of the real service against the mock. It reads the wire as a client does, and
 //! shares no code with the protocols that it checks.
 
+mod anthropic;
 mod body;
 pub mod file;
+mod gemini;
 pub mod har;
 mod ids;
 mod mcp;
 pub mod model_requests;
+mod openai;
 mod player;
 mod reply;
-mod script;
 mod tally;
+mod vendor;
 
 use anyhow::{Context, Result};
 use file::Exchange;
@@ -18,31 +21,45 @@ use player::Player;
 use reply::{Reply, text};
 pub use tally::Tally;
 use url::Url;
+use vendor::Vendor;
 
-const HOSTS: [&str; 4] =
-    ["api.openai.com", "openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"];
+/// How the mock's refusal of a route begins, in every vendor's envelope.
+const NO_ROUTE: &str = "faultdrill does not model the route";
 
 /// Replays one cassette against a mock of its own, and returns a description of each difference.
 pub async fn replay(exchanges: &[Exchange], tally: &mut Tally) -> Result<Vec<String>> {
-    let replies: Vec<Reply> = exchanges.iter().map(|exchange| Reply::of(&exchange.reply)).collect();
-    let (mut player, mut differences) = (Player::start(&replies)?, Vec::new());
+    let mut vendors: [&mut dyn Vendor; 3] = [
+        &mut openai::OpenAi::default(),
+        &mut anthropic::Anthropic::default(),
+        &mut gemini::Gemini::default(),
+    ];
+    let read = |exchange: &Exchange| {
+        vendors
+            .iter()
+            .find(|vendor| serves(**vendor, &exchange.url))
+            .unwrap_or(&vendors[0])
+            .read(&exchange.reply)
+    };
+    let replies: Vec<Reply> = exchanges.iter().map(read).collect();
+    let (player, mut differences) = (Player::start(&replies)?, Vec::new());
     for (index, (exchange, recorded)) in exchanges.iter().zip(&replies).enumerate() {
-        if let Some(reason) = not_replayed(exchange) {
-            tally.statuses.leave_out(reason);
+        let Some(vendor) = vendors.iter_mut().find(|vendor| serves(**vendor, &exchange.url)) else {
+            tally.statuses.leave_out("the host is no modelled vendor's");
+            continue;
+        };
+        if matches!(exchange.status, 429 | 500..) {
+            tally.statuses.leave_out("the service answered 429 or 5xx, as the mock does only under a fault");
             continue;
         }
         let place = format!("exchange {}, {} {}", index + 1, exchange.method, exchange.url.path());
-        // A background response shows its output only when it is read again.
-        let id = &recorded.object["id"];
-        let finished = replies[index..].iter().find(|later| later.object["id"] == *id && later.is_finished());
-        let finished = &finished.unwrap_or(recorded).object;
-        let (status, ours) = player.send(exchange, recorded, finished).await.context(place.clone())?;
+        let (status, ours) =
+            player.send(exchange, &replies[index..], *vendor).await.context(place.clone())?;
         let error = |reply: &Reply| text(&reply.object["error"]["message"]).to_owned();
-        if ours.object["error"]["code"] == "unknown_url" {
-            tally.statuses.leave_out(format!("the mock has no route {}", exchange.route()));
+        if error(&ours).starts_with(NO_ROUTE) {
+            tally.statuses.leave_out(format!("the mock has no route {}", route(exchange, *vendor)));
             continue;
         }
-        if !tally.statuses.count(status == exchange.status) {
+        if !tally.statuses.count(vendor.name(), status == exchange.status) {
             let sides =
                 [format!("{} {}", exchange.status, error(recorded)), format!("{status} {}", error(&ours))];
             differences.push(difference(&place, "status", sides));
@@ -50,40 +67,39 @@ pub async fn replay(exchanges: &[Exchange], tally: &mut Tally) -> Result<Vec<Str
         if !exchange.reply.is_stream() {
             continue;
         }
-        if let Some(reason) = not_comparable(exchange, recorded) {
+        if let Some(reason) = not_comparable(exchange, recorded, *vendor) {
             tally.streams.leave_out(reason);
             continue;
         }
-        let orders = [recorded.event_order(), ours.event_order()];
-        if !tally.streams.count(orders[0] == orders[1]) && status == exchange.status {
+        let orders = [recorded, &ours].map(|reply| vendor.event_order(reply));
+        if !tally.streams.count(vendor.name(), orders[0] == orders[1]) && status == exchange.status {
             differences.push(difference(&place, "event order", where_they_part(&orders)));
         }
     }
     Ok(differences)
 }
 
-fn is_provider(url: &Url) -> bool {
+fn serves(vendor: &dyn Vendor, url: &Url) -> bool {
     let host = format!(".{}", url.host_str().unwrap_or_default());
-    HOSTS.iter().any(|known| host.ends_with(&format!(".{known}")))
+    vendor.hosts().iter().any(|known| host.ends_with(&format!(".{known}")))
 }
 
-fn not_replayed(exchange: &Exchange) -> Option<&'static str> {
-    match exchange.status {
-        _ if !is_provider(&exchange.url) => Some("the host is not OpenAI's or Azure's"),
-        429 | 500.. => Some("the service answered 429 or 5xx, as the mock does only under a fault"),
-        _ => None,
-    }
+/// With the vendor's prefix, since several have routes of the same name.
+fn route(exchange: &Exchange, vendor: &dyn Vendor) -> String {
+    let prefix = vendor.other().map(|other| other.base_url("")).unwrap_or_default();
+    exchange.route().replacen(' ', &format!(" {prefix}"), 1)
 }
 
 /// It depends on the recording alone, so that nothing the mock does can take a stream out of the count.
-fn not_comparable(exchange: &Exchange, recorded: &Reply) -> Option<String> {
-    if !file::runs_model(&exchange.url) {
-        return Some("it is not of Responses or Chat Completions".to_owned());
+fn not_comparable(exchange: &Exchange, recorded: &Reply, vendor: &dyn Vendor) -> Option<String> {
+    if !vendor.runs_model(&exchange.url) {
+        return Some("it is not the reply to one request to the model".to_owned());
     }
-    if !recorded.is_finished() {
+    if !vendor.is_finished(recorded) {
         return Some("the recorded stream failed, was cut off, or cannot be decompressed".to_owned());
     }
-    script::unscriptable(&exchange.request.json(), &recorded.object)
+    vendor
+        .unscriptable(&exchange.request.json(), &recorded.object)
         .map(|what| format!("no step of a script gives {what}"))
 }
 

@@ -15,7 +15,7 @@ pub struct Reply {
     /// The body, or what a client makes of the whole stream.
     pub object: Value,
     /// The data of each event.
-    events: Vec<Value>,
+    pub events: Vec<Value>,
 }
 
 pub fn list(value: &Value) -> &[Value] {
@@ -27,7 +27,16 @@ pub fn text(value: &Value) -> &str {
 }
 
 impl Reply {
+    /// A reply of OpenAI's.
     pub fn of(message: &Message) -> Self {
+        Self::assembled(message, |events| {
+            let response = events.iter().rev().find_map(|event| event.get("response")).cloned();
+            response.unwrap_or_else(|| completion(events))
+        })
+    }
+
+    /// `whole` makes the object of a stream from its events.
+    pub fn assembled(message: &Message, whole: fn(&[Value]) -> Value) -> Self {
         // Some recorders keep no headers.
         let has_events = ["data:", "event:"].iter().any(|field| message.body.starts_with(field.as_bytes()));
         if !message.is_stream() && !has_events {
@@ -41,8 +50,7 @@ impl Reply {
         let data = frames.into_iter().filter_map(|frame| frame.ok()?.data);
         let events: Vec<Value> =
             data.map(|data| serde_json::from_str(&data).unwrap_or(Value::String(data))).collect();
-        let response = events.iter().rev().find_map(|event| event.get("response")).cloned();
-        Self { object: response.unwrap_or_else(|| completion(&events)), events }
+        Self { object: whole(&events), events }
     }
 
     pub fn streamed_items(&self) -> impl Iterator<Item = &Value> {

@@ -15,17 +15,28 @@ pub struct Tally {
 
 #[derive(Default)]
 pub(super) struct Count {
+    by_vendor: BTreeMap<&'static str, Share>,
+    left_out: BTreeMap<String, usize>,
+}
+
+#[derive(Default)]
+struct Share {
     compared: usize,
     same: usize,
-    left_out: BTreeMap<String, usize>,
 }
 
 impl Count {
     /// Returns `same`.
-    pub fn count(&mut self, same: bool) -> bool {
-        self.compared += 1;
-        self.same += usize::from(same);
+    pub fn count(&mut self, vendor: &'static str, same: bool) -> bool {
+        let share = self.by_vendor.entry(vendor).or_default();
+        share.compared += 1;
+        share.same += usize::from(same);
         same
+    }
+
+    fn total(&self) -> Share {
+        let sum = |of: fn(&Share) -> usize| self.by_vendor.values().map(of).sum();
+        Share { compared: sum(|share| share.compared), same: sum(|share| share.same) }
     }
 
     pub fn leave_out(&mut self, reason: impl Into<String>) {
@@ -35,20 +46,30 @@ impl Count {
 
 impl Tally {
     pub fn outcome(&self) -> Outcome {
-        match [&self.statuses, &self.streams].iter().all(|count| count.same == count.compared) {
-            _ if self.statuses.compared == 0 => Outcome::Unproven,
+        match [self.statuses.total(), self.streams.total()].iter().all(|share| share.same == share.compared) {
+            _ if self.statuses.by_vendor.is_empty() => Outcome::Unproven,
             true => Outcome::Passed,
             false => Outcome::Failed,
         }
     }
 }
 
-impl fmt::Display for Count {
+impl fmt::Display for Share {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {}", self.same, self.compared)?;
         // Rounded down, so that one difference never shows as 100%.
         if let Some(tenths) = (self.same * 1000).checked_div(self.compared) {
             write!(f, " ({}.{}%)", tenths / 10, tenths % 10)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.total())?;
+        for (vendor, share) in self.by_vendor.iter().filter(|_| self.by_vendor.len() > 1) {
+            write!(f, "\n  {vendor}: {share}")?;
         }
         self.left_out
             .iter()

@@ -188,8 +188,16 @@ impl EventFormat for ResponseFormat {
         }
     }
 
-    fn label(&self, point: Point, _: &PendingEvent) -> Point {
-        if self.finishes_with_output() { label_announced(point) } else { point }
+    fn label(&self, point: Point, event: &PendingEvent) -> Point {
+        match event {
+            PendingEvent::Ended(_) if point.name == CHUNK && point.calls.is_empty() => point.detail("the last"),
+            PendingEvent::Ended(_) if point.name == CHUNK => {
+                let detail = format!("the last, after {}", point.calls.join(", "));
+                point.detail(detail)
+            }
+            _ if self.finishes_with_output() => label_announced(point),
+            _ => point,
+        }
     }
 
     fn lead(&self, event: &PendingEvent, generation: &Generation) -> Option<Frame> {

@@ -1,28 +1,62 @@
-//! The script that has the mock's model do what the recorded model did.
+//! Recordings of OpenAI and Azure OpenAI.
 
 use std::collections::HashMap;
 
-use scenarios::config::{Helper, Move, Step};
+use scenarios::config::Move;
 use scenarios::script::Script;
-use scenarios::values::OneOrMany;
 use serde_json::{Map, Value};
+use url::Url;
 
-use super::reply::{list, text};
+use super::body::Message;
+use super::file::runs_model;
+use super::ids::Ids;
+use super::reply::{Reply, list, text};
+use super::vendor::{Vendor, say, script_of};
 
 /// The items that the mock adds by its own rules, which are part of what is compared.
 const UNSCRIPTED: [&str; 5] =
     ["reasoning", "compaction", "mcp_list_tools", "tool_search_call", "tool_search_output"];
 
-/// The calls since the user last spoke, by the id of the response or conversation that holds them.
 #[derive(Default)]
-pub struct Scripts(HashMap<String, Vec<Move>>);
+pub struct OpenAi {
+    ids: Ids,
+    /// The calls since the user last spoke, by the id of the response or conversation that holds them.
+    calls: HashMap<String, Vec<Move>>,
+}
 
-impl Scripts {
-    /// For the request whose finished reply was `reply`.
-    pub fn derive(&mut self, request: &Value, reply: &Value) -> Script {
+impl Vendor for OpenAi {
+    fn name(&self) -> &'static str {
+        "OpenAI and Azure"
+    }
+
+    fn hosts(&self) -> &'static [&'static str] {
+        &["api.openai.com", "openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"]
+    }
+
+    fn runs_model(&self, url: &Url) -> bool {
+        runs_model(url)
+    }
+
+    fn read(&self, reply: &Message) -> Reply {
+        Reply::of(reply)
+    }
+
+    fn is_finished(&self, reply: &Reply) -> bool {
+        reply.is_finished()
+    }
+
+    fn event_order(&self, reply: &Reply) -> Vec<String> {
+        reply.event_order()
+    }
+
+    fn script(&mut self, request: &Value, later: &[Reply]) -> Script {
+        // A background response shows its output only when it is read again.
+        let finished =
+            later.iter().find(|each| each.object["id"] == later[0].object["id"] && each.is_finished());
+        let reply = &finished.unwrap_or(&later[0]).object;
         let conversation = request["conversation"].get("id").unwrap_or(&request["conversation"]);
         let parent = request["previous_response_id"].as_str().or(conversation.as_str());
-        let inherited = parent.filter(|_| !request["input"].is_string()).and_then(|id| self.0.get(id));
+        let inherited = parent.filter(|_| !request["input"].is_string()).and_then(|id| self.calls.get(id));
         let mut earlier = inherited.cloned().unwrap_or_default();
         for item in list(&request["input"]).iter().chain(list(&request["messages"])) {
             match item["role"] == "user" {
@@ -30,41 +64,44 @@ impl Scripts {
                 false => earlier.extend(moves(item).into_iter().filter(|step| step.call.is_some())),
             }
         }
-        let new: Vec<(&Value, Move)> =
-            output(reply).flat_map(|item| moves(item).into_iter().map(move |step| (item, step))).collect();
-        // The model would take the result of an earlier call of a tool for that of the new one.
-        let is_called_again = |old: &&Move| new.iter().any(|(_, step)| step.call == old.call);
-        let mut model: Vec<Step> =
-            earlier.iter().filter(is_called_again).map(|old| OneOrMany(vec![old.clone()])).collect();
-        let runs_in_client = |(item, step): &(&Value, Move)| {
-            step.call.is_some() && (item["tool_calls"].is_array() || item["call_id"].is_string())
+        let with_runner = |item: &Value| {
+            let is_clients = item["tool_calls"].is_array() || item["call_id"].is_string();
+            moves(item).into_iter().map(move |step| (is_clients && step.call.is_some(), step))
         };
-        let steps = new.chunk_by(|last, next| runs_in_client(last) && runs_in_client(next));
-        model
-            .extend(steps.map(|parallel| OneOrMany(parallel.iter().map(|(_, step)| step.clone()).collect())));
+        let new: Vec<(bool, Move)> = output(reply).flat_map(with_runner).collect();
+        let script = script_of(&earlier, &new);
         earlier.extend(new.into_iter().map(|(_, step)| step).filter(|step| step.call.is_some()));
         for id in [&reply["id"], conversation].into_iter().filter_map(Value::as_str) {
-            self.0.insert(id.to_owned(), earlier.clone());
+            self.calls.insert(id.to_owned(), earlier.clone());
         }
-        // A helper's steps are played whatever the user said.
-        let when = String::new().try_into().expect("an empty pattern is valid");
-        Script { helpers: [("recorded".to_owned(), Helper { when, model })].into(), ..Script::default() }
+        script
     }
-}
 
-/// What the recorded model did that no step of a script can do.
-pub fn unscriptable(request: &Value, reply: &Value) -> Option<String> {
-    if request["n"].as_u64() > Some(1) {
-        return Some("several choices".to_owned());
+    fn learn(&mut self, recorded: &Reply, ours: &Reply) {
+        self.ids.learn(recorded, ours);
     }
-    output(reply).find_map(|item| match item["type"].as_str() {
-        _ if !text(&item["refusal"]).is_empty() => Some("a refusal".to_owned()),
-        _ if list(&item["content"]).iter().any(|part| part["type"] == "refusal") => {
-            Some("a refusal".to_owned())
+
+    fn rewrite(&self, request: &mut Value) {
+        self.ids.replace_in(request);
+    }
+
+    fn target(&self, url: &Url) -> String {
+        self.ids.target(url)
+    }
+
+    fn unscriptable(&self, request: &Value, reply: &Value) -> Option<String> {
+        if request["n"].as_u64() > Some(1) {
+            return Some("several choices".to_owned());
         }
-        None | Some("message") => None,
-        Some(kind) => (!UNSCRIPTED.contains(&kind) && call(item).is_none()).then(|| format!("`{kind}`")),
-    })
+        output(reply).find_map(|item| match item["type"].as_str() {
+            _ if !text(&item["refusal"]).is_empty() => Some("a refusal".to_owned()),
+            _ if list(&item["content"]).iter().any(|part| part["type"] == "refusal") => {
+                Some("a refusal".to_owned())
+            }
+            None | Some("message") => None,
+            Some(kind) => (!UNSCRIPTED.contains(&kind) && call(item).is_none()).then(|| format!("`{kind}`")),
+        })
+    }
 }
 
 /// A response's items, or a completion's message.
@@ -75,8 +112,7 @@ fn output(reply: &Value) -> impl Iterator<Item = &Value> {
 fn moves(item: &Value) -> Vec<Move> {
     let parts = list(&item["content"]).iter().filter(|part| part["type"] == "output_text");
     let words: String = parts.map(|part| text(&part["text"])).chain(item["content"].as_str()).collect();
-    let say = (!words.is_empty()).then(|| Move { say: Some(words), ..Move::default() });
-    say.into_iter().chain(list(&item["tool_calls"]).iter().chain([item]).filter_map(call)).collect()
+    say(&words).into_iter().chain(list(&item["tool_calls"]).iter().chain([item]).filter_map(call)).collect()
 }
 
 fn call(item: &Value) -> Option<Move> {
