@@ -5,6 +5,7 @@ mod bench;
 mod chat;
 mod dice;
 mod foundry;
+mod gemini;
 mod live;
 mod mcp;
 mod realtime;
