@@ -4,13 +4,16 @@ import base64
 import copy
 import gzip
 import json
+import re
 import socket
 import textwrap
 
+import anthropic
 import httpx2
 import openai
 import pytest
 from binary import faultdrill
+from google import genai
 from serving import serving
 
 CONFIG = """
@@ -285,3 +288,82 @@ def test_a_bad_file_is_named_with_its_cause(text, cause, tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     done = faultdrill("cassettes", tmp_path / "absent")
     assert done.returncode == 2 and "absent" in done.stderr
+
+
+def record_other_vendor(folder, vendor, host, converse):
+    """The exchanges of `converse`, which gets the vendor's base URL and the HTTP client to use."""
+    exchanges = []
+
+    def record(reply):
+        path, kind = reply.request.url.raw_path.decode(), reply.headers["content-type"]
+        exchanges.append(exchange(reply.request.content.decode(), reply.read().decode(), kind=kind))
+        exchanges[-1]["request"]["uri"] = f"https://{host}" + path.removeprefix(f"/{vendor}")
+
+    with serving(folder, config=CONFIG) as (_, url):
+        converse(f"{url.removesuffix('/v1')}/{vendor}", httpx2.Client(event_hooks={"response": [record]}))
+    (folder / "faultdrill.toml").unlink()
+    return exchanges
+
+
+def converse_with_gemini(base, recorder):
+    def look_up(id: str) -> str:
+        return "ok"
+
+    options = {"base_url": base, "httpx_client": recorder}
+    client = genai.Client(api_key="any", vertexai=False, http_options=options)
+    list(
+        client.chats.create(model="gemini-3.5-flash", config={"tools": [look_up]}).send_message_stream(
+            "Compare"
+        )
+    )
+
+
+def converse_with_anthropic(base, recorder):
+    client, messages = anthropic.Anthropic(base_url=base, api_key="any", http_client=recorder), [QUESTION]
+    tools, thinking = (
+        [{"name": "look_up", "input_schema": {"type": "object"}}],
+        {"type": "enabled", "budget_tokens": 1024},
+    )
+    for _ in range(3):
+        asked = {"model": "claude-sonnet-4-5", "max_tokens": 2048, "tools": tools, "thinking": thinking}
+        with client.messages.stream(**asked, messages=messages) as stream:
+            content = stream.get_final_message().content
+        calls = [block for block in content if block.type == "tool_use"]
+        results = [{"type": "tool_result", "tool_use_id": call.id, "content": "ok"} for call in calls]
+        messages = [
+            *messages,
+            {"role": "assistant", "content": content},
+            {"role": "user", "content": results},
+        ]
+
+
+@pytest.fixture(scope="module")
+def others(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("others")
+    return (
+        record_other_vendor(folder, "anthropic", "api.anthropic.com", converse_with_anthropic),
+        record_other_vendor(folder, "gemini", "generativelanguage.googleapis.com", converse_with_gemini),
+    )
+
+
+def test_each_vendor_has_its_own_totals_and_gets_the_mocks_signatures_back(others, tmp_path):
+    # No mock could read these signatures, so the requests pass only with the ones that it gave instead.
+    spoiled = json.loads(re.sub(r'(ignature\\": ?\\")(?=[\w+/-])', r"\1AAAA", json.dumps(others)))
+    done = replay(tmp_path, [*spoiled[0], *spoiled[1]])
+    totals = ": 6 of 6 (100.0%)\n  Anthropic: 3 of 3 (100.0%)\n  Gemini: 3 of 3 (100.0%)\n"
+    assert (done.returncode, done.stdout.count(totals)) == (0, 2), done.stdout
+    assert "status: 0 of 2" in replay(tmp_path, [exchanges[-1] for exchanges in spoiled]).stdout
+
+
+def test_another_vendors_stream_is_compared_by_its_own_events(others, tmp_path):
+    (claude, *_), (gemini, *_) = copy.deepcopy(others)
+    edit_events(claude, lambda events: [each for each in events if "message_delta" not in each])
+    body = gemini["response"]["body"]
+    body["string"] = body["string"].replace("STOP", "MAX_TOKENS")
+    unmodelled = copy.deepcopy(gemini)
+    unmodelled["request"]["uri"] = unmodelled["request"]["uri"].replace("streamGenerate", "embed")
+    done = replay(tmp_path, [claude, gemini, unmodelled])
+    assert (done.returncode, "order: 0 of 2" in done.stdout) == (1, True), done.stdout
+    assert "    mock      ... content_block_stop message_delta message_stop\n" in done.stdout
+    assert "    recorded  ... call empty+finish(MAX_TOKENS)\n" in done.stdout
+    assert "1 left out: the mock has no route POST /gemini/v1/models/*:embedContent\n" in done.stdout

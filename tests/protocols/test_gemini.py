@@ -227,6 +227,8 @@ def test_an_answer_fits_the_schema_in_either_form(models):
     assert ANSWER in json.loads(answer(**as_json).text).values()
     mood = enum.Enum("Mood", {"CALM": "calm", "ANGRY": "angry"})
     assert answer(response_mime_type="text/x.enum", response_schema=mood).text == "calm"
+    with_scripted = enum.Enum("Mood", {"CALM": "calm", "SCRIPTED": ANSWER})
+    assert answer(response_mime_type="text/x.enum", response_schema=with_scripted).text == ANSWER
     assert "unsupported" in refusal(models, MESSAGE, THINKING, **as_json)
 
 

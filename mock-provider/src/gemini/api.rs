@@ -6,7 +6,7 @@ use boundary::{Description, DueFault, Exchange, Framing, Handled, HttpReply, Htt
 use scenarios::fault::StateFault;
 use scenarios::history::{Access, Seq};
 use scenarios::point::Trait;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::error::ApiError;
 use super::history::check_shapes;
@@ -17,11 +17,11 @@ use super::response::ResponseFormat;
 use super::routes::{Address, Route, address};
 use crate::context::Context;
 use crate::json::{Field, unchecked_body};
-use crate::model::ModelStep;
+use crate::model::{Model, ModelStep, Prompt};
 use crate::protocol::Protocol;
 use crate::store::Ids;
 use crate::task::Wake;
-use crate::turn::generation::{BYTES_PER_TOKEN, Foreground, Generation, IdKind, Mode, Reasoning};
+use crate::turn::generation::{BYTES_PER_TOKEN, Foreground, Generation, IdKind, Mode, ModelInput, Reasoning};
 
 const THOUGHT: &str = "**Reading the request**\n\nI work out which step comes next.\n\n";
 
@@ -99,14 +99,14 @@ impl GeminiApi {
         };
         input.receive(output_of, context);
         pairs.iter().rfind(|step| !step.is_empty()).into_iter().for_each(|step| self.answered.note(step));
-        let choice = body.wants_enum().then(|| input.schema.as_ref()?["enum"][0].as_str().map(str::to_owned));
+        let choice = body.wants_enum().then(|| choose(&input, context.model));
 
         let (id, mode) = (context.ids.generate("", 23), Mode { streamed: address.is_sse, background: false });
         let mut generation = Generation::new(id.clone(), input, mode, new_id, exchange, context);
         generation.traits.push(Trait::Unnumbered);
         generation.has_whole_parts = true;
-        if let Some(text) = choice.flatten() {
-            generation.planner.dictate(vec![ModelStep::Say { text, last: true }], &id, context);
+        if let Some(step) = choice {
+            generation.planner.dictate(vec![step], &id, context);
         }
         if body.wants_thoughts() && family.thinks() {
             generation.planner.reasoning = Some(Reasoning { sealed: String::new(), summary: THOUGHT });
@@ -128,6 +128,22 @@ impl GeminiApi {
             Handled::Stream(status, _) => Handled::Stream(status, Framing::DataOnly),
             handled => handled,
         })
+    }
+}
+
+/// An answer that must be one of the schema's values, with no quotes: the script's, or else the first.
+fn choose(input: &ModelInput, model: &mut Model) -> ModelStep {
+    let ModelInput { context, tools, instructions, .. } = input;
+    let prompt =
+        Prompt { context, tools, instructions, schema: None, has_workspace: false, has_subagents: false };
+    let values = input.schema.iter().filter_map(|schema| schema["enum"].as_array()).flatten();
+    let values: Vec<&str> = values.filter_map(Value::as_str).collect();
+    match model.next(&prompt) {
+        ModelStep::Say { text, .. } => {
+            let first = values.first().filter(|_| !values.contains(&text.as_str()));
+            ModelStep::Say { text: first.map_or(text, |first| (*first).to_owned()), last: true }
+        }
+        step => step,
     }
 }
 

@@ -190,7 +190,9 @@ impl EventFormat for ResponseFormat {
 
     fn label(&self, point: Point, event: &PendingEvent) -> Point {
         match event {
-            PendingEvent::Ended(_) if point.name == CHUNK && point.calls.is_empty() => point.detail("the last"),
+            PendingEvent::Ended(_) if point.name == CHUNK && point.calls.is_empty() => {
+                point.detail("the last")
+            }
             PendingEvent::Ended(_) if point.name == CHUNK => {
                 let detail = format!("the last, after {}", point.calls.join(", "));
                 point.detail(detail)
