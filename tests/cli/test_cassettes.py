@@ -347,8 +347,8 @@ def others(tmp_path_factory):
 
 
 def test_each_vendor_has_its_own_totals_and_gets_the_mocks_signatures_back(others, tmp_path):
-    # No mock could read these signatures, so the requests pass only with the ones that it gave instead.
-    spoiled = json.loads(re.sub(r'(ignature\\": ?\\")(?=[\w+/-])', r"\1AAAA", json.dumps(others)))
+    # These signatures are no base64, so the requests pass only with the ones that the mock gave instead.
+    spoiled = json.loads(re.sub(r'(ignature\\": ?\\")', r"\1!", json.dumps(others)))
     done = replay(tmp_path, [*spoiled[0], *spoiled[1]])
     totals = ": 6 of 6 (100.0%)\n  Anthropic: 3 of 3 (100.0%)\n  Gemini: 3 of 3 (100.0%)\n"
     assert (done.returncode, done.stdout.count(totals)) == (0, 2), done.stdout
