@@ -17,6 +17,8 @@ pub const WORK_LEASE: Duration = Duration::from_secs(300);
 pub const WORK_RECLAIM_AFTER: Duration = Duration::from_secs(5);
 /// The retry hint of a provider's error that names no wait. It replaces the SDKs' slower default back-off.
 pub const DEFAULT_RETRY_AFTER: Duration = Duration::from_millis(10);
+/// After this many, the hint is ten times as long. A client that obeys it without end must not cause a retry storm.
+pub const SHORT_RETRY_HINTS: u32 = 12;
 
 // Voice
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use boundary::timing::{DEFAULT_RETRY_AFTER, SHORT_RETRY_HINTS};
 use boundary::{Description, DueFault, Exchange, Handled, HttpReply, HttpRequest, ReplyError, State};
 use scenarios::config::OtherVendor;
 use scenarios::fault::Performer;
@@ -39,6 +40,8 @@ pub struct Provider {
     /// The Unix time at which the run began.
     began: Duration,
     pub(crate) sends_webhooks: bool,
+    /// How many replies have had the default one.
+    retry_hints: u32,
 }
 
 fn vendor_index(path: &str) -> usize {
@@ -89,6 +92,7 @@ impl Provider {
             outbox: Outbox::default(),
             began,
             sends_webhooks: false,
+            retry_hints: 0,
         }
     }
 
@@ -183,7 +187,15 @@ impl Provider {
         for (_, name, value) in self.outbox.headers.extract_if(.., |(of, ..)| *of == request) {
             reply.iter_mut().for_each(|reply| reply.set_header(name, &value));
         }
-        reply.into_iter().for_each(|reply| vendor_of(path).finish_reply(reply, path, &mut self.ids));
+        let Some(reply) = reply else { return };
+        vendor_of(path).finish_reply(reply, path, &mut self.ids);
+        // A fault's own hint comes in both headers.
+        if reply.headers.contains_key("retry-after-ms") && !reply.headers.contains_key("retry-after") {
+            self.retry_hints = self.retry_hints.saturating_add(1);
+            if self.retry_hints > SHORT_RETRY_HINTS {
+                reply.set_header("retry-after-ms", 10 * DEFAULT_RETRY_AFTER.as_millis());
+            }
+        }
     }
 
     fn for_each(&mut self, state: &mut State, work: impl Fn(&mut dyn Protocol, &mut Context<'_>)) {

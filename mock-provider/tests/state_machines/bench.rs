@@ -35,8 +35,12 @@ impl Stream {
     }
 
     pub fn assert_event_ids_differ(&self) {
+        self.assert_ids_differ("event_id");
+    }
+
+    pub fn assert_ids_differ(&self, member: &str) {
         let mut seen = HashSet::new();
-        let mut ids = self.events.iter().filter_map(|event| event["event_id"].as_str());
+        let mut ids = self.events.iter().filter_map(|event| event[member].as_str());
         assert_eq!(ids.find(|id| !seen.insert(*id)), None, "two events have one id");
     }
 
@@ -123,7 +127,8 @@ impl Bench {
 
     /// The status and the body, of a reply that comes whole and at once. A relative `path` is below `/v1`.
     pub fn send(&mut self, method: &str, path: &str, body: &Value) -> Option<(u16, Value)> {
-        let request = request(method, path, &[("openai-beta", "agents=v1")], body);
+        let betas = [("openai-beta", "agents=v1"), ("anthropic-beta", "managed-agents-2026-04-01")];
+        let request = request(method, path, &betas, body);
         let (exchange, handled) = self.provider.receive(request, &mut self.state);
         let mut reply = None;
         match handled {

@@ -7,6 +7,7 @@ mod dice;
 mod foundry;
 mod gemini;
 mod live;
+mod managed_agents;
 mod mcp;
 mod realtime;
 mod responses;
