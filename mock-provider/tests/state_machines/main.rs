@@ -9,6 +9,7 @@ mod gemini;
 mod live;
 mod managed_agents;
 mod mcp;
+mod messages;
 mod realtime;
 mod responses;
 mod responses_socket;
