@@ -149,7 +149,7 @@ def test_only_the_older_dialect_takes_settings_for_sampling(client):
         ([assistant(call("a")), user(text("Well?"), result("a"))], "messages.1: `tool_use` ids were found"),
         ([assistant(text("Hm.")), user(result("a"))], "messages.2.content.0: unexpected `tool_use_id`"),
         ([assistant(call("a")), user(result("a"), result("a"))], "messages.2.content.1: .* a single result"),
-        ([assistant(call("a")), user(result("a"))] * 2, "messages.3.content.0: .* must be unique"),
+        ([assistant(call("a"), call("a")), user(result("a"))], "messages.1.content.1: .* must be unique"),
         ([assistant(call("a", input="{}")), user(result("a"))], "messages.1.content.0.tool_use.input: "),
         ([assistant(call("a.b")), user(result("a.b"))], "messages.1.content.0.tool_use.id: "),
         ([assistant(), user(text("Go on."))], "messages.1: all messages must have non-empty content"),
@@ -285,6 +285,7 @@ def test_an_injected_error_is_worded_as_this_vendor_does(options, status, kind, 
         error = refusal(client.messages.create, asking())
     assert (error.status_code, error.type, error.error_code) == (status, kind, code)
     assert ("retry-after" in error.response.headers, error.request_id[:4]) == (waits, "req_")
+    assert error.response.headers.get("x-should-retry") == ("false" if status == 401 else None)
 
 
 def test_a_failed_turn_ends_its_stream_with_an_error(tmp_path):

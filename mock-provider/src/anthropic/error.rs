@@ -92,10 +92,13 @@ impl ApiError {
     }
 
     pub fn reply(&self) -> HttpReply {
-        HttpReply::json(self.status, &self.body())
+        let reply = HttpReply::json(self.status, &self.body());
+        // Claude Code retries even a 401 unless it is told not to.
+        let is_final = !matches!(self.status, 408 | 409 | 429 | 500..);
+        if is_final { reply.with_header("x-should-retry", false) } else { reply }
     }
 
-    /// The short wait replaces the SDKs' slower back-off. Whether they retry stays with the status.
+    /// The short wait replaces the SDKs' slower back-off.
     pub fn reply_with_retry_hint(&self) -> HttpReply {
         // Clients tell a spend limit from a rate limit by its having no hint.
         if self.code.as_deref() == Some(SPEND_LIMIT) {

@@ -1,7 +1,5 @@
 //! The refusals of a broken history.
 
-use std::collections::HashSet;
-
 use super::content::{Block, Message};
 use super::thinking;
 use super::tools::is_identifier;
@@ -86,9 +84,7 @@ fn check_block(block: &Block, role: &str, place: std::fmt::Arguments<'_>) -> Res
 /// Pairs calls with results. Messages of one role that follow each other count as one.
 #[derive(Default)]
 struct Pairing {
-    /// The ids of all calls so far.
-    seen: HashSet<String>,
-    /// The calls of the assistant's latest turn.
+    /// The calls of the assistant's latest turn. A later turn may use their ids again.
     calls: Vec<TurnCall>,
     user_has_spoken: bool,
 }
@@ -107,7 +103,7 @@ impl Pairing {
         }
         for (at, block) in message.blocks().filter(|(_, block)| block.kind.is("tool_use")) {
             let id = block.id.get().cloned().unwrap_or_default();
-            if !self.seen.insert(id.clone()) {
+            if self.calls.iter().any(|call| call.id == id) {
                 return Err(ApiError::invalid(format!(
                     "messages.{index}.content.{at}: `tool_use` ids must be unique"
                 )));
