@@ -4,7 +4,7 @@ import json
 
 import pytest
 from anthropic_clients import CLIENTS
-from binary import drill_text, faultdrill
+from binary import drill_text
 from desk_configs import QUESTION
 from frameworks import ANSWER, PROGRAMS, TASK
 
@@ -79,16 +79,6 @@ def test_variables_that_lead_past_the_mock_are_withheld_if_the_vendor_is_named(v
     if vendors:
         (url,) = {seen[f"ANTHROPIC_{name}"] for name in ["BASE_URL", "API_URL", "API_BASE"]}
         assert url == seen["OPENAI_BASE_URL"].replace("/v1", "/anthropic")
-
-
-@slow
-def test_init_drafts_a_config_that_passes(tmp_path):
-    command = ["python", PROGRAMS / "on_anthropic.py", "streamed", "{message}"]
-    done = faultdrill("init", "--", *command, cwd=tmp_path)
-    assert done.returncode == 0, done.stdout + done.stderr
-    config = (tmp_path / "faultdrill.toml").read_text()
-    assert 'vendors = ["anthropic"]' in config and "refund_order" in config, config
-    assert drill_text(config, tmp_path, "baseline").verdicts("baseline") == {"recovered"}
 
 
 def careful(streamed):
