@@ -4,7 +4,7 @@ import json
 
 import pytest
 from anthropic_clients import CLIENTS
-from binary import drill_text
+from binary import drill_text, faultdrill
 from desk_configs import QUESTION
 from frameworks import ANSWER, PROGRAMS, TASK
 
@@ -71,7 +71,8 @@ def test_claude_code_ignores_the_users_own_settings(tmp_path):
 @pytest.mark.parametrize("vendors", [["anthropic"], []])
 def test_variables_that_lead_past_the_mock_are_withheld_if_the_vendor_is_named(vendors, tmp_path):
     own = dict.fromkeys(["ANTHROPIC_PROFILE", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CONFIG_DIR"], "own")
-    config = f'version = 1\napp.run = ["env", "UNUSED={{message}}"]\nprovider.vendors = {json.dumps(vendors)}{QUESTION}'
+    app = 'app.run = ["env", "UNUSED={message}"]'
+    config = f"version = 1\n{app}\nprovider.vendors = {json.dumps(vendors)}{QUESTION}"
     result = drill_text(config, tmp_path, "baseline", env=own)
     lines = (result.out / result.runs("baseline")[0]["dir"] / "output.txt").read_text().splitlines()
     seen = dict(line.split("=", 1) for line in lines if "=" in line)
@@ -79,6 +80,19 @@ def test_variables_that_lead_past_the_mock_are_withheld_if_the_vendor_is_named(v
     if vendors:
         (url,) = {seen[f"ANTHROPIC_{name}"] for name in ["BASE_URL", "API_URL", "API_BASE"]}
         assert url == seen["OPENAI_BASE_URL"].replace("/v1", "/anthropic")
+
+
+@slow
+@pytest.mark.parametrize("name", ["anthropic-py", "anthropic-py-runner", "claude-agent"])
+def test_init_finds_the_vendor_and_the_tool(name, tmp_path):
+    client = BY_NAME[name]
+    done = faultdrill(
+        "init", "--", *client.command(), "streamed", "{message}", *client.arguments, cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    config = (tmp_path / "faultdrill.toml").read_text()
+    assert 'vendors = ["anthropic"]' in config and "refund_order" in config, config
+    assert drill_text(config, tmp_path, "baseline").verdicts("baseline") == {"recovered"}
 
 
 def careful(streamed):
