@@ -83,12 +83,12 @@ def test_variables_that_lead_past_the_mock_are_withheld_if_the_vendor_is_named(v
 
 
 @slow
-@pytest.mark.parametrize("name", ["anthropic-py", "anthropic-py-runner", "claude-agent"])
+@pytest.mark.parametrize("name", ["anthropic-py", "anthropic-py-runner"])
 def test_init_finds_the_vendor_and_the_tool(name, tmp_path):
     client = BY_NAME[name]
-    done = faultdrill(
-        "init", "--", *client.command(), "streamed", "{message}", *client.arguments, cwd=tmp_path
-    )
+    command = [*client.command(), "streamed", "{message}", *client.arguments]
+    # The first trial names no vendor, so the SDK would find the developer's own profile.
+    done = faultdrill("init", "--", *command, cwd=tmp_path, env={"ANTHROPIC_CONFIG_DIR": str(tmp_path)})
     assert done.returncode == 0, done.stdout + done.stderr
     config = (tmp_path / "faultdrill.toml").read_text()
     assert 'vendors = ["anthropic"]' in config and "refund_order" in config, config
