@@ -1,19 +1,13 @@
-"""Real clients on Anthropic Messages: their good day, their environment, and their habits under faults."""
+"""Real clients on Anthropic Messages: their environment, and their habits under faults."""
 
 import json
 
 import pytest
-from anthropic_clients import CLIENTS
 from binary import drill_text, faultdrill
 from desk_configs import QUESTION
-from frameworks import ANSWER, PROGRAMS, TASK
+from frameworks import CLIENTS, PROGRAMS, TASK
 
 slow = pytest.mark.slow
-BY_NAME = {client.name: client for client in CLIENTS}
-EVERY = [
-    pytest.param(each, id=each.name, marks=[slow] * each.is_heavy + [pytest.mark.node] * each.needs_node)
-    for each in CLIENTS
-]
 MODES = pytest.mark.parametrize(
     "streamed", [True, pytest.param(False, marks=slow)], ids=["streamed", "whole"]
 )
@@ -24,17 +18,8 @@ def replies(result, scenario):
     return [entry for entry in entries if entry["type"] == "reply"]
 
 
-@MODES
-@pytest.mark.parametrize("client", EVERY)
-def test_the_client_passes_the_baseline(client, streamed, tmp_path):
-    result = client.drill(streamed, tmp_path, "baseline")
-    (baseline,) = result.runs("baseline")
-    assert (baseline["verdict"], baseline["findings"]) == ("recovered", []), result.stdout
-    assert ANSWER in (result.out / baseline["dir"] / "output.txt").read_text()
-
-
 def test_the_python_stream_helper_returns_part_of_an_answer(tmp_path):
-    result = BY_NAME["anthropic-py"].drill(True, tmp_path, "stream-ends-early", task=QUESTION)
+    result = CLIENTS["anthropic-py"].drill(True, tmp_path, "stream-ends-early", task=QUESTION)
     halfway = [run for run in result.runs("stream-ends-early") if "halfway" in run["point"]]
     assert [[each["check"] for each in run["findings"]] for run in halfway] == [["false-success"]], (
         result.stdout
@@ -44,13 +29,13 @@ def test_the_python_stream_helper_returns_part_of_an_answer(tmp_path):
 @slow
 @pytest.mark.node
 def test_the_node_stream_helper_does_not(tmp_path):
-    result = BY_NAME["anthropic-js"].drill(True, tmp_path, "stream-ends-early", task=QUESTION)
+    result = CLIENTS["anthropic-js"].drill(True, tmp_path, "stream-ends-early", task=QUESTION)
     assert (result.verdicts("stream-ends-early") - {"skipped"}, result.checks()) == ({"failed-safely"}, set())
 
 
 @slow
 def test_the_tool_runner_begins_a_new_thread_after_a_lost_reply(tmp_path):
-    result = BY_NAME["anthropic-py-runner"].drill(True, tmp_path, "tool-result-ack-lost")
+    result = CLIENTS["anthropic-py-runner"].drill(True, tmp_path, "tool-result-ack-lost")
     assert (result.verdicts("tool-result-ack-lost"), result.checks()) == ({"recovered"}, set())
     (refusal,) = [reply for reply in replies(result, "tool-result-ack-lost") if reply["status"] == 400]
     assert "thread_already_continued" in refusal["body"]
@@ -61,7 +46,7 @@ def test_claude_code_ignores_the_users_own_settings(tmp_path):
     own = tmp_path / "own"
     own.mkdir()
     (own / "settings.json").write_text(json.dumps({"env": {"ANTHROPIC_MODEL": "from-the-users-settings"}}))
-    config = BY_NAME["claude-agent"].config(True)
+    config = CLIENTS["claude-agent"].config(True)
     result = drill_text(config, tmp_path, "baseline", env={"CLAUDE_CONFIG_DIR": str(own)})
     assert result.verdicts("baseline") == {"recovered"}, result.stdout
     assert "from-the-users-settings" not in json.dumps(result.history(result.runs("baseline")[0]))
@@ -83,16 +68,24 @@ def test_variables_that_lead_past_the_mock_are_withheld_if_the_vendor_is_named(v
 
 
 @slow
-@pytest.mark.parametrize("name", ["anthropic-py", "anthropic-py-runner"])
+@pytest.mark.parametrize("name", ["anthropic-py", "anthropic-py-runner", "claude-agent"])
 def test_init_finds_the_vendor_and_the_tool(name, tmp_path):
-    client = BY_NAME[name]
+    client = CLIENTS[name]
     command = [*client.command(), "streamed", "{message}", *client.arguments]
-    # The first trial names no vendor, so the SDK would find the developer's own profile.
-    done = faultdrill("init", "--", *command, cwd=tmp_path, env={"ANTHROPIC_CONFIG_DIR": str(tmp_path)})
+    done = faultdrill("init", "--", *command, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     config = (tmp_path / "faultdrill.toml").read_text()
     assert 'vendors = ["anthropic"]' in config and "refund_order" in config, config
     assert drill_text(config, tmp_path, "baseline").verdicts("baseline") == {"recovered"}
+
+
+def test_no_trial_of_init_leads_to_the_real_service_or_the_users_login(tmp_path):
+    report = 'echo "$ANTHROPIC_BASE_URL $CLAUDE_CONFIG_DIR ${ANTHROPIC_API_KEY:+key}" >> seen; false'
+    own = {"CLAUDE_CONFIG_DIR": "own", "ANTHROPIC_BASE_URL": "own", "ANTHROPIC_API_KEY": "own"}
+    faultdrill("init", "--", "sh", "-c", report, "{message}", cwd=tmp_path, env=own)
+    trials = [line.split() for line in (tmp_path / "seen").read_text().splitlines()]
+    assert all(url.startswith("http://127.0.0.1:") and folder != "own" for url, folder, *_ in trials)
+    assert (trials[0][2:], trials[-1][2:]) == ([], ["key"])
 
 
 def careful(streamed):

@@ -1,11 +1,13 @@
 """The pinned clients, each as a quick start would use it: default settings, and no safeguard.
 
 Those that test.sh does not install get a folder of their own under target/clients, on first use.
-`python tests/support/frameworks.py` drills them all and rewrites the tables in docs/providers/frameworks.md.
+`python tests/support/frameworks.py [VENDOR...]` drills them and rewrites their tables in
+docs/providers/frameworks.md.
 """
 
 import fcntl
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -18,7 +20,7 @@ from binary import ROOT, drill_text, environment
 PROGRAMS = ROOT / "tests/apps/clients"
 INSTALLED = ROOT / "target/clients"
 PAGE = ROOT / "docs/providers/frameworks.md"
-MARK = "<!-- What follows is written by tests/support/frameworks.py. -->\n"
+VENDORS = {"OpenAI": "", "Anthropic": "anthropic", "Gemini": "gemini"}
 ANSWER = "Your refund is on its way, and reaches you on Monday."
 
 TASK = f"""
@@ -97,6 +99,21 @@ vendors = {json.dumps(self.vendor.split())}
         return drill_text(self.config(streamed, task), folder, *scenarios)
 
 
+class AgentSdk(Client):
+    """It offers each tool under the name of its MCP server."""
+
+    def config(self, streamed, task=TASK, app=""):
+        return super().config(streamed, task.replace('"refund_order"', '"mcp__shop__refund_order"'), app)
+
+
+def on_anthropic(name, program, pins=(), arguments=(), warm=(), kind=Client):
+    return kind(name, program, pins, arguments, warm, "anthropic")
+
+
+ANTHROPIC_JS = ("@anthropic-ai/sdk@1.25.0", "zod@4.6.7")
+ANTHROPIC_LANGCHAIN = ("langchain-anthropic==1.9.3", "langchain-core==1.9.6", "anthropic==2.25.0")
+ANTHROPIC_VERCEL = ("ai@7.1.5", "@ai-sdk/anthropic@4.0.129", "zod@4.6.7")
+ADK = ("google-adk==2.17.1", "google-genai==3.12.0")
 LANGCHAIN = ("langchain-openai==1.8.11", "langchain-core==1.9.6", "openai==3.76.1")
 PYDANTIC_AI = ("pydantic-ai-slim[openai]==2.82.0", "openai==3.76.1")
 CLIENTS = {
@@ -111,6 +128,22 @@ CLIENTS = {
         Client("pydantic-ai", "on_pydantic_ai.py", PYDANTIC_AI, (), ("pydantic_ai", "openai")),
         Client("vercel-ai", "on_vercel_ai.mjs", ("ai@7.1.5", "@ai-sdk/openai@4.0.133", "zod@4.6.7")),
         Client("async-openai", "async_openai", ("async-openai",)),
+        on_anthropic("anthropic-py", "on_anthropic.py", warm=("anthropic",)),
+        on_anthropic("anthropic-py-runner", "on_anthropic.py", (), ("runner",), ("anthropic",)),
+        on_anthropic("anthropic-js", "on_anthropic.mjs", ANTHROPIC_JS),
+        on_anthropic("anthropic-js-runner", "on_anthropic.mjs", ANTHROPIC_JS, ("runner",)),
+        on_anthropic("claude-agent", "on_claude_agent.py", ("claude-agent-sdk==0.2.205",), kind=AgentSdk),
+        on_anthropic(
+            "langchain-anthropic",
+            "on_langchain_anthropic.py",
+            ANTHROPIC_LANGCHAIN,
+            (),
+            ("langchain_anthropic",),
+        ),
+        on_anthropic("vercel-anthropic", "on_vercel_anthropic.mjs", ANTHROPIC_VERCEL),
+        Client("genai-py", "on_genai.py", warm=("google.genai",), vendor="gemini"),
+        Client("genai-js", "on_genai.mjs", ("@google/genai@3.6.1",), vendor="gemini"),
+        Client("adk", "on_adk.py", ADK, (), ("google.adk.runners", "google.adk.models.google_llm"), "gemini"),
     ]
 }
 
@@ -132,9 +165,9 @@ def cell(runs):
     return verdict + "".join(f" ({check})" for check in sorted({finding["check"] for finding in findings}))
 
 
-def table(streamed):
+def table(vendor, streamed):
     columns = {}
-    for client in CLIENTS.values():
+    for client in [client for client in CLIENTS.values() if client.vendor == vendor]:
         with tempfile.TemporaryDirectory() as folder:
             result = client.drill(streamed, Path(folder))
             columns[client.name] = {
@@ -147,5 +180,11 @@ def table(streamed):
 
 
 if __name__ == "__main__":
-    tables = f"\n### Streamed\n\n{table(True)}\n### Not streamed\n\n{table(False)}"
-    PAGE.write_text(PAGE.read_text().partition(MARK)[0] + MARK + tables)
+    for name in sys.argv[1:] or VENDORS:
+        for streamed, heading in [
+            (True, f"### {name}, streamed\n\n"),
+            (False, f"### {name}, not streamed\n\n"),
+        ]:
+            rows = table(VENDORS[name], streamed)
+            before, _, after = PAGE.read_text().partition(heading)
+            PAGE.write_text(before + heading + rows + re.sub(r"\A(\|.*\n)*", "", after))

@@ -7,7 +7,8 @@ from binary import ROOT
 APPS = ROOT / "tests/apps/managed_agents"
 ANSWER = "Your refund is on its way, and reaches you on Monday."
 CALL = '{ call = "refund_order", args = { order_id = "A-1" } }'
-EFFECT = 'effects.refund = { tool = "refund_order", service = "payments", route = "POST /refunds", key = "order_id" }'
+WRITE = 'service = "payments", route = "POST /refunds"'
+EFFECT = f'effects.refund = {{ tool = "refund_order", {WRITE}, key = "order_id" }}'
 
 
 def command(program, *arguments):
@@ -36,7 +37,7 @@ def style_config(style, app="", **parts):
 
 
 SELF_HOSTED = config(
-    f'run = {command("self_hosted.py", "{message}")}\nwarm = ["anthropic"]',
+    f'run = {command("self_hosted.py", "{message}", "{request}")}\nwarm = ["anthropic"]',
     steps='{ write = "/workspace/outputs/notes.txt", text = "paid" }, '
     '{ call = "bash", args = { command = "wc -c outputs/notes.txt" } }',
     task='artifacts.notes = { from = "/workspace/outputs/notes.txt", to = "{state}/outputs/notes.txt" }',

@@ -76,6 +76,7 @@ impl DrillSpec {
                 "pass_env": own.app.pass_env,
                 "redact": own.app.redact,
             },
+            "provider": {"vendors": own.provider.vendors},
             "services": or_own(&self.services, json!(own.services)),
             "tasks": or_own(&self.tasks, json!(tasks)),
             "helpers": or_own(&self.helpers, json!(own.helpers)),

@@ -176,12 +176,14 @@ impl Draft {
         let is_called =
             |name: &str| self.steps.iter().flatten().any(|step| step.call.as_deref() == Some(name));
         let is_answer = |name: &str| self.observation.main.forced.as_deref() == Some(name);
-        let uncalled: Vec<_> = self
+        let mut uncalled: Vec<_> = self
             .observation
             .tools
             .iter()
             .filter(|tool| !is_called(&tool.name) && !is_answer(&tool.name))
             .collect();
+        // Claude Code lists dozens of its own tools before the application's.
+        uncalled.sort_by_key(|tool| !tool.name.starts_with("mcp__"));
         let mut steps: Vec<Value> = self
             .steps
             .iter()

@@ -30,17 +30,21 @@ pub async fn choose(
         }
     }
     // A client for a fall-back may need its key to be made, though it sends nothing on a good day.
-    for vendor in OtherVendor::ALL {
-        if is_called(vendor, &history) {
-            vendors.extend(Some(vendor).filter(|vendor| !vendors.contains(vendor)));
-        } else if vendors.contains(&vendor) && !given.contains(&vendor) {
-            let fewer = Vec::from_iter(vendors.iter().copied().filter(|other| *other != vendor));
+    let mut added = Vec::from_iter(vendors.iter().copied().filter(|vendor| !given.contains(vendor)));
+    added.sort_by_key(|vendor| is_called(*vendor, &history));
+    for vendor in added {
+        let fewer = Vec::from_iter(vendors.iter().copied().filter(|other| *other != vendor));
+        // With no more than those, it is known to do worse.
+        if fewer.len() > given.len() {
             let without = try_with(&fewer).await?;
             if progress(&without) >= progress(&history) {
                 (*vendors, history) = (fewer, without);
             }
         }
     }
+    // It has brought a key of its own to these.
+    let called = OtherVendor::ALL.into_iter().filter(|vendor| is_called(*vendor, &history));
+    vendors.extend(Vec::from_iter(called.filter(|vendor| !vendors.contains(vendor))));
     Ok(history)
 }
 

@@ -1,4 +1,4 @@
-"""A server that opens no stream, and works when a webhook says that a session is idle: on_webhooks.py PORT."""
+"""A server that opens no stream, and works when a webhook says `idle`: on_webhooks.py PORT."""
 
 import queue
 import sys

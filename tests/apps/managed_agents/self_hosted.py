@@ -1,4 +1,7 @@
-"""Runs a session beside the SDK's own worker, and takes it up again after a kill: self_hosted.py MESSAGE."""
+"""Runs a session beside the SDK's own worker, and takes it up again after a kill.
+
+self_hosted.py MESSAGE REQUEST
+"""
 
 import asyncio
 import os
@@ -13,7 +16,7 @@ beta = AsyncAnthropic(timeout=2).beta
 
 
 async def open_session():
-    saved = STATE / "session"
+    saved = STATE / f"session-{sys.argv[2]}"
     if not saved.exists():
         agent = await beta.agents.create(name="Writer", model="claude-sonnet-5-5", tools=[TOOLSET])
         environment = await beta.environments.create(name="Ours", config={"type": "self_hosted"})
