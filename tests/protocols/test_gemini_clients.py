@@ -6,11 +6,10 @@ from dataclasses import replace
 import pytest
 from binary import drill_text, faultdrill
 from desk_configs import QUESTION
-from frameworks import ANSWER, TASK
-from gemini_clients import CLIENTS
+from frameworks import ANSWER, CLIENTS, TASK
 
 slow = pytest.mark.slow
-PYTHON, NODE, ADK = CLIENTS
+PYTHON, NODE, ADK = (CLIENTS[name] for name in ["genai-py", "genai-js", "adk"])
 EVERY = [PYTHON, pytest.param(NODE, marks=[slow, pytest.mark.node]), pytest.param(ADK, marks=slow)]
 # The provider or the payment service never accepts the request.
 CANNOT_FINISH = {"provider-refuses", "service-down", "effect-refused", "model-hides-tool-failure"}

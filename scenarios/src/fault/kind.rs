@@ -140,7 +140,7 @@ impl Kind {
                 Some("it strikes at an event of the provider's")
             }
             Self::RepeatEvent if point.has(Trait::Unnumbered) && point.has(Trait::Heard) => {
-                Some("chat chunks are not numbered, so no application could tell a repeat")
+                Some("these events are not numbered, so no application could tell a repeat")
             }
             _ if self.breaks_streams() && at_event => {
                 need(Trait::Heard, "the application has no stream open there")
