@@ -15,7 +15,11 @@ use scenarios::script::Script;
 use scenarios::source::Source;
 use serde_json::Value;
 
-const HEADERS: [(&str, &str); 2] = [("authorization", "Bearer key"), ("openai-beta", "agents=v1")];
+const HEADERS: [(&str, &str); 3] = [
+    ("authorization", "Bearer key"),
+    ("openai-beta", "agents=v1"),
+    ("anthropic-beta", "managed-agents-2026-04-01"),
+];
 
 static CATALOGUE: LazyLock<Vec<Scenario>> = LazyLock::new(scenarios::catalogue::all);
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| {

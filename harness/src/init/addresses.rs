@@ -20,11 +20,6 @@ const NO_SERVICE: &str = "CALLBACK CORS FRONTEND INDEX MIRROR ORIGIN PROXY PUBLI
 const TOOLS: &str = "ACTIONS BUILD BUILDKITE CARGO CI CIRCLE CONDA DOCKER FAULTDRILL GH GIT GITHUB HF HOMEBREW \
                      JENKINS JOB NPM NVM PIP PLAYWRIGHT POETRY RUNNER RUSTUP SYSTEM UV VSCODE YARN";
 const MAIL_WORDS: &str = "EMAIL MAIL SMTP";
-const PROVIDERS: [(&str, Option<OtherVendor>); 3] = [
-    ("OPENAI", None),
-    ("ANTHROPIC CLAUDE", Some(OtherVendor::Anthropic)),
-    ("GEMINI GENERATIVELANGUAGE", Some(OtherVendor::Gemini)),
-];
 /// The stores that are known by their scheme or by a word of their variable, with their usual ports.
 const STORES: [(&str, u16); 14] = [
     ("amqp", 5672),
@@ -185,12 +180,16 @@ pub fn find(folder: &Path, notes: &mut Vec<String>) -> Result<Vec<Address>> {
 fn provider_at(address: &Address) -> Option<Kind> {
     let url = address.url.as_ref();
     let host = url.and_then(Url::host_str).unwrap_or_default().replace('.', "_");
-    let named_by = |name: &str| PROVIDERS.iter().find(|(words, _)| has_word(name, words));
-    let (_, vendor) = named_by(&host).or_else(|| named_by(&address.variable)).copied().or(has_word(
-        &address.variable,
-        "LLM",
-    )
-    .then_some(PROVIDERS[0]))?;
+    let named_by = |name: &str| {
+        let is_named = |vendor: &OtherVendor| has_word(name, &vendor.words().join(" ").to_uppercase());
+        if has_word(name, "OPENAI") {
+            Some(None)
+        } else {
+            OtherVendor::ALL.into_iter().find(is_named).map(Some)
+        }
+    };
+    let is_for_a_model = has_word(&address.variable, "LLM").then_some(None);
+    let vendor = named_by(&host).or_else(|| named_by(&address.variable)).or(is_for_a_model)?;
     // Gemini serves OpenAI's protocol at such a path.
     Some(Kind::Provider(vendor.filter(|_| !url.is_some_and(|url| url.path().contains("/openai")))))
 }

@@ -1,6 +1,6 @@
 //! The text of the config that `init` writes. Settings that it cannot infer are written as comments.
 
-use scenarios::config::{ActionStep, Effect, OtherVendor, Provider, Service, ServiceProtocol};
+use scenarios::config::{ActionStep, Effect, Provider, Service, ServiceProtocol};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -93,11 +93,8 @@ impl Draft {
                 .to_owned(),
         );
         if self.observation.client.as_ref().is_some_and(|client| client.to_lowercase().contains("python")) {
-            let module = match invocation.provider.vendors.first() {
-                None => "openai",
-                Some(OtherVendor::Anthropic) => "anthropic",
-                Some(OtherVendor::Gemini) => "google.genai",
-            };
+            let module =
+                invocation.provider.vendors.first().map_or("openai", |vendor| vendor.python_module());
             lines.push(format!("# Imports these once for all runs.\n# warm = [\"{module}\"]"));
         }
         lines

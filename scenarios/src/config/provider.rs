@@ -56,6 +56,22 @@ impl OtherVendor {
         }
     }
 
+    /// What host names, variables and error messages call it, in lower case.
+    pub fn words(self) -> &'static [&'static str] {
+        match self {
+            Self::Anthropic => &["anthropic", "claude"],
+            Self::Gemini => &["gemini", "genai", "generativelanguage"],
+        }
+    }
+
+    /// Its Python SDK, as `warm` would name it.
+    pub fn python_module(self) -> &'static str {
+        match self {
+            Self::Anthropic => "anthropic",
+            Self::Gemini => "google.genai",
+        }
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|vendor| vendor.name() == name)
     }

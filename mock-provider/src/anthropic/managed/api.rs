@@ -246,7 +246,9 @@ impl ManagedAgents {
                     return Err(FieldError::Missing("events".to_owned()).into());
                 }
                 let reply = session.send(&inputs, exchange, context)?;
-                if session.state().is_self_hosted && (session.state().turn.is_some() || !input::messages(&inputs).is_empty()) {
+                if session.state().is_self_hosted
+                    && (session.state().turn.is_some() || !input::messages(&inputs).is_empty())
+                {
                     self.work.ensure(session.state().environment(), id, context);
                 }
                 reply

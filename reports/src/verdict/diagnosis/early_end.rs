@@ -71,11 +71,8 @@ pub(super) fn before_the_provider(run: &Run<'_>) -> Vec<String> {
 /// Advice for an application whose `output` speaks of a vendor that the config does not point it at.
 fn unnamed_vendor(run: &Run<'_>, output: &str) -> Option<String> {
     let is_mentioned = |vendor: &OtherVendor| {
-        let words = match vendor {
-            OtherVendor::Anthropic => ["anthropic", "claude"],
-            OtherVendor::Gemini => ["gemini", "genai"],
-        };
-        words.iter().any(|word| output.contains(word)) && !run.header.config.provider.vendors.contains(vendor)
+        vendor.words().iter().any(|word| output.contains(word))
+            && !run.header.config.provider.vendors.contains(vendor)
     };
     let name = OtherVendor::ALL.into_iter().find(is_mentioned)?.name();
     Some(format!(
