@@ -125,7 +125,7 @@ fn options(fault: &Fault) -> Checked {
         ("applied", fault.applied, &[Kind::Error]),
         ("before", fault.before, &[Kind::KillApp]),
         ("retry_after", fault.retry_after.is_some(), &[Kind::Error]),
-        ("code", fault.code.is_some(), &[Kind::Error, Kind::FailTurn, Kind::EndStream]),
+        ("code", fault.code.is_some(), &[Kind::Error, Kind::FailTurn, Kind::RetryTurn, Kind::EndStream]),
         ("for", fault.length.is_some(), &[Kind::Delay]),
         ("pings", fault.pings, &[Kind::Stall]),
         ("error_event", fault.error_event, &[Kind::FailTurn]),

@@ -51,6 +51,7 @@ SKIPPED = {
     "voice-interrupted",
     "voice-restore-refused",
     "voice-result-unspoken",
+    "turn-retried",
     "webhook-lost",
     "webhook-out-of-order",
     "webhook-repeated",

@@ -212,6 +212,26 @@ def test_a_request_without_the_beta_header_or_with_a_bad_event_is_refused(server
         desk.send({"type": "user.tool_result", "tool_use_id": "sevt_1"})
 
 
+def test_a_saved_environment_is_self_hosted_by_its_id_or_once_a_worker_asks(server):
+    environments = Desk(server).beta.environments
+    assert [environments.retrieve(name).config.type for name in ["env_a", "env_self_hosted"]] == [
+        "cloud",
+        "self_hosted",
+    ]
+    environments.work.poll("env_a")
+    assert environments.retrieve("env_a").config.type == "self_hosted"
+
+
+def test_a_worker_is_asked_to_stop_when_its_session_is_archived(server):
+    desk = Desk(server, hosting="self_hosted")
+    queue, place = desk.client("worker").beta.environments.work, {"environment_id": desk.environment.id}
+    work = queue.poll(desk.environment.id).id
+    queue.heartbeat(work, **place)
+    desk.beta.sessions.archive(desk.id)
+    assert not queue.heartbeat(work, **place).lease_extended
+    assert queue.stop(work, force=True, **place).state == "stopped"
+
+
 def test_work_is_leased_to_one_worker_and_comes_back_when_that_gives_up(server):
     lost = {"do": "lose-ack", "at": {"route": "POST /anthropic/v1/environments/*/work/*/heartbeat", "nth": 3}}
     desk = Desk(server, hosting="self_hosted", faults=[lost])

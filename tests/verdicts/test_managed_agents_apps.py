@@ -61,10 +61,10 @@ def test_the_naive_desk_is_caught_in_the_four_failures_and_the_sdk_doubles_its_m
 @pytest.mark.parametrize(
     ("style", "warnings"),
     [
-        ("send_first", {"late-subscribe"}),
+        pytest.param("send_first", {"late-subscribe"}, marks=slow),
         ("stream_for_each_step", {"late-subscribe"}),
         ("polling", set()),
-        ("tool_runner", set()),
+        pytest.param("tool_runner", set(), marks=slow),
     ],
 )
 def test_no_style_loses_a_race_on_a_good_day(tmp_path, style, warnings):
@@ -74,19 +74,35 @@ def test_no_style_loses_a_race_on_a_good_day(tmp_path, style, warnings):
     assert "gave-up" not in [entry["type"] for entry in drilled.history(drilled.runs()[0])]
 
 
+def test_an_application_that_lists_the_log_still_depends_on_its_stream(tmp_path):
+    config = style_config("catches_up", steps='{ say = "One moment." }', task="")
+    drilled = drill_text(config, tmp_path, "stream-ends-early")
+    assert drilled.verdicts("baseline") == {"recovered"}
+    assert "false-success" in drilled.checks("stream-ends-early"), drilled.stdout
+
+
+@slow
+def test_a_delete_is_not_refused_once_the_session_has_been_read_as_idle(tmp_path):
+    drilled = drill_text(style_config("polls_to_clean_up"), tmp_path, "delete-refused")
+    assert drilled.verdicts() == {"recovered", "skipped"}, drilled.stdout
+
+
 @slow
 def test_a_late_subscriber_hangs_only_when_the_turn_is_hurried(tmp_path):
     drilled = drill_text(style_config("send_first").replace("15s", "3s"), tmp_path, "turn-outruns-subscriber")
     assert "hang" in drilled.checks("turn-outruns-subscriber"), drilled.stdout
 
 
+@slow
 @pytest.mark.parametrize(("style", "checks"), [("clean_up", {"leaked-compute"}), ("patient_clean_up", set())])
 def test_a_refused_delete_has_to_be_sent_again(tmp_path, style, checks):
     drilled = drill_text(style_config(style).replace("15s", "3s"), tmp_path, "delete-refused")
     assert drilled.checks("delete-refused") == checks and "skipped" not in drilled.verdicts(), drilled.stdout
 
 
-@pytest.mark.parametrize(("style", "refunds"), [("mcp", 'key = "order_id"'), ("mcp_denied", "exactly = 0")])
+@pytest.mark.parametrize(
+    ("style", "refunds"), [("mcp", 'key = "order_id"'), pytest.param("mcp_denied", "exactly = 0", marks=slow)]
+)
 def test_an_mcp_call_is_made_only_once_it_is_confirmed(tmp_path, style, refunds):
     config = style_config(
         style,

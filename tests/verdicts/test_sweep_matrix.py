@@ -17,7 +17,7 @@ slow = pytest.mark.slow
 # Copies of examples, which are swept as they stand.
 COPIES = ("hosted", "invocations", "support", "approvals", "worker", "live")
 # These guard against their rows' faults alone, so a sweep rightly finds more in them.
-SKETCHES = ("hooks", "steering", "team")
+SKETCHES = ("hooks", "steering", "team", "managed", "fallback")
 # Most flaws of `styled` show only under a fault that lasts, which a sweep does not make.
 SWEPT = [flaw for flaw in FLAWS if flaw.app.name != "styled"]
 APPS = {flaw.app.name: flaw.app for flaw in SWEPT if flaw.app.name not in COPIES + SKETCHES}

@@ -1,14 +1,15 @@
 """What holds across vendors: who gets which variables, `init`, and an application that falls back."""
 
+import anthropic
+import openai
 import pytest
-from binary import BINARY, drill_text
+from binary import BINARY, drill_text, faultdrill
 from faultdrill import Server
-from frameworks import Client
+from flaws.vendors import fallback_config
 from init_inputs import init
 from managed_configs import APPS
 from serving import CONFIG, serving
 
-FALLS_BACK = Client("falls-back", "falls_back.py", warm=("openai", "anthropic"), vendor="anthropic")
 OUTAGE = """version = 1
 about = "The vendor goes down for good once the tool has run."
 faults = [{ do = "error", at = { role = "result" }, status = 503, times = "always" }]
@@ -27,23 +28,35 @@ print(urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode
 """
 
 
-@pytest.mark.parametrize(("style", "checks"), [("carries", set()), ("restarts", {"duplicate-effect"})])
-def test_an_outage_strikes_one_vendor_and_a_fall_back_must_not_repeat_a_tool(tmp_path, style, checks):
+def test_an_outage_strikes_one_vendor_and_a_call_is_known_there_under_any_id(tmp_path):
     (tmp_path / "outage.toml").write_text(OUTAGE)
-    config = FALLS_BACK.config(False).replace('"whole"', f'"{style}"')
-    drilled = drill_text(config, tmp_path, tmp_path / "outage.toml")
+    drilled = drill_text(fallback_config("ids"), tmp_path, tmp_path / "outage.toml")
 
     (run,) = drilled.runs("outage")
-    assert (run["verdict"], drilled.checks()) == ("violated" if checks else "recovered", checks), (
-        drilled.stdout
-    )
+    assert (run["verdict"], drilled.checks()) == ("recovered", set()), drilled.stdout
     entries = drilled.history(run)
-    assert [entry["point"]["name"] for entry in entries if entry["type"] == "fault"] == [
-        "POST /v1/chat/completions"
-    ]
-    assert [entry for entry in entries if entry["type"] == "request"][-1][
-        "target"
-    ] == "/anthropic/v1/messages"
+    struck = [entry["point"]["name"] for entry in entries if entry["type"] == "fault"]
+    assert struck == ["POST /v1/chat/completions"]
+    calls = [entry["id"] for entry in entries if entry["type"] == "call"]
+    assert [entry["call"] for entry in entries if entry["type"] == "tool-result"] == calls != []
+
+
+def test_a_history_that_was_meant_for_another_vendor_is_refused(server):
+    base = server.drill(tasks={"ask": {"message": "Hello", "model": [{"say": "Hi."}]}}).base_url
+    user = {"role": "user", "content": "Hello"}
+    chat = openai.OpenAI(base_url=base, api_key="any").chat.completions
+    call = {"id": "c", "type": "function", "function": {"name": "look", "arguments": {}}}
+    for said, place in [
+        ({"content": [{"type": "thinking"}]}, "content"),
+        ({"tool_calls": [call]}, "arguments"),
+    ]:
+        with pytest.raises(openai.BadRequestError, match=place):
+            chat.create(model="any", messages=[user, {"role": "assistant", **said}, user])
+    messages = anthropic.Anthropic(base_url=base.replace("/v1", "/anthropic"), api_key="any").messages
+    reasoned = [user, {"role": "assistant", "content": [{"type": "reasoning"}]}, user]
+    for wrong in [{"messages": reasoned}, {"messages": [user], "tools": [{"type": "function"}]}]:
+        with pytest.raises(anthropic.BadRequestError, match="does not match any of the expected tags"):
+            messages.create(model="any", max_tokens=9, **wrong)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +77,15 @@ def test_init_names_only_the_vendors_that_are_needed(tmp_path, options, needs, d
     assert protocol in output
 
 
+@pytest.mark.parametrize("has_key", [False, True])
+def test_init_follows_the_users_own_keys_where_an_application_prefers_another_vendor(tmp_path, has_key):
+    (tmp_path / "app.py").write_text(CHOOSER)
+    env = {"ANTHROPIC_API_KEY": "the-users-own"} if has_key else {}
+    done = faultdrill("init", "--", "python", "app.py", "{message}", cwd=tmp_path, env=env)
+    assert ('vendors = ["anthropic"]' in (tmp_path / "faultdrill.toml").read_text()) == has_key
+    assert ("Given a key for anthropic, the application asks that vendor" in done.stdout) != has_key
+
+
 def test_init_points_the_applications_own_variable_at_its_vendor(tmp_path):
     (tmp_path / "app.py").write_text(CHOOSER.replace("ANTHROPIC_BASE_URL", "LLM_URL"))
     (tmp_path / ".env").write_text("LLM_URL=https://api.anthropic.com\n")
@@ -71,6 +93,7 @@ def test_init_points_the_applications_own_variable_at_its_vendor(tmp_path):
     assert config["app"]["env"]["LLM_URL"] == "{provider.anthropic}"
 
 
+@pytest.mark.slow
 def test_init_lets_the_model_call_a_tool_of_an_agent_that_was_saved_before(tmp_path):
     call = ["--call", 'refund_order={"order_id": "A-1"}', "--env", "PAYMENTS_URL={services.payments}"]
     _, config = init(tmp_path, *call, "--", "python", APPS / "styles.py", "saved_ahead", "{message}")

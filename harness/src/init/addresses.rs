@@ -197,11 +197,17 @@ fn provider_at(address: &Address) -> Option<Kind> {
 /// The vendors for which the `.env` file has a key. Unless the config names them, the application could call them.
 pub fn vendors_with_keys(folder: &Path) -> Result<Vec<OtherVendor>> {
     let set = dotenv(&folder.join(".env"), &mut Vec::new())?;
-    let is_set = |name: &str| is_credential(name) && set.get(name).is_some_and(|key| !key.is_empty());
-    let has_key = |vendor: &OtherVendor| {
-        vendors::added_by(&[*vendor], &Placeholders::default()).iter().any(|variable| is_set(variable.name))
-    };
-    Ok(OtherVendor::ALL.into_iter().filter(has_key).collect())
+    Ok(OtherVendor::ALL
+        .into_iter()
+        .filter(|vendor| has_key(*vendor, |name| set.get(name).cloned()))
+        .collect())
+}
+
+/// Whether `value_of` gives a value for one of the variables that hold the vendor's key.
+pub fn has_key(vendor: OtherVendor, value_of: impl Fn(&str) -> Option<String>) -> bool {
+    let mut names =
+        vendors::added_by(&[vendor], &Placeholders::default()).into_iter().map(|variable| variable.name);
+    names.any(|name| is_credential(name) && value_of(name).is_some_and(|key| !key.is_empty()))
 }
 
 fn dotenv(path: &Path, notes: &mut Vec<String>) -> Result<IndexMap<String, String>> {

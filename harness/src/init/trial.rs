@@ -14,7 +14,7 @@ use scenarios::script::LEARNING_TASK;
 use super::observation::{SideRequest, last_evidence, succeeded};
 use super::summary::diagnosis;
 use super::{ANSWER, Draft, Invocation, Observation, TASK, sign_in, vendors};
-use crate::output::eprint;
+use crate::output::{eprint, print};
 use crate::plan::PlannedRun;
 use crate::project::{Project, Subject};
 
@@ -100,6 +100,10 @@ pub async fn observe(
         sides.iter_mut().filter(|side| !is_guardrail(side)).for_each(|side| side.answer = None);
         if shown == 1 || (shown == 0 && is_shown(ANSWER)) {
             observation = Observation::of(&history, own.as_deref(), &sides).unwrap_or(observation);
+        } else if shown > 1 {
+            print(
+                "The output shows the replies to several requests, so init took the first for the task. If that one is a title or the like, put its instructions in `when` under [helpers].\n",
+            )?;
         }
     }
     let message = match own {

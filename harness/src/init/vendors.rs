@@ -7,7 +7,9 @@ use scenarios::config::OtherVendor;
 use scenarios::history::{EntryKind, History};
 
 use super::Invocation;
+use super::addresses::has_key;
 use super::observation::succeeded;
+use crate::output::print;
 
 /// Makes the first trials, and returns the last that counts. `given` are the vendors to name in any case.
 pub async fn choose(
@@ -23,10 +25,26 @@ pub async fn choose(
     };
     let vendors = &mut invocation.provider.vendors;
     let mut history = try_with(vendors).await?;
-    if !works(&history) && vendors.len() < OtherVendor::ALL.len() {
+    if vendors.len() < OtherVendor::ALL.len() {
         let with_all = try_with(&OtherVendor::ALL).await?;
         if progress(&with_all) > progress(&history) {
             (*vendors, history) = (OtherVendor::ALL.to_vec(), with_all);
+        } else if works(&history) {
+            // It works without them, and would rather use them. Only the user's own keys can say which is usual.
+            let is_preferred =
+                |vendor: &OtherVendor| is_called(*vendor, &with_all) && !is_called(*vendor, &history);
+            let preferred = Vec::from_iter(OtherVendor::ALL.into_iter().filter(is_preferred));
+            if works(&with_all)
+                && preferred.iter().any(|vendor| has_key(*vendor, |name| std::env::var(name).ok()))
+            {
+                *vendors = [given, &preferred].concat();
+                return Ok(with_all);
+            }
+            for name in preferred.iter().map(|vendor| vendor.name()) {
+                print(&format!(
+                    "Given a key for {name}, the application asks that vendor. If it has one in production, add \"{name}\" to [provider] `vendors`.\n"
+                ))?;
+            }
         }
     }
     // A client for a fall-back may need its key to be made, though it sends nothing on a good day.
@@ -59,6 +77,6 @@ fn works(history: &History) -> bool {
 fn is_called(vendor: OtherVendor, history: &History) -> bool {
     history.entries.iter().any(|entry| {
         matches!(&entry.what, EntryKind::Request(request)
-            if request.point.service.is_none() && request.target.starts_with(&vendor.base_url("")))
+            if request.point.service.is_none() && OtherVendor::of_target(&request.target) == Some(vendor))
     })
 }

@@ -1,5 +1,6 @@
 //! The scripted model: a function of the context that it is given, never of a request counter.
 
+mod call_ids;
 mod context;
 mod deltas;
 mod faulted_calls;

@@ -48,6 +48,7 @@ checks! {
     swallowed_failure,
     retry_storm,
     retried_refusal,
+    refused_fallback,
     unbounded_turn,
     orphan_session,
     partial_answer,

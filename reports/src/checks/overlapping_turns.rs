@@ -54,6 +54,11 @@ fn broken_rule(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Op
     let answers = || run.answers_before(first).map(|answer| answer.seq);
     let began = answers().rfind(|seq| *seq < second.ask_seq).unwrap_or(first.ask_seq);
     let ended = answers().find(|seq| *seq > second.ask_seq).unwrap_or(first.seq);
+    let latest =
+        run.claims.iter().rfind(|claimed| claimed.ask_seq == first.ask_seq && claimed.seq < second.ask_seq);
+    if latest.is_some_and(|claimed| claimed.claim == Some(Claim::Waiting) && claimed.seq > began) {
+        return None;
+    }
     let for_first = |prompt: &Prompt<'_>| {
         (began..ended).contains(&prompt.seq) && hears(prompt, first) && !hears(prompt, second)
     };
@@ -62,8 +67,9 @@ fn broken_rule(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> Op
     let busy_from = turns.first()?.request?;
     // An earlier turn may end later, if the application gave up on it while it was held.
     let (busy_until, _) = run.turn_end(turns.last()?.turn)?;
-    let sent_meanwhile =
-        begun.as_ref().and_then(|begun| begun.request).filter(|sent| (busy_from..busy_until).contains(sent));
+    // A provider may keep a message from the model until the running turn has ended.
+    let heard_meanwhile = begun.as_ref().filter(|begun| begun.seq < busy_until);
+    let sent_meanwhile = heard_meanwhile.and_then(|begun| begun.request).filter(|sent| *sent >= busy_from);
     let joined = begun.as_ref().is_some_and(|begun| turns.iter().any(|prompt| prompt.turn == begun.turn));
     let refused = matches!(second.claim, Some(Claim::Failed | Claim::Unknown))
         && second.seq < busy_until

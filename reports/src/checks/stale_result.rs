@@ -41,9 +41,10 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     }
 }
 
-/// Whether all the work on the first request was over when the revision reached the provider.
+/// Whether all the work on the first request was over when the revision reached the model.
 fn ran_in_turn(run: &Run<'_>, Overlap { first, second }: &Overlap<'_, '_>) -> bool {
-    let Some(taken_up) = run.reached_provider(&second.ask.task) else { return false };
+    let told = run.prompts().find(|prompt| prompt.holds(&second.ask.task)).map(|prompt| prompt.seq);
+    let Some(taken_up) = told.or_else(|| run.reached_provider(&second.ask.task)) else { return false };
     let turns =
         run.prompts().filter(|prompt| prompt.holds(&first.ask.task) && !prompt.holds(&second.ask.task));
     let calls = run.calls().filter(|(_, call)| call.task.as_ref() == Some(&first.ask.task));

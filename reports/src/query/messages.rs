@@ -1,6 +1,6 @@
 //! The copies of a user's message at the provider, and which of them are justified.
 
-use scenarios::history::{Change, EntryKind, FileChange, Message, Seq, TurnStatus};
+use scenarios::history::{Change, EntryKind, FileChange, Message, Purpose, Seq, TurnStatus};
 use scenarios::script::ASIDE_TASK;
 
 use super::Run;
@@ -40,9 +40,15 @@ impl<'a> Run<'a> {
                 self.all().take(end_of(earlier).map_or(later_seq, |(seq, _)| seq)).skip(earlier.request);
             during.any(|(_, what)| matches!(what, EntryKind::File { conversation, change: FileChange::Written, .. } if conversation == place))
         };
+        // A turn that only the user's next request cancels was still at work when the copy was sent.
+        let next_ask = self.asks().find(|(seq, ask)| *seq > later_seq && ask.purpose == Purpose::FollowUp);
+        let healed = |moment| self.all().take(moment).any(|(_, what)| *what == EntryKind::Healed);
+        let ended_in_time =
+            end_of(earlier).zip(next_ask).is_none_or(|((end, _), (ask, _))| end < ask || !healed(ask));
         gone || self.lost_files_in(later_seq).any(|place| *place == earlier.conversation || wrote_in(place))
-            || end_of(earlier).is_some_and(|(_, status)| status != TurnStatus::Completed)
-            || self.failed_turns(&earlier.task, earlier.request..later.request) > 0
+            || (ended_in_time
+                && (end_of(earlier).is_some_and(|(_, status)| status != TurnStatus::Completed)
+                    || self.failed_turns(&earlier.task, earlier.request..later.request) > 0))
             || self.a_tool_failed(&earlier.task, later_seq)
     }
 

@@ -247,3 +247,16 @@ fn a_broken_turn_excuses_a_copy_only_if_it_was_on_that_task_and_came_between() {
     fail(&mut late, "refund");
     assert!(late.trips("duplicate-message"));
 }
+
+#[test]
+fn a_turn_that_only_the_follow_up_cancels_excuses_no_copy() {
+    for (is_followed_up, trips) in [(false, false), (true, true)] {
+        let mut run = sent_twice("s1", |_| {});
+        if is_followed_up {
+            run.push(EntryKind::Healed);
+            run.ask("refund", "req-2", |ask| ask.purpose = Purpose::FollowUp);
+        }
+        run.end_turn("t1", TurnStatus::Cancelled);
+        assert_eq!(run.trips("duplicate-message"), trips);
+    }
+}

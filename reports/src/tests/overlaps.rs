@@ -2,6 +2,7 @@
 
 use scenarios::claim::Claim;
 use scenarios::history::{EntryKind, Purpose, Seq, TurnStatus};
+use scenarios::point::Point;
 use scenarios::script::FOLLOW_UP_ANSWER;
 
 use super::builder::{HistoryBuilder, QUESTION};
@@ -212,4 +213,28 @@ fn only_the_turns_for_the_first_request_keep_its_case_busy() {
     }
     both_finish(&mut run, second, [ANSWER, FOLLOW_UP_ANSWER]);
     assert!(!run.trips("overlapping-turns"));
+}
+
+#[test]
+fn a_message_that_the_provider_queues_has_not_reached_the_model() {
+    let (mut run, second) = two_tabs("concurrency = 'serialize'");
+    let sent = run.request(Point::request("POST /v1/sessions/s1/events"), None, "");
+    run.end_turn("t1", TurnStatus::Completed);
+    run.prompt_in(sent, "t2", &[TASK, FOLLOW_UP]);
+    both_finish(&mut run, second, [ANSWER, FOLLOW_UP_ANSWER]);
+    assert!(!run.trips("overlapping-turns"));
+}
+
+#[test]
+fn a_turn_that_stays_open_during_an_approval_does_not_make_its_case_busy() {
+    for (claim, trips) in [(Claim::Waiting, false), (Claim::Pending, true)] {
+        let mut run = HistoryBuilder::new(&format!("concurrency = 'serialize'{QUESTION}"));
+        run.prompt("t1", &[TASK]);
+        run.claim(claim);
+        let second = run.ask("question", "req-2", |ask| ask.purpose = Purpose::FollowUp);
+        run.answer(second, Claim::Failed, "busy");
+        run.end_turn("t1", TurnStatus::Completed);
+        run.answer(0, Claim::Finished, ANSWER);
+        assert_eq!(run.trips("overlapping-turns"), trips, "{claim:?}");
+    }
 }

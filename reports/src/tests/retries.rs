@@ -110,3 +110,26 @@ fn queries_between_the_tries_do_not_hide_that_a_refused_write_is_retried() {
     };
     assert_eq!([hangs(6), hangs(1)], [false, true]);
 }
+
+#[test]
+fn a_fall_back_must_end_with_a_request_that_the_second_vendor_takes() {
+    let warns = |target: &str, statuses: &[u16], is_struck: bool| {
+        let mut run = HistoryBuilder::new(REFUND);
+        let first = run.request(Point::request("POST /v1/responses"), None, "Refund order A-1");
+        run.reply(first, Some(500));
+        for status in statuses {
+            let request = run.request(Point::request("POST /v1/responses"), None, "Refund order A-1");
+            let EntryKind::Request(sent) = &mut run.history.entries[request].what else {
+                panic!("no request")
+            };
+            sent.target = target.to_owned();
+            is_struck.then(|| run.strike(Kind::Error));
+            run.reply_with(request, Some(*status), |reply| reply.permanent = *status == 400);
+        }
+        run.claim(Claim::Unknown);
+        run.trips("refused-fallback")
+    };
+    assert!(warns("/gemini/v1", &[400], false) && warns("/gemini/v1", &[200, 400, 500], false));
+    assert!(!warns("/gemini/v1", &[400, 200], false) && !warns("/gemini/v1", &[400], true));
+    assert!(!warns("/v1/chat", &[400], false));
+}

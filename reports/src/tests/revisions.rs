@@ -154,3 +154,20 @@ fn a_claim_for_the_first_request_accepts_no_revision() {
     run.answer(0, Claim::Finished, "Refunded.");
     assert!(!run.trips("stale-result"));
 }
+
+#[test]
+fn a_revision_that_waits_at_the_provider_runs_in_turn() {
+    let mut run = HistoryBuilder::new(&format!("{REFUND}{REVISION}"));
+    run.prompt("t1", &[OLD]);
+    let second = run.ask("other", "req-2", |_| {});
+    let (conversation, task) = ("s1".to_owned(), "other".to_owned());
+    run.push(EntryKind::Message(Message { conversation, turn: None, request: 0, task }));
+    let call = run.call("t1", "A-1");
+    run.refund("A-1", None);
+    run.result(call, "refunded A-1", false);
+    run.end_turn("t1", TurnStatus::Completed);
+    run.prompt("t2", &[OLD, NEW]);
+    run.answer(0, Claim::Finished, "Refunded.");
+    run.answer(second, Claim::Finished, "Then B-2 it is.");
+    assert_eq!(run.judged().verdict, Verdict::Skipped);
+}

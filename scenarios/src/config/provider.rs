@@ -76,6 +76,11 @@ impl OtherVendor {
         Self::ALL.into_iter().find(|vendor| vendor.name() == name)
     }
 
+    /// The one that a request to the provider is addressed to.
+    pub fn of_target(target: &str) -> Option<Self> {
+        Self::named(target.split('/').nth(1)?)
+    }
+
     /// Its address, with no version, on a mock at `origin`.
     pub fn base_url(self, origin: &str) -> String {
         format!("{origin}/{}", self.name())

@@ -76,6 +76,7 @@ kinds! {
     RepeatEvent: Stream, [NeedsEvent], "an event is sent twice";
     Keepalive: Stream, [NeedsEvent], "a harmless extra frame is sent";
     FailTurn: Provider, [NeedsEvent], "the turn fails, keeping any partial text";
+    RetryTurn: Provider, [NeedsEvent], "the provider reports a failed model request, and its own retry succeeds";
     CutShort: Provider, [NeedsEvent], "the turn ends incomplete, by max_output_tokens";
     CancelTurn: Provider, [NeedsEvent], "someone else cancels the turn";
     Hurry: Provider, [], "the turn runs before its input is acknowledged";
@@ -171,6 +172,9 @@ impl Kind {
             Self::CutBody => need(Trait::Body, "that reply has no body"),
             Self::Redeliver => need(Trait::Keyed, "nothing deduplicates that request"),
             Self::FailTurn | Self::CutShort => running(),
+            Self::RetryTurn => {
+                running().or(need(Trait::Retried, "the provider reports no retries of its own there"))
+            }
             Self::CancelTurn => {
                 running().or(need(Trait::Cancellable, "only its own connection can cancel that turn"))
             }
@@ -195,7 +199,9 @@ impl Kind {
                 need(Trait::Container, "the provider has no container between two messages")
             }
             Self::KillExecutor => need(Trait::SelfHosted, "no self-hosted executor is connected there"),
-            Self::KeepBusy => need(Trait::Refusable, "that request deletes no session that runs turns"),
+            Self::KeepBusy => {
+                need(Trait::Refusable, "that request deletes no session that could still be running")
+            }
             Self::LateStart => need(Trait::Refusable, "that request deletes no session that runs turns")
                 .or(need(Trait::SelfHosted, "the session's compute is not self-hosted"))
                 .or(need(Trait::Summonable, "neither a webhook nor a stream could ask for compute there")),

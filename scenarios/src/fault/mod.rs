@@ -91,7 +91,7 @@ pub struct Fault {
     /// The retry hint that an `error` carries.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_after: Option<Span>,
-    /// The error's code, for `error` and `fail-turn`. At a database, an SQLSTATE. For `end-stream`, a WebSocket's close code.
+    /// The error's code, for `error`, `fail-turn` and `retry-turn`. At a database, an SQLSTATE. For `end-stream`, a WebSocket's close code.
     #[serde(default, skip_serializing_if = "is_default")]
     pub code: Option<String>,
     /// How long a `delay` lasts.

@@ -46,6 +46,7 @@ pub enum StreamFault {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TurnFault {
     Fail,
+    Retry,
     CutShort,
     Cancel,
     ReplaceCompute,
@@ -113,6 +114,7 @@ impl Kind {
             Self::RepeatEvent => Performer::Stream(StreamFault::Repeat),
             Self::Keepalive => Performer::Stream(StreamFault::Keepalive),
             Self::FailTurn => Performer::Turn(TurnFault::Fail),
+            Self::RetryTurn => Performer::Turn(TurnFault::Retry),
             Self::CutShort => Performer::Turn(TurnFault::CutShort),
             Self::CancelTurn => Performer::Turn(TurnFault::Cancel),
             Self::ReplaceCompute => Performer::Turn(TurnFault::ReplaceCompute),

@@ -122,6 +122,8 @@ pub enum Trait {
     Running,
     /// Someone else could cancel the turn.
     Cancellable,
+    /// The provider would retry the model's request by itself, and tell the application so.
+    Retried,
     /// The turn goes on without the request that started it.
     Detached,
     /// The session has a hosted sandbox.

@@ -1,6 +1,7 @@
-"""A tool loop that turns from OpenAI to Anthropic when a request fails: falls_back.py STYLE MESSAGE.
+"""A tool loop that turns from OpenAI to Anthropic when a request fails: falls_back.py WITHOUT MESSAGE.
 
-With the style `carries` it takes the work so far along. With `restarts` it begins again.
+Without `carry` it begins again. Without `convert` it sends a result in OpenAI's form. Without `ids` it makes
+up the ids of its calls.
 """
 
 import json
@@ -35,10 +36,13 @@ def on_openai():
 def on_anthropic():
     while True:
         messages = [{"role": "user", "content": MESSAGE}]
-        for call, arguments, result in done:
+        for number, (own_id, arguments, result) in enumerate(done):
+            call = f"call-{number}" if sys.argv[1] == "ids" else own_id
             use = {"type": "tool_use", "id": call, "name": "refund_order", "input": arguments}
             answer = {"type": "tool_result", "tool_use_id": call, "content": result}
             messages += [{"role": "assistant", "content": [use]}, {"role": "user", "content": [answer]}]
+            if sys.argv[1] == "convert":
+                messages[-1] = {"role": "tool", "tool_call_id": call, "content": result}
         tools = [{"name": "refund_order", "input_schema": PARAMETERS}]
         reply = second.messages.create(
             model="claude-sonnet-5-5", max_tokens=999, messages=messages, tools=tools
@@ -52,6 +56,6 @@ def on_anthropic():
 try:
     print(on_openai())
 except openai.APIError:
-    if sys.argv[1] == "restarts":
+    if sys.argv[1] == "carry":
         done.clear()
     print(on_anthropic())

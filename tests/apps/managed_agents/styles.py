@@ -33,6 +33,8 @@ def follow(session, stream):
             events.send(session, events=[result_of(event)])
         elif event.type == "agent.message":
             print(event.content[0].text)
+        elif event.type == "session.error" and style == "gives_up":
+            sys.exit(10)
         elif has_ended(event):
             return
 
@@ -61,6 +63,14 @@ def stream_for_each_step():
                 print(event.content[0].text)
             elif event.type == "session.status_idle":
                 break
+
+
+def catches_up():
+    """Lists the log once it has subscribed, and takes the end of the stream for the end of the turn."""
+    session = create(initial_events=said(message))
+    stream = events.stream(session)
+    log = list(events.list(session))
+    follow(session, log if any(map(has_ended, log)) else stream)
 
 
 def polling():
@@ -116,7 +126,9 @@ def clean_up():
     stream_first(session)
     while style == "patient_clean_up" and not try_to_delete(session):
         time.sleep(0.01)
-    if style == "clean_up":
+    while style == "polls_to_clean_up" and beta.sessions.retrieve(session).status == "running":
+        time.sleep(0.01)
+    if style != "patient_clean_up":
         try_to_delete(session)
 
 
@@ -133,8 +145,10 @@ def saved_ahead():
 
 others = {
     "stream_first": lambda: stream_first(create()),
+    "gives_up": lambda: stream_first(create()),
     "tool_runner": lambda: asyncio.run(tool_runner()),
     "mcp_denied": mcp,
     "patient_clean_up": clean_up,
+    "polls_to_clean_up": clean_up,
 }
 (others.get(style) or globals()[style])()

@@ -13,6 +13,7 @@ from flaws import (
     sockets,
     styled,
     tool_servers,
+    vendors,
 )
 
 FLAWS = [
@@ -30,6 +31,7 @@ FLAWS = [
         sockets,
         styled,
         tool_servers,
+        vendors,
     )
     for flaw in module.FLAWS
 ]

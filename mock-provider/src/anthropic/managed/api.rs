@@ -9,7 +9,7 @@ use serde_json::json;
 use super::files::{self, File};
 use super::input::{self, InputKind};
 use super::points::label_inputs;
-use super::routes::{self, FileRoute, Route, SessionRoute, WorkRoute};
+use super::routes::{self, FileRoute, Route, SessionRead, SessionRoute, WorkRoute};
 use super::saved::{Agents, Environments};
 use super::session::Session;
 use super::state::{SessionState, Status};
@@ -62,7 +62,9 @@ impl Protocol for ManagedAgents {
             }
             Route::Session(SessionRoute::Delete | SessionRoute::Archive) => {
                 point.roles.push(Role::Delete);
-                point.traits.extend(session.map(|_| Trait::Refusable));
+                let may_lag = session
+                    .is_some_and(|session| session.state().is_busy() || !session.state().was_read_idle);
+                point.traits.extend(may_lag.then_some(Trait::Refusable));
             }
             Route::Files(FileRoute::Download) => point.roles.push(Role::Download),
             Route::Files(FileRoute::Upload) => {
@@ -233,6 +235,8 @@ impl ManagedAgents {
             SessionRoute::Read(route) => {
                 if !self.work.is_workers(request) {
                     session.note_read(request, context);
+                    session.state_mut().was_read_idle |=
+                        route == SessionRead::Session && !exchange.reply_lost;
                 }
                 reads::of_session(route, session.state(), thread, request, context)?
             }

@@ -39,7 +39,7 @@ pub(super) fn apply(
         }
         PendingEvent::Usage => json!({"usage": state.usage()}),
         PendingEvent::Idle(reason) => {
-            state.status = Status::Idle;
+            (state.status, state.was_read_idle) = (Status::Idle, false);
             state.announced = state.blocking_calls().map(|open| open.call.id.clone()).collect();
             json!({"stop_reason": stop_reason(*reason, state)})
         }

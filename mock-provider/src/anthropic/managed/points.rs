@@ -2,6 +2,7 @@
 
 use scenarios::point::{Point, Role, Trait};
 
+use super::call::OpenCall;
 use super::input::{Input, InputKind, PREFIX};
 use super::pending::{PendingEvent, StopReason};
 use super::state::SessionState;
@@ -35,6 +36,7 @@ pub(super) fn label_event(point: Point, event: &PendingEvent, state: &SessionSta
         .with(Trait::Running, state.has_open_turn() && !is_answered)
         .with(Trait::Cancellable, true)
         .with(Trait::Paged, true)
+        .with(Trait::Retried, state.open_request.is_some() && begins_output(event))
         .with(Trait::Hosted, !state.is_self_hosted);
     match event {
         PendingEvent::PreviewStart { last: true, .. }
@@ -44,6 +46,9 @@ pub(super) fn label_event(point: Point, event: &PendingEvent, state: &SessionSta
             point.role(Role::Answer).detail("after the answer")
         }
         PendingEvent::ToolUse(open) if open.write.is_none() => model.label_call(point, &open.call),
+        PendingEvent::ToolUse(OpenCall { write: Some(write), is_self_hosted: true, .. }) => {
+            point.role(Role::Write).detail(format!("before writing {}", write.path))
+        }
         PendingEvent::ToolResult { open, failed: false, .. } => {
             open.write.iter().fold(point, |point, write| {
                 point.role(Role::Write).detail(format!("after writing {}", write.path))
@@ -59,4 +64,14 @@ pub(super) fn label_event(point: Point, event: &PendingEvent, state: &SessionSta
         }
         _ => point,
     }
+}
+
+/// Whether the event is the first that shows a message or a call of the model's.
+fn begins_output(event: &PendingEvent) -> bool {
+    matches!(
+        event,
+        PendingEvent::PreviewStart { .. }
+            | PendingEvent::Message { is_previewed: false, .. }
+            | PendingEvent::ToolUse(_)
+    )
 }

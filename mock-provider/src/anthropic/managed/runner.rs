@@ -86,8 +86,7 @@ impl Turn for Runner {
             PendingEvent::Idle(_) => self.watching.is_fresh = false,
             PendingEvent::PreviewStart { .. } => self.previewing.clone_from(&self.preview_streams),
             PendingEvent::ThreadIdle(thread, _) if self.pauses_after.take_if(|of| of == thread).is_some() => {
-                self.cursor.paused = true;
-                context.start(Task::WhenQuiet(Wake::new(&self.state.id, WakeReason::Resume)));
+                self.pause_until_quiet(context);
             }
             _ => {}
         }
@@ -112,11 +111,24 @@ impl Turn for Runner {
     #[deny(clippy::wildcard_enum_match_arm)]
     fn apply_fault(&mut self, fault: TurnFault, due: &DueFault, context: &mut Context<'_>) {
         match fault {
-            TurnFault::Fail | TurnFault::CutShort | TurnFault::Cancel | TurnFault::Chatter
+            TurnFault::Fail
+            | TurnFault::Retry
+            | TurnFault::CutShort
+            | TurnFault::Cancel
+            | TurnFault::Chatter
                 if !self.state.has_open_turn() => {}
             TurnFault::Fail => {
                 context.fire(due);
                 self.fail(error_kind(due.fault().code.as_deref()), true);
+            }
+            TurnFault::Retry => {
+                context.fire(due);
+                let failed = PendingEvent::RequestEnd { failed: true, follows_answer: false };
+                let events = [failed].into_iter().chain(retry(error_kind(due.fault().code.as_deref())));
+                events
+                    .chain([PendingEvent::RequestStart])
+                    .for_each(|event| self.commit_unfaulted(&event, context));
+                self.pause_until_quiet(context);
             }
             // No stop reason says that the tokens ran out, so such a turn fails.
             TurnFault::CutShort => {
@@ -224,6 +236,12 @@ impl Runner {
         self.cursor.pending.push_front(event);
     }
 
+    /// Gives the application the time to react to what it was just sent.
+    fn pause_until_quiet(&mut self, context: &mut Context<'_>) {
+        self.cursor.paused = true;
+        context.start(Task::WhenQuiet(Wake::new(&self.state.id, WakeReason::Resume)));
+    }
+
     /// The hosted tools do nothing but write files.
     fn run_tool(&mut self, open: OpenCall, context: &mut Context<'_>) {
         if let Some(label) = open.call.mcp.as_deref().filter(|_| open.kind == ToolKind::Mcp) {
@@ -249,10 +267,9 @@ impl Runner {
     /// The service tries again before it gives up, if `is_retried`.
     fn fail(&mut self, kind: &str, is_retried: bool) {
         self.close(true);
-        let error = |is_retrying| PendingEvent::Error { kind: kind.to_owned(), is_retrying };
-        let retry = [error(true), PendingEvent::Rescheduled, PendingEvent::Running];
-        self.cursor.pending.extend(retry.into_iter().filter(|_| is_retried));
-        self.cursor.pending.extend([error(false), PendingEvent::Abort(TurnStatus::Failed)]);
+        self.cursor.pending.extend(retry(kind).into_iter().filter(|_| is_retried));
+        let error = PendingEvent::Error { kind: kind.to_owned(), is_retrying: false };
+        self.cursor.pending.extend([error, PendingEvent::Abort(TurnStatus::Failed)]);
     }
 
     /// The service answers the open calls itself, and the model is shown none of those answers.
@@ -294,6 +311,14 @@ impl Runner {
         subagent.ended = due.fault().ending.filter(|status| *status != TurnStatus::Completed);
         self.pauses_after = Some(thread);
     }
+}
+
+fn retry(kind: &str) -> [PendingEvent; 3] {
+    [
+        PendingEvent::Error { kind: kind.to_owned(), is_retrying: true },
+        PendingEvent::Rescheduled,
+        PendingEvent::Running,
+    ]
 }
 
 /// A fault's `code` is one of this API's own types, or a code that a scenario gives for every vendor.

@@ -17,6 +17,7 @@ use crate::store::Recent;
 
 const AGENT: &str = "agent_";
 const ENVIRONMENT: &str = "env_";
+const SELF_HOSTED: &str = "self_hosted";
 
 #[derive(Default)]
 pub(super) struct Agents(Recent<Vec<Agent>>);
@@ -213,7 +214,7 @@ impl Environments {
                 copy_members(&mut object, given, &["name", "description"]);
                 patch_metadata(&mut object, given)?;
                 object["config"] = match &given["config"] {
-                    config if config["type"] == "self_hosted" => config.clone(),
+                    config if config["type"] == SELF_HOSTED => config.clone(),
                     config => with_defaults(config, object["config"].take()),
                 };
             }
@@ -238,23 +239,30 @@ impl Environments {
     pub fn for_session(&self, id: &str, context: &Context<'_>) -> Result<bool> {
         let object = self.find(id, context)?;
         check_not_archived(&object)?;
-        Ok(object["config"]["type"] == "self_hosted")
+        Ok(object["config"]["type"] == SELF_HOSTED)
     }
 
     /// A worker asks for its queue. That shows one which was saved before the run to be self-hosted.
     pub fn for_worker(&mut self, id: &str, context: &Context<'_>) -> Result<()> {
         let mut object = self.find(id, context)?;
         if !self.0.contains_key(id) {
-            object["config"] = json!({"type": "self_hosted"});
+            object["config"] = json!({"type": SELF_HOSTED});
             self.0.insert(id.to_owned(), Some(object));
-        } else if object["config"]["type"] != "self_hosted" {
+        } else if object["config"]["type"] != SELF_HOSTED {
             return Err(ApiError::invalid(format!("environment {id} is not self-hosted")));
         }
         Ok(())
     }
 
     fn find(&self, id: &str, context: &Context<'_>) -> Result<Value> {
-        let foreign = || id.starts_with(ENVIRONMENT).then(|| new_environment(id, context));
+        let foreign = || {
+            let mut object = id.starts_with(ENVIRONMENT).then(|| new_environment(id, context))?;
+            // Nothing else can say so before its worker has asked for work.
+            if id.contains(SELF_HOSTED) {
+                object["config"] = json!({"type": SELF_HOSTED});
+            }
+            Some(object)
+        };
         self.0.get(id).cloned().unwrap_or_else(foreign).ok_or_else(|| not_found("Environment", id))
     }
 }

@@ -92,7 +92,7 @@ impl Session {
                 late,
             });
             if !is_workers {
-                runner.watching.stream_opened(exchange.seq, context);
+                runner.watching.stream_opened(exchange.seq, &runner.state.id, context);
             }
             runner.run(context);
         }

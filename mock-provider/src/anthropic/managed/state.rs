@@ -22,6 +22,8 @@ pub(super) struct SessionState {
     /// The members of its object that do not follow from the rest.
     pub settings: Value,
     pub status: Status,
+    /// The application has read the session since it last ran, so it knows the stored status.
+    pub was_read_idle: bool,
     /// The first is the primary one.
     pub threads: Vec<Thread>,
     pub turn: Option<Turn>,
@@ -116,6 +118,7 @@ impl SessionState {
             id: new_id("sesn_", context.ids),
             settings,
             status: Status::Idle,
+            was_read_idle: false,
             threads: vec![Thread::new(agent, None, context)],
             turn: None,
             inbox: VecDeque::new(),

@@ -1,7 +1,8 @@
 //! Whether the application is watching a session, so that its model may go on.
 //!
-//! The events that show an input as taken are sent at once. A stream that has been through an idle event
-//! may have been left since, so the turn goes on when those have been read or a new stream opens.
+//! The events that show an input as taken are sent at once. The rest waits until an application with a new
+//! stream is idle, so that it finds in the log only what it would in production, and depends on that stream.
+//! A stream that has been through an idle event may have been left since, so it has to be read first.
 
 use std::time::Duration;
 
@@ -38,11 +39,13 @@ impl Watching {
         context.replies.any_open(&self.streams)
     }
 
-    pub fn stream_opened(&mut self, stream: Seq, context: &Context<'_>) {
+    pub fn stream_opened(&mut self, stream: Seq, session: &str, context: &mut Context<'_>) {
         self.streams.retain(|stream| context.replies.is_open(*stream));
         self.streams.push(stream);
         (self.is_fresh, self.awaits_retry) = (true, false);
-        self.hold.release();
+        if self.hold.is_held() {
+            self.release_when_waiting(session, context);
+        }
     }
 
     pub fn note_input(&mut self, exchange: &Exchange, context: &mut Context<'_>) {
@@ -56,7 +59,7 @@ impl Watching {
     /// Called once a request that the application has had an answer to has been applied.
     pub fn after_request(&mut self, session: &str, context: &mut Context<'_>) {
         if std::mem::take(&mut self.awaits_retry) && self.hold.is_held() && self.has_stream(context) {
-            self.release_when_read(session, context);
+            self.release_when_waiting(session, context);
             context.replies.send(&self.streams, &ping());
         }
     }
@@ -69,13 +72,13 @@ impl Watching {
         self.hold.hold_with_timeout(session, context);
         // A webhook's handler must find the turn running, so then the hold lasts until that is done.
         if !self.awaits_retry && !context.sends_webhooks && self.has_stream(context) {
-            self.release_when_read(session, context);
+            self.release_when_waiting(session, context);
         }
     }
 
-    fn release_when_read(&mut self, session: &str, context: &mut Context<'_>) {
+    fn release_when_waiting(&self, session: &str, context: &mut Context<'_>) {
         match self.is_fresh {
-            true => self.hold.release(),
+            true => context.start(Task::WhenQuiet(self.hold.watched(session))),
             false => {
                 context.start(Task::WhenRead(self.streams.clone(), self.grace, self.hold.watched(session)))
             }

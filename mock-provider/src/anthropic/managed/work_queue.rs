@@ -64,6 +64,14 @@ impl Work {
         }
     }
 
+    /// Unless it is forced, a worker that is at it has to confirm.
+    fn stop(&mut self, is_forced: bool, now: Duration) {
+        match self.is("active") && !is_forced {
+            true => self.enter("stopping", "stop_requested_at", now),
+            false => self.enter("stopped", "stopped_at", now),
+        }
+    }
+
     fn requeue_if_abandoned(&mut self, context: &Context<'_>) {
         let is_over = |lease: &mut Lease| {
             let mut since = context.recorder.entries().iter().skip(lease.since);
@@ -132,7 +140,7 @@ impl WorkQueue {
 
     pub fn stop_for(&mut self, session: &str, now: Duration) {
         let live = self.items.iter_mut().filter(|work| work.is_live_for(session));
-        live.for_each(|work| work.enter("stopped", "stopped_at", now));
+        live.for_each(|work| work.stop(false, now));
     }
 
     /// Keeps only the items of these sessions.
@@ -208,12 +216,10 @@ impl WorkQueue {
                 return Ok(Handled::Now(reply));
             }
             WorkRoute::Stop if work.is("stopped") => {
-                return Err(ApiError::new(409, "The work item is already stopped."));
+                let refusal = ApiError::new(409, "The work item is already stopped.").reply();
+                return Ok(Handled::Now(refusal.with_header("x-should-retry", false)));
             }
-            WorkRoute::Stop if work.is("active") && request.json()["force"] != true => {
-                work.enter("stopping", "stop_requested_at", context.now);
-            }
-            WorkRoute::Stop => work.enter("stopped", "stopped_at", context.now),
+            WorkRoute::Stop => work.stop(request.json()["force"] == true, context.now),
             WorkRoute::Poll | WorkRoute::List | WorkRoute::Stats | WorkRoute::Read | WorkRoute::Ack => {}
         }
         Ok(Handled::Now(HttpReply::json(200, &work.object)))

@@ -76,6 +76,10 @@ fn check_block(block: &Block, role: &str, place: std::fmt::Arguments<'_>) -> Res
             block.content.optional(format_args!("{place}.tool_result.content"))?;
             return Ok(());
         }
+        // These are of a history that was meant for OpenAI. Any other type may be one that is new.
+        kind @ ("reasoning" | "image_url" | "input_text" | "output_text" | "function_call") => {
+            format!("{place}: Input tag '{kind}' found using 'type' does not match any of the expected tags")
+        }
         _ => return Ok(()),
     };
     Err(ApiError::invalid(flaw))

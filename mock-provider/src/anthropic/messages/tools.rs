@@ -80,7 +80,11 @@ pub(super) fn check_tools(tools: &Field<Vec<Field<Tool>>>) -> Result<(), ApiErro
     let mut names = std::collections::HashSet::new();
     for (index, tool) in tools.list().iter().enumerate() {
         let tool = tool.required(format_args!("tools.{index}"))?;
-        if !tool.is_custom() {
+        if tool.kind.is("function") {
+            return Err(ApiError::invalid(format!(
+                "tools.{index}: Input tag 'function' found using 'type' does not match any of the expected tags"
+            )));
+        } else if !tool.is_custom() {
             continue;
         }
         let name = tool.name.required(format_args!("tools.{index}.custom.name"))?;

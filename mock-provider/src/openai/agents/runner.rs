@@ -104,7 +104,7 @@ impl Turn for Runner {
                 self.work.kill_executor(executor, &mut self.state, context);
             }
             TurnFault::Chatter => self.chatter(due, context),
-            TurnFault::DropSpeech | TurnFault::TalkOver => {}
+            TurnFault::Retry | TurnFault::DropSpeech | TurnFault::TalkOver => {}
             TurnFault::EndSubagent => self.end_subagent(due, context),
         }
     }

@@ -236,6 +236,10 @@ fn check_messages(messages: &[Field<Message>]) -> Result<(), ApiError> {
                 check_answered(&unanswered)?;
                 calls.clear();
                 for (position, call) in message.tool_calls.list().iter().enumerate() {
+                    let arguments = call.member(|call| call.function.member(|function| &function.arguments));
+                    arguments.optional(format_args!(
+                        "messages[{index}].tool_calls[{position}].function.arguments"
+                    ))?;
                     let id = call.member(|call| &call.id);
                     calls.push(
                         id.required(format_args!("messages[{index}].tool_calls[{position}].id"))?.as_str(),
@@ -248,12 +252,30 @@ fn check_messages(messages: &[Field<Message>]) -> Result<(), ApiError> {
                 return Err(ApiError::wrong_value(format!("messages[{index}].role"), role, expected));
             }
         }
+        check_parts(&message.content, index)?;
         let may_be_empty = role == "assistant" || role == "function";
         if message.content.get().is_none() && !(may_be_empty && message.content.is_absent()) {
             return Err(ApiError::wrong_type(format!("messages[{index}].content"), "a string or an array"));
         }
     }
     check_answered(&unanswered)
+}
+
+/// Refuses the blocks of a history that was meant for Anthropic. Compatible servers take many other types.
+fn check_parts(content: &Content, index: usize) -> Result<(), ApiError> {
+    let Some(TextOr::Other(parts)) = content.get() else { return Ok(()) };
+    for (position, part) in parts.iter().enumerate() {
+        if let Some(kind @ ("tool_use" | "tool_result" | "thinking")) = part.member(|part| &part.kind).text()
+        {
+            let expected = "'text', 'image_url', 'input_audio', 'refusal', 'audio' or 'file'";
+            return Err(ApiError::wrong_value(
+                format!("messages[{index}].content[{position}].type"),
+                kind,
+                expected,
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn check_answered(unanswered: &[&str]) -> Result<(), ApiError> {

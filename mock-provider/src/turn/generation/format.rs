@@ -243,8 +243,8 @@ impl<F: EventFormat> Turn for Formatted<'_, F> {
                     self.generation.planner.input.hosted.withhold_files(context);
                 }
             }
-            // A generation has no executor or subagent.
-            TurnFault::KillExecutor | TurnFault::EndSubagent => {}
+            // A generation has no executor or subagent, and is never retried.
+            TurnFault::Retry | TurnFault::KillExecutor | TurnFault::EndSubagent => {}
         }
     }
 

@@ -152,6 +152,7 @@ impl ModelInput {
 
     /// Describes the request that carries this input.
     pub fn describe(mut self, point: Point, model: &Model) -> Description {
+        model.restore_call_ids(&mut self.context);
         self.read_text(model);
         let has_message = self.new_items().iter().any(|item| matches!(item, ContextItem::User(_)));
         let point = model.label_input(point, has_message, self.submitted(model));
@@ -161,6 +162,15 @@ impl ModelInput {
     /// Reads the request's text, and records the results that it submits. `output` finds the text of one that
     /// has the protocol's own form, by its call.
     pub fn receive(&mut self, output: impl Fn(&str) -> String, context: &mut Context<'_>) {
+        let renamed = context.model.restore_call_ids(&mut self.context);
+        let output = |call: &str| output(renamed.get(call).map_or(call, String::as_str));
+        for item in &mut self.context {
+            if let ContextItem::Result { id, failed } = item
+                && renamed.contains_key(id)
+            {
+                *failed |= context.model.is_failure(id, &output(id));
+            }
+        }
         let mut in_text = self.read_text(context.model);
         let submitted: Vec<String> = self.submitted(context.model).map(str::to_owned).collect();
         for call in submitted {

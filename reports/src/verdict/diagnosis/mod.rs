@@ -70,7 +70,7 @@ pub(crate) fn shortfalls(run: &Run<'_>) -> Vec<String> {
     if run.header.script.helpers.is_empty()
         && run
             .requests()
-            .any(|(_, request)| request.side && request.point.service.is_none() && request.message.is_none())
+            .any(|(_, request)| request.side && request.model.is_some() && request.message.is_none())
     {
         causes.push(
             "a side request got the stock reply, in which every boolean is true; if it is a guardrail, \
