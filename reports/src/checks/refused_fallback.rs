@@ -27,7 +27,7 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
     let refused = last.filter(|(.., (_, reply))| reply.permanent);
     Vec::from_iter(refused.map(|(seq, request, (answered, _))| {
         found(
-            format!("after the first vendor had failed, {} was refused with no fault", request.point),
+            format!("a second vendor refused {}, and no fault made it do so", request.point),
             [seq, answered],
         )
     }))
