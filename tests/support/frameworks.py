@@ -84,15 +84,15 @@ class Client:
 
     def config(self, streamed, task=TASK, app=""):
         run = [*map(str, self.command()), "streamed" if streamed else "whole", "{message}", *self.arguments]
+        vendors = f'provider.vendors = ["{self.vendor}"]' if self.vendor else ""
         return f"""version = 1
+{vendors}
 [app]
 run = {json.dumps(run)}
 env = {{ PAYMENTS_URL = "{{services.payments}}", UNUSED_STATE = "{{state}}" }}
 deadline = "45s"
 warm = {json.dumps(self.warm)}
-{app}[provider]
-vendors = {json.dumps(self.vendor.split())}
-[services.payments]
+{app}[services.payments]
 {task}"""
 
     def drill(self, streamed, folder, *scenarios, task=TASK):

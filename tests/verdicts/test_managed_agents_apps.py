@@ -32,7 +32,7 @@ slow = pytest.mark.slow
 
 def shown(drilled, scenario="baseline"):
     entries = drilled.history(drilled.runs(scenario)[0])
-    return "".join(entry["evidence"]["stdout"] for entry in entries if entry["type"] == "outcome")
+    return "".join(entry["evidence"].get("stdout", "") for entry in entries if entry["type"] == "outcome")
 
 
 @pytest.mark.long
