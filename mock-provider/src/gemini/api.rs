@@ -21,7 +21,7 @@ use crate::model::{Model, ModelStep, Prompt};
 use crate::protocol::Protocol;
 use crate::store::Ids;
 use crate::task::Wake;
-use crate::turn::generation::{BYTES_PER_TOKEN, Foreground, Generation, IdKind, Mode, ModelInput, Reasoning};
+use crate::turn::generation::{estimated_tokens, Foreground, Generation, IdKind, Mode, ModelInput, Reasoning};
 
 const THOUGHT: &str = "**Reading the request**\n\nI work out which step comes next.\n\n";
 
@@ -119,7 +119,7 @@ impl GeminiApi {
             id,
             model: address.model.to_owned(),
             family,
-            prompt_tokens: estimated_tokens(&exchange.request),
+            prompt_tokens: estimated_tokens(&exchange.request.body),
             is_sse: address.is_sse,
             is_array: address.route == Route::Stream,
             has_ended: Cell::new(false),
@@ -167,16 +167,12 @@ fn checked_body(request: &HttpRequest) -> Result<GenerateRequest, ApiError> {
         .ok_or_else(|| ApiError::invalid("Invalid JSON payload received."))
 }
 
-fn estimated_tokens(request: &HttpRequest) -> usize {
-    request.body.len().div_ceil(BYTES_PER_TOKEN)
-}
-
 fn count_tokens(request: &HttpRequest) -> Result<HttpReply, ApiError> {
     let body = checked_body(request)?;
     if !body.generate_content_request.is_object() {
         check_shapes(&body.contents)?;
     }
-    let tokens = estimated_tokens(request);
+    let tokens = estimated_tokens(&request.body);
     let details = [json!({"modality": "TEXT", "tokenCount": tokens})];
     Ok(HttpReply::json(200, &json!({"totalTokens": tokens, "promptTokensDetails": details})))
 }

@@ -11,7 +11,7 @@ use super::wire::{new_id, text_blocks};
 use super::{log, webhooks};
 use crate::context::Context;
 use crate::model::ContextItem;
-use crate::turn::generation::BYTES_PER_TOKEN;
+use crate::turn::generation::estimated_tokens;
 
 /// Makes `event` happen, and returns its members. `side` is set in a side request.
 pub(super) fn apply(
@@ -70,7 +70,7 @@ pub(super) fn apply(
             json!({"type": event.kind(), "event_id": id, "delta": {"type": "content_delta", "index": 0, "content": content}})
         }
         PendingEvent::Message { thread, id, text, last, .. } => {
-            state.output_tokens += text.len().div_ceil(BYTES_PER_TOKEN);
+            state.output_tokens += estimated_tokens(text);
             let thread = &mut state.threads[*thread];
             thread.context.push(ContextItem::Assistant(text.clone()));
             thread.answer = last.then(|| text.clone());

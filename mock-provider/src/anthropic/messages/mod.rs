@@ -26,7 +26,7 @@ use crate::json::unchecked_body;
 use crate::protocol::{Protocol, Routes};
 use crate::store::Ids;
 use crate::task::Wake;
-use crate::turn::generation::{BYTES_PER_TOKEN, Foreground, Generation, IdKind, Mode, Reasoning};
+use crate::turn::generation::{estimated_tokens, Foreground, Generation, IdKind, Mode, Reasoning};
 use reply::MessageFormat;
 use request::MessagesRequest;
 use threads::{Progress, ThreadTurn, Threads};
@@ -144,7 +144,7 @@ impl Messages {
             generation.planner.dictate(Vec::new(), &id, context);
         }
 
-        let input_tokens = tokens_in(request) + earlier.map_or(0, |earlier| earlier.tokens);
+        let input_tokens = estimated_tokens(&request.body) + earlier.map_or(0, |earlier| earlier.tokens);
         let format = MessageFormat {
             model: body.model_name().to_owned(),
             input_tokens,
@@ -161,11 +161,7 @@ impl Messages {
 
 fn count_tokens(request: &HttpRequest) -> Result<Value, ApiError> {
     checked_body::<MessagesRequest>(request)?.check_prompt()?;
-    Ok(json!({"input_tokens": tokens_in(request)}))
-}
-
-fn tokens_in(request: &HttpRequest) -> usize {
-    request.body.len().div_ceil(BYTES_PER_TOKEN)
+    Ok(json!({"input_tokens": estimated_tokens(&request.body)}))
 }
 
 /// The tools whose input the request wants streamed as it is generated.

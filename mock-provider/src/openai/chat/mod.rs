@@ -16,7 +16,7 @@ use super::request::{BASE, checked_body, route, unchecked_body};
 use crate::context::Context;
 use crate::protocol::{Protocol, Routed, Routes};
 use crate::task::Wake;
-use crate::turn::generation::{BYTES_PER_TOKEN, Foreground, Generation, Mode};
+use crate::turn::generation::{estimated_tokens, Foreground, Generation, Mode};
 use completion::CompletionFormat;
 use request::ChatRequest;
 
@@ -100,7 +100,7 @@ impl Chat {
         let format = CompletionFormat {
             model: body.model.get().cloned().unwrap_or_default(),
             created: context.unix_time,
-            prompt_tokens: exchange.request.body.len().div_ceil(BYTES_PER_TOKEN),
+            prompt_tokens: estimated_tokens(&exchange.request.body),
             streams_usage: body.stream_options.member(|options| &options.include_usage).is_true(),
             moderation: body.moderation(),
             is_filtered: self.on_azure,

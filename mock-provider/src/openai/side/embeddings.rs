@@ -9,11 +9,12 @@ use fnv::FnvHasher;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::request::{Answer, SideRequest, estimated_tokens, one_of, within};
+use super::request::{Answer, SideRequest, one_of, within};
 use crate::context::Context;
 use crate::json::{Field, JsonType};
 use crate::openai::error::ApiError;
 use crate::store::words;
+use crate::turn::generation::estimated_tokens;
 
 const MOST_INPUTS: usize = 2048;
 const MOST_TOKENS_EACH: usize = 8192;

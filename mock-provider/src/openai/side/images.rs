@@ -6,11 +6,12 @@ use boundary::{Frame, HttpReply};
 use serde::{Deserialize, Serialize};
 
 use super::media::png;
-use super::request::{Answer, SideRequest, estimated_tokens, within};
+use super::request::{Answer, SideRequest, within};
 use crate::context::Context;
 use crate::form::Form;
 use crate::json::{Field, JsonType};
 use crate::openai::error::ApiError;
+use crate::turn::generation::estimated_tokens;
 
 const TOKENS_PER_IMAGE: usize = 272;
 /// The names of a partial and of a whole image's event.

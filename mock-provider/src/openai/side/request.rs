@@ -9,7 +9,6 @@ use crate::form::{Form, MOST_PARTS};
 use crate::json::{Field, JsonType};
 use crate::openai::error::ApiError;
 use crate::openai::request::checked_body;
-use crate::turn::generation::BYTES_PER_TOKEN;
 
 pub(super) type Answer = Result<HttpReply, ApiError>;
 
@@ -76,8 +75,4 @@ pub(super) fn strings<'a>(
     list.optional(param)?;
     let each = list.list().iter().enumerate();
     each.map(|(index, text)| Ok(text.required(format_args!("{param}[{index}]"))?.as_str())).collect()
-}
-
-pub(super) fn estimated_tokens(text: &str) -> usize {
-    text.len().div_ceil(BYTES_PER_TOKEN)
 }

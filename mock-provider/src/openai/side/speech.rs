@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::media;
-use super::request::{Answer, SideRequest, estimated_tokens, one_of};
+use super::request::{Answer, SideRequest, one_of};
 use crate::context::Context;
 use crate::form::describe_bytes;
 use crate::json::{Field, JsonType};
 use crate::openai::error::ApiError;
+use crate::turn::generation::estimated_tokens;
 
 const MOST_CHARACTERS: usize = 4096;
 const OUTPUT_TOKENS: usize = 10;

@@ -5,11 +5,12 @@ use scenarios::history::{EntryKind, Purpose, Seq};
 use serde::Serialize;
 
 use super::media::wav_seconds;
-use super::request::{Answer, SideRequest, estimated_tokens, one_of};
+use super::request::{Answer, SideRequest, one_of};
 use crate::context::Context;
 use crate::form::Form;
 use crate::model::deltas;
 use crate::openai::error::ApiError;
+use crate::turn::generation::estimated_tokens;
 
 const SHORTEST_SECONDS: f64 = 0.1;
 /// For audio whose length is not read.

@@ -27,4 +27,4 @@ pub(crate) use item::{IdKind, ItemKind, ItemStatus, NewId, OutputItem};
 pub(crate) use mcp::{McpItem, McpJob, McpRecord, McpState};
 pub(crate) use planning::Reasoning;
 pub(crate) use sandbox::{Sandbox, written_by};
-pub(crate) use state::{BYTES_PER_TOKEN, Failure, Generation, Mode};
+pub(crate) use state::{BYTES_PER_TOKEN, Failure, Generation, Mode, estimated_tokens};

@@ -21,6 +21,10 @@ use crate::turn::{EventCursor, TurnHold};
 /// The usual rule of thumb, which is all that usage figures and thresholds need.
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
+pub(crate) fn estimated_tokens(text: impl AsRef<[u8]>) -> usize {
+    text.as_ref().len().div_ceil(BYTES_PER_TOKEN)
+}
+
 /// How the application gets the output.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Mode {
@@ -175,7 +179,7 @@ impl Generation {
     }
 
     pub fn output_tokens(&self) -> usize {
-        self.output.iter().map(|item| item.text.len().div_ceil(BYTES_PER_TOKEN)).sum()
+        self.output.iter().map(|item| estimated_tokens(&item.text)).sum()
     }
 
     /// The output's messages and calls' arguments, for the history.
