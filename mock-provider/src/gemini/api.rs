@@ -21,7 +21,9 @@ use crate::model::{Model, ModelStep, Prompt};
 use crate::protocol::Protocol;
 use crate::store::Ids;
 use crate::task::Wake;
-use crate::turn::generation::{estimated_tokens, Foreground, Generation, IdKind, Mode, ModelInput, Reasoning};
+use crate::turn::generation::{
+    Foreground, Generation, IdKind, Mode, ModelInput, Reasoning, estimated_tokens,
+};
 
 const THOUGHT: &str = "**Reading the request**\n\nI work out which step comes next.\n\n";
 

@@ -26,7 +26,7 @@ use crate::json::unchecked_body;
 use crate::protocol::{Protocol, Routes};
 use crate::store::Ids;
 use crate::task::Wake;
-use crate::turn::generation::{estimated_tokens, Foreground, Generation, IdKind, Mode, Reasoning};
+use crate::turn::generation::{Foreground, Generation, IdKind, Mode, Reasoning, estimated_tokens};
 use reply::MessageFormat;
 use request::MessagesRequest;
 use threads::{Progress, ThreadTurn, Threads};

@@ -16,7 +16,7 @@ use super::request::{BASE, checked_body, route, unchecked_body};
 use crate::context::Context;
 use crate::protocol::{Protocol, Routed, Routes};
 use crate::task::Wake;
-use crate::turn::generation::{estimated_tokens, Foreground, Generation, Mode};
+use crate::turn::generation::{Foreground, Generation, Mode, estimated_tokens};
 use completion::CompletionFormat;
 use request::ChatRequest;
 
