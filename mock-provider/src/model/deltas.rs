@@ -12,6 +12,12 @@ pub(crate) struct Delta {
     pub in_last_value: bool,
 }
 
+impl Delta {
+    pub fn whole(text: String) -> Self {
+        Self { text, halfway: false, in_last_value: false }
+    }
+}
+
 /// At least two wherever the text allows, so that an answer has a halfway point.
 pub(crate) fn deltas(text: &str) -> impl Iterator<Item = Delta> {
     let length = text.chars().count();

@@ -18,6 +18,7 @@ mod output;
 mod reasoning;
 mod request;
 mod response;
+mod sent;
 mod sockets;
 mod steering;
 mod store;
@@ -49,7 +50,7 @@ use output::ItemStyle;
 pub(crate) use request::Defaults;
 use request::ResponseRequest;
 pub(crate) use response::HostedSession;
-use response::{Membership, Response};
+use response::{Membership, Response, SYNCHRONOUS, not_cancellable, not_resumable};
 use sockets::Sockets;
 use store::Store;
 
@@ -219,7 +220,7 @@ impl Responses {
                 }
             }
             Route::Response(route) => Description {
-                side: self.store.get(routed.ids[0]).is_ok_and(|response| response.generation.cursor.side),
+                side: self.store.is_side(routed.ids[0]),
                 cancels: route == ResponseRoute::Cancel,
                 ..Description::new(point.with(Trait::Chained, route != ResponseRoute::Delete))
             },
@@ -347,25 +348,34 @@ impl Responses {
     ) -> Result<Handled, ApiError> {
         let (request, store) = (&exchange.request, &mut self.store);
         checked_body::<AnyObject>(request)?;
-        Ok(Handled::Now(match route {
-            ResponseRoute::Get if request.param("stream").is_some_and(|stream| stream == "true") => {
+        let resumes = request.param("stream").is_some_and(|stream| stream == "true");
+        Ok(Handled::Now(match (route, store.sent(id)) {
+            (ResponseRoute::Get, Some(_)) if resumes => return Err(not_resumable()),
+            (ResponseRoute::Get, Some(sent)) => sent.reply(),
+            (ResponseRoute::Cancel, Some(_)) => return Err(not_cancellable(SYNCHRONOUS)),
+            (ResponseRoute::InputItems, Some(sent)) => {
+                item::page_reply(request, sent.given_items(), context)?
+            }
+            (ResponseRoute::Get, None) if resumes => {
                 let handled = store.get_mut(id)?.resume(exchange, context)?;
                 store.advance(id, |generation, _| generation.hold.release(), context);
                 return Ok(handled);
             }
-            ResponseRoute::Get => {
+            (ResponseRoute::Get, None) => {
                 store.advance(id, |generation, _| generation.note_read(), context);
                 store.get(id)?.reply(context)
             }
-            ResponseRoute::Cancel => {
+            (ResponseRoute::Cancel, None) => {
                 store.get(id)?.check_cancellable()?;
                 store.advance(id, |generation, _| generation.cancel(), context);
                 store.get(id)?.reply(context)
             }
-            ResponseRoute::Delete => {
+            (ResponseRoute::Delete, _) => {
                 store.delete(id, context).map(|()| Deleted::reply(id, "response.deleted"))?
             }
-            ResponseRoute::InputItems => item::page_reply(request, store.get(id)?.given_items(), context)?,
+            (ResponseRoute::InputItems, None) => {
+                item::page_reply(request, store.get(id)?.given_items(), context)?
+            }
         }))
     }
 }

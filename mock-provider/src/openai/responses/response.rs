@@ -50,6 +50,17 @@ pub(super) struct Response {
     pub socket: Option<Seq>,
 }
 
+pub(super) const SYNCHRONOUS: &str = "a synchronous response";
+
+pub(super) fn not_cancellable(what: &str) -> ApiError {
+    ApiError::refused(400, format!("Cannot cancel {what}."))
+}
+
+pub(super) fn not_resumable() -> ApiError {
+    let message = "This response cannot be streamed because it was not created with `background=true` and `stream=true`.";
+    ApiError::invalid("stream", message)
+}
+
 impl Response {
     /// `threshold` is the size of context from which the request allows compaction.
     pub fn new(
@@ -128,13 +139,13 @@ impl Response {
 
     pub fn check_cancellable(&self) -> Result<(), ApiError> {
         let what = match self.generation.ended {
-            _ if !self.generation.mode.background => "a synchronous response",
+            _ if !self.generation.mode.background => SYNCHRONOUS,
             None | Some(TurnStatus::Cancelled) => return Ok(()),
             Some(TurnStatus::Completed) => "a completed response",
             Some(TurnStatus::Failed) => "a failed response",
             Some(TurnStatus::Incomplete) => "a response in terminal state",
         };
-        Err(ApiError::refused(400, format!("Cannot cancel {what}.")))
+        Err(not_cancellable(what))
     }
 
     pub fn add_output_to_lineage(&mut self, model: &Model) {
@@ -152,11 +163,7 @@ impl Response {
 
     /// `GET /responses/{id}?stream=true`: the events after `starting_after`, and then those to come.
     pub fn resume(&mut self, exchange: &Exchange, context: &mut Context<'_>) -> Result<Handled, ApiError> {
-        let Some(log) = &self.format.log else {
-            let message = "This response cannot be streamed because it was not created with \
-                           `background=true` and `stream=true`.";
-            return Err(ApiError::invalid("stream", message));
-        };
+        let log = self.format.log.as_ref().ok_or_else(not_resumable)?;
         let after = exchange.request.param("starting_after").map(|after| after.parse::<i64>());
         let after = after.transpose().map_err(|_| ApiError::wrong_type("starting_after", "an integer"))?;
         let first = after.map_or(0, |after| usize::try_from(after.saturating_add(1)).unwrap_or(0));

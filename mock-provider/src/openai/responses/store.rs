@@ -16,6 +16,7 @@ use super::lineage::Lineage;
 use super::object::failure;
 use super::request::ResponseRequest;
 use super::response::Response;
+use super::sent::SentResponse;
 use crate::context::Context;
 use crate::openai::error::{ApiError, INVALID_REQUEST};
 use crate::openai::failure::LOCKED;
@@ -27,10 +28,15 @@ use crate::turn::generation::{self, Failure, Generation};
 pub(super) struct Store {
     /// The responses that wait for a watcher, for the harness or for an MCP server.
     running: IndexMap<String, Box<Response>>,
-    finished: Recent<Box<Response>>,
+    finished: Recent<Finished>,
     pub cache: LaneCache,
     pub conversations: Conversations,
     pub items: ItemIndex,
+}
+
+enum Finished {
+    Whole(Box<Response>),
+    Sent(SentResponse),
 }
 
 #[derive(Serialize)]
@@ -50,12 +56,28 @@ impl Store {
             && self.conversations.is_empty()
     }
 
+    pub fn sent(&self, id: &str) -> Option<&SentResponse> {
+        if let Some(Finished::Sent(sent)) = self.finished.get(id) { Some(sent) } else { None }
+    }
+
+    /// One that is not [`Self::sent`].
     pub fn get(&self, id: &str) -> Result<&Response, ApiError> {
-        self.running.get(id).or(self.finished.get(id)).map(Box::as_ref).ok_or_else(|| not_found(id))
+        match (self.running.get(id), self.finished.get(id)) {
+            (Some(response), _) | (_, Some(Finished::Whole(response))) => Ok(response),
+            _ => Err(not_found(id)),
+        }
     }
 
     pub fn get_mut(&mut self, id: &str) -> Result<&mut Response, ApiError> {
-        self.running.get_mut(id).or(self.finished.get_mut(id)).map(Box::as_mut).ok_or_else(|| not_found(id))
+        match (self.running.get_mut(id), self.finished.get_mut(id)) {
+            (Some(response), _) | (_, Some(Finished::Whole(response))) => Ok(response),
+            _ => Err(not_found(id)),
+        }
+    }
+
+    pub fn is_side(&self, id: &str) -> bool {
+        self.sent(id).is_some_and(|sent| sent.side)
+            || self.get(id).is_ok_and(|response| response.generation.cursor.side)
     }
 
     pub fn running(&self) -> impl Iterator<Item = &Response> {
@@ -63,6 +85,10 @@ impl Store {
     }
 
     pub fn delete(&mut self, id: &str, context: &mut Context<'_>) -> Result<(), ApiError> {
+        if self.sent(id).is_some() {
+            self.finished.shift_remove(id);
+            return Ok(());
+        }
         let Response { generation, session, .. } = self.get(id)?;
         if generation.mode.background {
             if session.is_some() && generation.ended.is_none() {
@@ -87,7 +113,10 @@ impl Store {
             (Some(id), None) => Ok(&self.conversations.get(id)?.items),
             (None, Some(id)) => {
                 let cached = body.socket.and_then(|socket| self.cache.find(socket, id));
-                let stored = || self.finished.get(id).map(|parent| parent.lineage.items.as_slice());
+                let stored = || match self.finished.get(id)? {
+                    Finished::Whole(parent) => Some(parent.lineage.items.as_slice()),
+                    Finished::Sent(parent) => Some(parent.items.as_slice()),
+                };
                 cached.map(|parent| parent.items.as_slice()).or_else(stored).ok_or_else(|| {
                     ApiError::invalid(
                         "previous_response_id",
@@ -145,11 +174,18 @@ impl Store {
             Some(cause) if is_http_error(cause) => failure(generation).map(|error| error.reply()),
             _ => Some(response.first_reply(context)),
         };
-        self.keep(response, keeps, context);
+        self.keep(response, keeps, reply.as_ref().filter(|reply| reply.status == 200), context);
         reply
     }
 
-    fn keep(&mut self, mut response: Box<Response>, keeps: Keeps, context: &mut Context<'_>) {
+    /// `sent` is the whole response, if its request has been answered with that.
+    fn keep(
+        &mut self,
+        mut response: Box<Response>,
+        keeps: Keeps,
+        sent: Option<&HttpReply>,
+        context: &mut Context<'_>,
+    ) {
         // A hosted agent stores the response of a dropped stream, as cancelled.
         let stores = response.store && (keeps != Keeps::Nothing || response.session.is_some());
         if stores || response.conversation.is_some() || response.socket.is_some() {
@@ -169,7 +205,12 @@ impl Store {
         if stores {
             context.outbox.stored_bytes += size_of_val(lineage.items.as_slice());
             self.items.add(&lineage.items);
-            self.finished.insert(generation.id().to_owned(), response);
+            let id = generation.id().to_owned();
+            let finished = match sent {
+                Some(reply) => Finished::Sent(SentResponse::new(response, reply)),
+                None => Finished::Whole(response),
+            };
+            self.finished.insert(id, finished);
         }
     }
 

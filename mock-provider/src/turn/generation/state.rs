@@ -14,7 +14,7 @@ use super::mcp::McpJob;
 use super::planning::Planner;
 use crate::context::Context;
 use crate::mcp::McpResult;
-use crate::model::ContextItem;
+use crate::model::{ContextItem, Delta};
 use crate::task::WakeReason;
 use crate::turn::{EventCursor, TurnHold};
 
@@ -335,6 +335,8 @@ impl Generation {
         } else {
             Vec::new()
         };
+        let has_no_use_for_deltas =
+            !(self.mode.streamed || context.needs_points() || self.planner.input.token_limit.is_some());
         let (text, pending) = (std::mem::take(&mut item.text), &mut self.cursor.pending);
         match &mut item.kind {
             ItemKind::Call { call, answers, kind } => {
@@ -364,13 +366,18 @@ impl Generation {
             ItemKind::Reasoning { .. } if text.is_empty() => {}
             ItemKind::Message { .. } | ItemKind::Reasoning { .. } => {
                 pending.push_back(PartAdded);
-                pending.extend(cited_deltas(&text, citations));
+                match has_no_use_for_deltas && citations.is_empty() {
+                    true => pending.push_back(PendingEvent::Delta(Delta::whole(text))),
+                    false => pending.extend(cited_deltas(&text, citations)),
+                }
                 pending.extend([TextDone, PartDone]);
             }
         }
         pending.push_back(PendingEvent::ItemDone);
         self.open = self.output.len();
         let whole_call = item.call().filter(|_| self.has_whole_parts).map(|call| call.malformed);
+        // Most outputs have one item, and a vector would make room for four.
+        self.output.reserve_exact(usize::from(self.output.is_empty()));
         self.output.push(item);
         if whole_call.is_some_and(|is_malformed| is_malformed || self.is_at_token_limit()) {
             self.output[self.open].text.clear();
