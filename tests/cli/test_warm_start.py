@@ -109,6 +109,10 @@ UNSAFE = {
         "assert heavy.worker.is_alive()",
     ),
     "OWN is read during the imports": ("import os\nOWN = os.getenv('OWN')", "assert heavy.OWN in sys.argv"),
+    "is read during the imports": (
+        "import os\nALL = dict(os.environ)",
+        "assert heavy.ALL['OWN'] in sys.argv",
+    ),
     "leaves a file or socket open": ("shared = open('app.py')", "assert heavy.shared.read()"),
     "the application sets MODE": ("import os\nMODE = os.getenv('MODE')", "assert heavy.MODE == 'set'"),
 }
@@ -123,6 +127,15 @@ def test_unsafe_preloading_is_said_and_the_runs_are_cold(tmp_path, reason):
 
     assert done.code == 0, done.stdout
     assert done.stderr.count("Running cold") == 1 and reason in done.stderr
+
+
+@pytest.mark.parametrize("each", ["os.environ.items()", "os.environ.copy().items()"])
+def test_a_library_that_only_looks_through_the_environment_stays_warm(tmp_path, each):
+    library = f"import os\nOWN = {{name: value for name, value in {each} if name.startswith('HEAVY_')}}"
+    done = run(tmp_path, "import heavy", library=library)
+
+    assert done.code == 0 and "cold" not in done.stderr
+    assert imports(tmp_path) == ["heavy"]
 
 
 def test_a_module_of_the_applications_own_still_shadows_a_library(tmp_path):

@@ -59,17 +59,35 @@ def count_entries(folder: str) -> int:
     return len(os.listdir(folder)) if os.path.isdir(folder) else 0
 
 
+def in_use(listed: list[tuple[str, Any]]) -> list[str]:
+    """The names whose value a library has kept. HTTP clients keep their proxies in another form."""
+    if listed:
+        gc.collect()
+    # The first value is one that nobody has kept.
+    (_, unkept), *counts = [(each[0], sys.getrefcount(each[1])) for each in [("", object()), *listed]]
+    return [name for name, count in counts if count > unkept or name.lower().endswith("_proxy")]
+
+
 def preload(modules: list[str], optional: bool) -> None:
     """Imports `modules`, and tells whether a fork is still as good as a fresh process."""
     environment: Any = type(os.environ)
     look_up, files, before = environment.__getitem__, count_entries("/dev/fd"), dict(os.environ)
+    # The variables that were asked for by name, and the values that were read in a pass over all of them.
+    asked: list[tuple[str, Any]] = []
+    listed: list[tuple[str, Any]] = []
 
-    def watched(self: object, name: str | bytes) -> Any:
+    def watched(self: Any, name: str | bytes) -> Any:
         reader = sys._getframe(2).f_globals.get("__name__")
         # These only make copies, which `become` makes anew. azure-core imports the first.
-        if reader != "wsgiref.handlers" and (reader, name) != ("openai", "AZURE_OPENAI_ENDPOINT"):
-            seen.setdefault(os.fsdecode(name), before.get(os.fsdecode(name)))
-        return look_up(self, name)
+        if reader == "wsgiref.handlers" or (reader, name) == ("openai", "AZURE_OPENAI_ENDPOINT"):
+            return look_up(self, name)
+        asked.append((os.fsdecode(name), None))
+        value = look_up(self, name)
+        asked[-1] = (os.fsdecode(name), value)
+        if [each for each, _ in asked[-len(self) :]] == list(os.environ):
+            listed.extend(asked[-len(self) :])
+            del asked[-len(self) :]
+        return value
 
     for module in modules:
         environment.__getitem__ = watched
@@ -84,6 +102,8 @@ def preload(modules: list[str], optional: bool) -> None:
             return tell(unsafe=f"importing {module} starts a thread, which a fork would not have")
         if count_entries("/dev/fd") > files:
             return tell(unsafe=f"importing {module} leaves a file or socket open, which all runs would share")
+    for name in [each for each, _ in asked] + in_use(listed):
+        seen.setdefault(name, before.get(name))
     # Otherwise the garbage collector would write to every page that the forks share.
     gc.freeze()
     tell(read=list(seen))
@@ -159,6 +179,8 @@ def become(line: socket.socket, outputs: list[int], preset: dict[bytes, bytes]) 
         del os.environb[name]
     os.environb.update({name: value for name, value in variables.items() if os.environb.get(name) != value})
     time.tzset()
+    if hasattr(LIBC, "faultdrill_attach_clock"):
+        LIBC.faultdrill_attach_clock()
     if handlers := sys.modules.get("wsgiref.handlers"):
         handlers.BaseHandler.os_environ = handlers.read_environ()
     if "openai" in sys.modules:
