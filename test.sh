@@ -55,10 +55,11 @@ others=$!
 trap wait EXIT
 
 cargo fmt --all --check
-# Macros declare these modules, which hides them from cargo fmt.
-rustfmt --check --edition 2024 reports/src/checks/*.rs mock-provider/src/*/mod.rs
+# Cargo does not see these: macros declare the first, and build.rs compiles the last.
+rustfmt --check --edition 2024 reports/src/checks/*.rs mock-provider/src/*/mod.rs harness/preload/lib.rs
 cargo fmt --manifest-path fuzz/Cargo.toml --check
 cargo clippy --workspace --all-targets --locked -- -D warnings
+clippy-driver harness/preload/lib.rs --edition 2024 --crate-type cdylib -C panic=abort --emit metadata --out-dir target -D warnings
 cargo test --workspace --locked --no-run
 wait "$others"
 

@@ -5,6 +5,7 @@
 
 #![doc(hidden)]
 
+pub mod clock;
 mod endpoint;
 mod exchange;
 mod fault_layer;

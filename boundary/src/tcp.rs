@@ -15,6 +15,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::clock;
 use crate::endpoint::{Applied, Endpoint, Handled};
 use crate::exchange::{Description, Exchange};
 use crate::fault_layer::{Answer, FaultLayer};
@@ -44,6 +45,8 @@ struct Link {
     to_server: Mutex<OwnedWriteHalf>,
     /// Changes whenever the server sends something, and ends with its connection.
     answers: watch::Receiver<()>,
+    /// A command that blocks ends by the server's clock.
+    unanswered: Arc<parking_lot::Mutex<Option<clock::Hold>>>,
     _relay: AbortOnDropHandle<()>,
 }
 
@@ -61,10 +64,12 @@ pub fn listen_tcp(runtime: &Runtime, name: &str, upstream: String) -> io::Result
 }
 
 async fn serve(client: TcpStream, number: u64, service: Arc<Service>, layer: Arc<FaultLayer>) {
+    let connecting = clock::hold();
     let link = match TcpStream::connect(&service.upstream).await {
         Ok(server) => Arc::new(Link::new(client, server)),
         Err(error) => return service.record_failure(&error),
     };
+    drop(connecting);
     let layer = layer.with_endpoint(Arc::new(TcpEndpoint { service, link: Some(link.clone()) }));
     let method = Method::from_bytes(b"TCP").expect("it is a token");
     let mut is_redis = None;
@@ -126,11 +131,13 @@ impl Link {
         let ((from_client, to_client), (mut from_server, to_server)) =
             (client.into_split(), server.into_split());
         let (to_client, (answered, answers)) = (Arc::new(Mutex::new(Some(to_client))), watch::channel(()));
-        let client = to_client.clone();
+        let unanswered = Arc::new(parking_lot::Mutex::new(None));
+        let (client, hold) = (to_client.clone(), unanswered.clone());
         let relay = tokio::spawn(async move {
             while let Some(bytes) = read(&mut from_server).await {
                 // Before the client has it, so that it is not taken for the answer to the next operation.
                 answered.send_replace(());
+                hold.lock().take();
                 if let Some(client) = &mut *client.lock().await
                     && client.write_all(&bytes).await.is_err()
                 {
@@ -140,7 +147,7 @@ impl Link {
             client.lock().await.take();
         });
         let (from_client, to_server) = (Mutex::new(from_client), Mutex::new(to_server));
-        Self { from_client, to_client, to_server, answers, _relay: AbortOnDropHandle::new(relay) }
+        Self { from_client, to_client, to_server, answers, unanswered, _relay: AbortOnDropHandle::new(relay) }
     }
 
     async fn read_client(&self) -> Option<Bytes> {
@@ -151,6 +158,8 @@ impl Link {
     async fn forward(&self, first: &[u8], waits: bool) -> io::Result<bool> {
         let (mut answers, mut server) = (self.answers.clone(), self.to_server.lock().await);
         answers.mark_unchanged();
+        clock::note_upstream_request();
+        *self.unanswered.lock() = Some(clock::hold());
         server.write_all(first).await?;
         if !waits {
             return Ok(false);

@@ -112,6 +112,36 @@ pub const LAG_SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
 /// Timers are this late even on an idle machine, so that much is not lag.
 pub const LAG_TOLERANCE: Duration = Duration::from_millis(3);
 
+// A clock that skips
+
+/// How often the threads are looked at. The pause grows from the least, to which each jump resets it.
+pub const CLOCK_SAMPLE_MIN: Duration = Duration::from_micros(50);
+pub const CLOCK_SAMPLE_MAX: Duration = Duration::from_millis(10);
+/// No jump follows a history entry sooner than this, since the kernel may still be delivering its bytes.
+pub const JUMP_GRACE: Duration = Duration::from_millis(2);
+/// The same after a request to a user's own service, and for an application that waits with no timer. Either
+/// may be woken by something that we do not see.
+pub const UNSEEN_CAUSE_GRACE: Duration = Duration::from_secs(1);
+/// After a jump, our own timers get this long to act before the application is woken.
+pub const OWN_TIMERS_FIRST: Duration = Duration::from_millis(5);
+/// A jump may pass the next timer by the time that nothing has happened, divided by this.
+pub const JUMP_PART_OF_SILENCE: u32 = 50;
+/// While a user waits, each jump adds only this much to that. Node's `fetch` measures its timeouts by counting
+/// ticks of half a second, so longer jumps would stretch them.
+pub const JUMP_GROWTH_STEP: Duration = Duration::from_micros(500);
+/// That slow growth ends after this long.
+pub const SLOW_GROWTH_PERIOD: Duration = Duration::from_secs(60 * 60);
+/// Nor does a jump pass a timer by more than a declared `deadline` divided by this.
+pub const JUMP_PART_OF_DEADLINE: u32 = 1000;
+/// How often in one attempt a history entry makes the jumps small again.
+pub const GROWTH_RESTARTS: u32 = 30;
+/// With a clock that skips, a user's pause between polls grows to the time skipped so far, divided by this.
+pub const USER_POLL_PART_OF_WAIT: u32 = 4;
+/// The history says why the clock does not jump, once that has lasted this long.
+pub const OBSTACLE_NOTICE_AFTER: Duration = Duration::from_secs(1);
+/// After this long, a stall that has no declared `deadline` is given up.
+pub const UNSKIPPABLE_STALL_AFTER: Duration = Duration::from_secs(5);
+
 // Starting and stopping processes
 
 /// How long a server or a service may take to listen and to answer its `ready` path.

@@ -163,6 +163,8 @@ pub struct RunArgs {
     #[command(flatten)]
     pub config: ConfigArg,
     #[command(flatten)]
+    pub edit_loop: EditLoopArgs,
+    #[command(flatten)]
     pub drill: DrillArgs,
 }
 
@@ -170,6 +172,8 @@ pub struct RunArgs {
 pub struct SweepArgs {
     #[command(flatten)]
     pub config: ConfigArg,
+    #[command(flatten)]
+    pub edit_loop: EditLoopArgs,
     #[command(flatten)]
     pub drill: DrillArgs,
 }
@@ -223,6 +227,16 @@ pub struct ServeArgs {
     /// Fixes the provider's choices, such as its ids [default: random]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct EditLoopArgs {
+    /// Make only the runs that failed last time in the output folder
+    #[arg(long, conflicts_with = "shard")]
+    pub failed: bool,
+    /// Stop at the first violation that is not allowed
+    #[arg(long)]
+    pub fail_fast: bool,
 }
 
 /// What every command that makes runs takes.

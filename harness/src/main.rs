@@ -4,6 +4,7 @@ mod app;
 mod campaign;
 mod cassettes;
 mod cli;
+mod clock;
 mod commands;
 mod control;
 mod database;

@@ -24,6 +24,7 @@ pub use {
     narrate::{narrate, narrate_alone},
     query::{baseline_facts, controls_needed, follow_up_reaches_model, leaves_behind, seen_alone},
     schemas::schemas,
+    summary::allowances::unallowed_violations,
     summary::comparison::Comparison,
     summary::context::{ReportContext, Scope, Selection},
     summary::gate::{Outcome, Require},

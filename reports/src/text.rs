@@ -51,6 +51,17 @@ pub(crate) fn times(count: usize) -> String {
     }
 }
 
+/// `12 s`, `30 min`, `2 h 5 min`: as exact as a reader cares about.
+pub(crate) fn length_of_time(millis: u64) -> String {
+    let (seconds, minutes) = (millis.saturating_add(500) / 1000, millis.saturating_add(30_000) / 60_000);
+    match (minutes / 60, minutes % 60) {
+        _ if seconds < 120 => format!("{seconds} s"),
+        (0, minutes) => format!("{minutes} min"),
+        (hours, 0) => format!("{hours} h"),
+        (hours, minutes) => format!("{hours} h {minutes} min"),
+    }
+}
+
 /// `1 run`, `2 runs`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

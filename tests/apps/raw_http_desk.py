@@ -162,7 +162,8 @@ def config(*flags, refunds=1, service=""):
     return f"""version = 1
 [app]
 run = {json.dumps(["python", __file__, "{message}", *flags])}
-env = {{ PAYMENTS_URL = "{{services.payments}}", UNUSED = "{{state}}" }}
+env = {{ PAYMENTS_URL = "{{services.payments}}" }}
+parallel = true
 deadline = "10m"
 [services.payments]
 {service}

@@ -48,7 +48,8 @@ def refunds(surface):
 version = 1
 [app]
 run = {command("refunds.py", surface, "{request}", "{message}")}
-env = {{ PAYMENTS_URL = "{{services.payments}}", UNUSED = "{{state}}" }}
+env = {{ PAYMENTS_URL = "{{services.payments}}" }}
+parallel = true
 deadline = "30s"
 {WARM}
 [services.payments]
@@ -105,7 +106,8 @@ def invoker(agent, *arguments, task='model = [{ say = "It was sent on Monday." }
 version = 1
 [app]
 run = {command("invoker.py", "{request}", "{message}", *arguments)}
-env = {{ SESSION = "{{case}}", UNUSED = "{{state}}" }}
+env = {{ SESSION = "{{case}}" }}
+parallel = true
 [provider.agent]
 {agent}
 [tasks.ask]

@@ -308,7 +308,7 @@ def test_a_slow_reader_gets_exactly_the_chunks_before_a_reset(nth, tmp_path):
 
 def shell(script, vendors, app=""):
     run = json.dumps(["sh", "-c", script, "{message}"])
-    return CONFIG + f"[app]\nrun = {run}\nenv.UNUSED = '{{state}}'\n{app}\n[provider]\nvendors = {vendors}\n"
+    return CONFIG + f"[app]\nrun = {run}\nparallel = true\n{app}\n[provider]\nvendors = {vendors}\n"
 
 
 @pytest.mark.parametrize("is_named", [True, False])
@@ -329,7 +329,8 @@ def test_a_secret_that_is_split_over_chunks_is_masked(tmp_path):
 provider.vendors = ["gemini"]
 [app]
 run = ["python", "{ROOT}/tests/apps/clients/on_genai.py", "streamed", "{{message}}"]
-env = {{ ACCOUNT = "{secret}", UNUSED = "{{state}}" }}
+env = {{ ACCOUNT = "{secret}" }}
+parallel = true
 redact = ["ACCOUNT"]
 [tasks.ask]
 message = "Which account is this?"

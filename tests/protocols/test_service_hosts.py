@@ -22,7 +22,7 @@ FIXED = 'STRIPE_URL = "https://api.payments.test"'
 def stripe_config(env, service=""):
     run = json.dumps(["python", "-B", str(ROOT / "tests/apps/styled/stripe_refunds.py"), "{message}"])
     task = refund_task(STRIPE + service, "POST /v1/refunds")
-    return f'version = 1\n[app]\nrun = {run}\nenv = {{ {env}, UNUSED = "{{state}}" }}\nattempts = 1\n{task}'
+    return f"version = 1\n[app]\nrun = {run}\nenv = {{ {env} }}\nparallel = true\nattempts = 1\n{task}"
 
 
 def test_stripes_sdk_works_against_the_record_store_and_its_own_retry_is_no_duplicate(tmp_path):

@@ -57,7 +57,7 @@ def test_byte_faults_reach_the_client_under_tls(streams, tmp_path):
     at = 'event = "response.output_text.done"' if streams == "true" else 'role = "message"'
     for kind in ENDINGS[streams]:
         (tmp_path / f"{kind}.toml").write_text(f'version = 1\n[[faults]]\ndo = "{kind}"\nat = {{ {at} }}\n')
-    app = f'env = {{ STREAM = "{streams}", UNUSED = "{{state}}" }}\ndeadline = "30s"'
+    app = f'env = {{ STREAM = "{streams}" }}\nparallel = true\ndeadline = "30s"'
     text = config(["python", APPS / "wire.py", "{message}"], "tls = true", app)
     result = drill_text(text, tmp_path, *(tmp_path / f"{kind}.toml" for kind in ENDINGS[streams]))
     assert result.verdicts("baseline") == {"recovered"}, result.stdout

@@ -54,6 +54,25 @@ class Drill:
     def checks(self, scenario=None, task=None):
         return {finding["check"] for run in self.runs(scenario, task) for finding in run["findings"]}
 
+    def differences(self, other):
+        """The runs that both made, and whose verdict or violations differ. Timing decides a few points."""
+
+        def results(drilled):
+            return {
+                (run["task"], run["scenario"], run["point"]): (run["verdict"], violations(run))
+                for run in drilled.runs()
+                if run["verdict"] != "skipped" or run["faults"]
+            }
+
+        def violations(run):
+            return {each["check"] for each in run["findings"] if each["severity"] == "violation"}
+
+        own, theirs = results(self), results(other)
+        both = own.keys() & theirs.keys()
+        assert len(both) >= 0.9 * len(own), own.keys() - both
+        print(f"compared {len(both)} of {len(own)} runs")
+        return {run: (own[run], theirs[run]) for run in both if own[run] != theirs[run]}
+
     def history(self, run):
         """The entries of one run, without the header."""
         lines = (self.out / run["dir"] / "history.jsonl").read_text().splitlines()

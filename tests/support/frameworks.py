@@ -89,7 +89,8 @@ class Client:
 {vendors}
 [app]
 run = {json.dumps(run)}
-env = {{ PAYMENTS_URL = "{{services.payments}}", UNUSED_STATE = "{{state}}" }}
+env = {{ PAYMENTS_URL = "{{services.payments}}" }}
+parallel = true
 deadline = "45s"
 warm = {json.dumps(self.warm)}
 {app}[services.payments]
@@ -146,6 +147,9 @@ CLIENTS = {
         Client("adk", "on_adk.py", ADK, (), ("google.adk.runners", "google.adk.models.google_llm"), "gemini"),
     ]
 }
+
+# Its model is the `langchain-chat` client, so it has no column of its own.
+LANGGRAPH = Client("langgraph", "on_langgraph.py", ("langchain==1.7.1", "langgraph==1.3.6", *LANGCHAIN))
 
 
 def codex():

@@ -24,7 +24,8 @@ def team_config(
 version = 1
 [app]
 run = {python(app, "{request}", "{message}", *without)}
-env = {{ MCP_URL = "{{services.bank}}/mcp", PAYMENTS_URL = "{{services.payments}}", UNUSED = "{{state}}" }}
+env = {{ MCP_URL = "{{services.bank}}/mcp", PAYMENTS_URL = "{{services.payments}}" }}
+parallel = true
 attempts = 1
 claims.failed = {{ exit = 10 }}
 {WARM}
@@ -66,7 +67,8 @@ version = 1
 [app]
 start = {python("steering.py", "{port}", *without)}
 run = {{ path = "/{{case}}", json = {{ text = "{{message}}" }} }}
-env = {{ PAYMENTS_URL = "{{services.payments}}", UNUSED = "{{state}}" }}
+env = {{ PAYMENTS_URL = "{{services.payments}}" }}
+parallel = true
 concurrency = "reconcile"
 {WARM}
 [services.payments]

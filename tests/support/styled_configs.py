@@ -47,7 +47,7 @@ def refunds(style, app="claims.failed = { exit = 10 }", file="refunds.py", **tas
 
 def answers(style, app=""):
     run = command("answers.py", style, "{message}")
-    return f"version = 1\n[app]\nrun = {run}\nenv.UNUSED = '{{state}}'\n{app}\n{QUESTION}"
+    return f"version = 1\n[app]\nrun = {run}\nparallel = true\n{app}\n{QUESTION}"
 
 
 BODY = '{ request = "{request}", user = "{user}", case = "{case}", text = "{message}" }'
@@ -55,7 +55,7 @@ CHAT = f'{{ path = "/chat", json = {BODY} }}'
 
 
 def server(style, app="", task=QUESTION, run=CHAT):
-    env = ENV if "[services.payments]" in task else "env.UNUSED = '{state}'"
+    env = ENV if "[services.payments]" in task else "parallel = true"
     start = command("server.py", style, "{port}")
     return f"version = 1\n[app]\nstart = {start}\nrun = {run}\n{env}\n{app}\n{task}"
 

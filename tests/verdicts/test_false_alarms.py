@@ -10,7 +10,7 @@ start = {python("unusual.py", "{port}")}
 run = {{ path = "/{{case}}/{{request}}", json = {{ request = "{{request}}", message = "{{message}}" }} }}
 poll = {{ path = "/{{case}}/{{request}}" }}
 claims.pending = {{ status = 202 }}
-env.UNUSED = "{{state}}"
+parallel = true
 """
 QUESTION = """
 [tasks.question]

@@ -6,6 +6,7 @@ import tomllib
 
 import pytest
 from binary import PATH, ROOT, drill
+from clock_configs import skipping
 
 EXAMPLE = ROOT / "examples/support-stack"
 UPSTREAM = "postgresql://127.0.0.1:5432/support"
@@ -29,14 +30,15 @@ FINDINGS = {
 def drill_service(postgres, tmp_path):
     """Follows the README, on the tests' own server."""
 
-    def drill_service(name, *arguments, command="run"):
+    def drill_service(name, *arguments, command="run", edit=str):
+        folder = tmp_path / edit.__name__
         template = postgres.create((EXAMPLE / "schema.sql").read_text())
-        config = shutil.copytree(EXAMPLE / name, tmp_path / name) / "faultdrill.toml"
+        config = shutil.copytree(EXAMPLE / name, folder / name) / "faultdrill.toml"
         assert UPSTREAM in config.read_text()
-        config.write_text(config.read_text().replace(UPSTREAM, postgres.url(template)))
+        config.write_text(edit(config.read_text().replace(UPSTREAM, postgres.url(template))))
         # Stripe's SDK saves an id among the user's settings.
         env = {"PATH": f"{EXAMPLE / 'bin'}{os.pathsep}{PATH}", "XDG_CONFIG_HOME": str(tmp_path)}
-        return drill(config, tmp_path / "out", *arguments, command=command, env=env)
+        return drill(config, folder / "out", *arguments, command=command, env=env)
 
     return drill_service
 
@@ -71,8 +73,10 @@ def test_the_careful_service_passes_the_catalogue(drill_service):
 
 
 @pytest.mark.slow
-def test_the_careful_service_passes_a_sweep(drill_service):
-    assert_cleared(drill_service("careful", command="sweep"))
+def test_the_careful_service_passes_a_sweep_whether_or_not_the_clock_skips(drill_service):
+    real = drill_service("careful", command="sweep")
+    assert_cleared(real)
+    assert real.differences(drill_service("careful", command="sweep", edit=skipping)) == {}
 
 
 @pytest.mark.slow

@@ -225,7 +225,7 @@ impl Connection {
     async fn stall(&mut self, upstream: &mut Upstream) -> io::Result<Failure> {
         let mut cancels = self.database.cancels.subscribe();
         let limit = upstream.roll_back().await?;
-        let mut timeout = std::pin::pin!(tokio::time::sleep(limit.unwrap_or_default()));
+        let mut timeout = std::pin::pin!(crate::clock::sleep(limit.unwrap_or_default()));
         loop {
             let has_room = self.received.len() < wire::BUFFER;
             tokio::select! {

@@ -28,6 +28,7 @@ use self::operation::{Label, Operation};
 use self::progress::Progress;
 pub use self::session::Session;
 pub use self::wire::next_frame;
+use crate::clock;
 use crate::fault_layer::FaultLayer;
 use crate::runtime::Runtime;
 use crate::service::EffectIndex;
@@ -68,7 +69,9 @@ pub fn listen(
         trouble: std::sync::Once::new(),
     });
     let layer = FaultLayer::new(runtime, Operation::new(database.clone(), Label::connect(&database), None));
-    let _thread = THREAD.as_ref().map_err(io::Error::other)?.enter();
+    // A clock that skips watches only the run's own thread.
+    let _thread =
+        if clock::skips() { None } else { Some(THREAD.as_ref().map_err(io::Error::other)?.enter()) };
     Listener::tcp(runtime, move |client, number| {
         Connection::new(database.clone(), layer.clone(), client, number).serve()
     })
@@ -93,6 +96,7 @@ struct Database {
 impl Database {
     async fn connect(&self) -> io::Result<TcpStream> {
         let Address { host, port, .. } = &self.address;
+        let _hold = clock::hold();
         let connected = TcpStream::connect((host.as_str(), *port)).await;
         let server = connected
             .inspect_err(|error| self.fail(&format!("{host}:{port}: {error}; start PostgreSQL there")))?;

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::clock;
+
 #[derive(Default)]
 pub struct InjectedWaits(Mutex<Waits>);
 
@@ -18,14 +20,14 @@ struct Waits {
 pub struct OpenWait<'a>(&'a InjectedWaits, Instant);
 
 impl InjectedWaits {
-    pub(super) fn add(&self, length: Duration) {
+    pub fn add(&self, length: Duration) {
         self.0.lock().counted += length;
     }
 
     /// It stops the application's deadline, so the wait must have a limit of its own.
     #[must_use]
     pub fn begin(&self) -> OpenWait<'_> {
-        let began = Instant::now();
+        let began = clock::now();
         self.0.lock().open.push(began);
         OpenWait(self, began)
     }
@@ -33,7 +35,7 @@ impl InjectedWaits {
     /// All waits so far.
     pub fn total(&self) -> Duration {
         let waits = self.0.lock();
-        waits.counted + waits.open.iter().map(Instant::elapsed).sum::<Duration>()
+        waits.counted + waits.open.iter().map(|began| clock::now() - *began).sum::<Duration>()
     }
 
     /// The waits that are not open.
@@ -48,6 +50,6 @@ impl Drop for OpenWait<'_> {
         if let Some(index) = waits.open.iter().position(|began| *began == self.1) {
             waits.open.swap_remove(index);
         }
-        waits.counted += self.1.elapsed();
+        waits.counted += clock::now() - self.1;
     }
 }

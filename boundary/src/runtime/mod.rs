@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
+use crate::clock;
 use crate::endpoint::Endpoint;
 use crate::injector::DueFault;
 use crate::state::State;
@@ -85,7 +86,7 @@ impl Runtime {
         };
         Self(Arc::new(Shared {
             locked: Mutex::new(locked),
-            began: Instant::now(),
+            began: clock::now(),
             killing: RwLock::new(()),
             tasks: TaskTracker::new(),
             traffic: Traffic::default(),
@@ -118,6 +119,11 @@ impl Runtime {
     /// Does `work` under the lock, and then sends what it wrote.
     pub fn with<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
         self.with_locked(|locked| work(&mut locked.state))
+    }
+
+    /// For a thread that only watches the run.
+    pub fn read_entries<T>(&self, read: impl FnOnce(&[Entry]) -> T) -> T {
+        read(self.0.locked.lock().state.recorder.entries())
     }
 
     pub fn record(&self, what: EntryKind) -> Seq {
@@ -248,7 +254,7 @@ impl Runtime {
 
     /// Returns false if settling cut it short.
     pub async fn sleep(&self, length: Duration) -> bool {
-        self.0.settling.run_until_cancelled(tokio::time::sleep(length)).await.is_some()
+        self.0.settling.run_until_cancelled(clock::sleep(length)).await.is_some()
     }
 
     /// Starts a task that settling waits for.
@@ -304,7 +310,7 @@ impl Runtime {
     fn with_locked<T>(&self, work: impl FnOnce(&mut Locked) -> T) -> T {
         let _span = self.0.span.enter();
         let locked = &mut *self.0.locked.lock();
-        locked.state.recorder.now = self.0.began.elapsed();
+        locked.state.recorder.now = clock::now() - self.0.began;
         if std::mem::replace(&mut locked.in_use, true) {
             // A turn that a panic has stopped would otherwise look like the application's hang.
             let text = "faultdrill failed in its provider".to_owned();

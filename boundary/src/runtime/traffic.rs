@@ -24,6 +24,7 @@ pub(crate) struct RunningQuery(Runtime);
 
 impl RunningQuery {
     pub fn begin(runtime: &Runtime) -> Self {
+        crate::clock::note_upstream_request();
         runtime.traffic().queries.fetch_add(1, Ordering::SeqCst);
         Self(runtime.clone())
     }

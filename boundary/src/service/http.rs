@@ -16,7 +16,6 @@ use crate::message::{HttpReply, HttpRequest, ReplyError};
 use crate::runtime::Runtime;
 use crate::state::State;
 use crate::timing::WHOLE_REPLY_GRACE;
-use crate::transport::Relay;
 
 const EVENT_STREAM: &str = "text/event-stream";
 /// The history keeps at most this many bytes of a reply that is streamed.
@@ -99,7 +98,7 @@ impl ServiceEndpoint {
                 if !is_whole && !is_lost {
                     let content = reply.body.clone();
                     observed.inspect(|(own, exchange)| own.record_commits(exchange, &mut reply, &content));
-                    self.stream(&reply, body, request.relay.as_ref(), write.is_some());
+                    self.stream(&reply, body, request, write.is_some());
                     reply.body.truncate(RECORDED_OF_STREAM);
                     return Ok(Some(reply));
                 }
@@ -113,8 +112,8 @@ impl ServiceEndpoint {
 
     /// Sends `start`, and then the rest of its body as that arrives. The reply to a write is read to its end even
     /// if the application leaves, and settling waits for that.
-    fn stream(&self, start: &HttpReply, mut body: Body, relay: Option<&Relay>, is_write: bool) {
-        let relay = relay.filter(|relay| relay.take_over(start)).cloned();
+    fn stream(&self, start: &HttpReply, mut body: Body, request: &HttpRequest, is_write: bool) {
+        let relay = request.relay.as_ref().filter(|relay| relay.take_over(start)).cloned();
         relay.iter().for_each(|relay| relay.send(start.body.clone()));
         match (self.observer.clone(), relay) {
             (Some(observer), relay) if is_write => {
@@ -128,7 +127,10 @@ impl ServiceEndpoint {
                 });
             }
             (observer, Some(relay)) => {
+                // An MCP server's own stream is open all the time, and nobody waits for it.
+                let hold = (!mcp::is_mcp(request)).then(crate::clock::hold);
                 tokio::spawn(async move {
+                    let _hold = hold;
                     let mut body = body.without_deadline();
                     let ended = tokio::select! {
                         ended = body.pass_on(&relay) => ended,

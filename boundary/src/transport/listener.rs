@@ -62,6 +62,7 @@ impl Listener {
         // A connection that finds the queue full waits a second, which would count against the application.
         let listener = socket.listen(CONNECTIONS as u32)?;
         let address = listener.local_addr()?;
+        crate::clock::note_listener(address.port());
         Ok(Self { address, accepting: tokio::spawn(accept(listener, serve, refuse, record)) })
     }
 

@@ -7,7 +7,6 @@ use std::convert::Infallible;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HeaderValue};
@@ -15,10 +14,10 @@ use http::{Response, StatusCode};
 use hyper::body::{Body, Frame, SizeHint};
 use scenarios::history::Seq;
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, Interval, interval_at};
 
 use super::framing::Framing;
 use super::socket::{Peer, Teardown};
+use crate::clock::Ticker;
 use crate::message::HttpReply;
 use crate::timing::{SSE_HEARTBEAT_INTERVAL, STALLED_PING_INTERVAL};
 
@@ -98,7 +97,7 @@ pub(super) enum ReplyBody {
         parts: UnboundedReceiver<ReplyPart>,
         framing: Framing,
         ending: Option<Ending>,
-        heartbeat: Option<Interval>,
+        heartbeat: Option<Ticker>,
         peer: Peer,
     },
 }
@@ -123,7 +122,7 @@ impl ReplyBody {
                     }
                     match ending {
                         Some(Ending::Reset) => ready.extend(framing.padding()),
-                        Some(Ending::Pings) => *heartbeat = Some(every(STALLED_PING_INTERVAL)),
+                        Some(Ending::Pings) => *heartbeat = Some(Ticker::new(STALLED_PING_INTERVAL, false)),
                         _ => {}
                     }
                 }
@@ -136,18 +135,14 @@ impl ReplyBody {
                     Some(Ending::Pings) | None => match framing.keepalive() {
                         None => Poll::Pending,
                         Some(keepalive) => heartbeat
-                            .get_or_insert_with(|| every(SSE_HEARTBEAT_INTERVAL))
+                            .get_or_insert_with(|| Ticker::new(SSE_HEARTBEAT_INTERVAL, true))
                             .poll_tick(context)
-                            .map(|_| Some(Bytes::from_static(keepalive))),
+                            .map(|()| Some(Bytes::from_static(keepalive))),
                     },
                 }
             }
         }
     }
-}
-
-pub(super) fn every(period: Duration) -> Interval {
-    interval_at(Instant::now() + period, period)
 }
 
 fn tear_down(peer: &Peer, teardown: Teardown, context: &mut Context<'_>) -> Poll<Option<Bytes>> {

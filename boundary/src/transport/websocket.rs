@@ -23,9 +23,9 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::body_budget::CountedBody;
-use super::reply::every;
 use super::socket::Teardown;
 use super::{Ending, Handler, Peer, ReplyPart, excess_of_json};
+use crate::clock::Ticker;
 use crate::message::{HttpReply, HttpRequest};
 use crate::timing::{STALLED_PING_INTERVAL, STREAM_READ_POLL_INTERVAL, STREAM_READ_TIMEOUT};
 
@@ -241,11 +241,11 @@ impl<W: AsyncWrite + Unpin, H: Handler> Sending<'_, W, H> {
 
     /// Sends no event any more. Without `pings` it answers nothing either, not even a close frame.
     async fn stall(&mut self, pings: bool) {
-        let mut ticks = every(STALLED_PING_INTERVAL);
+        let mut ticks = Ticker::new(STALLED_PING_INTERVAL, false);
         loop {
             self.flush().await;
             tokio::select! {
-                _ = ticks.tick(), if pings => self.queue(Frame::ping(Bytes::new())),
+                () = ticks.tick(), if pings => self.queue(Frame::ping(Bytes::new())),
                 control = self.controls.recv() => match control {
                     Some(Control::Pong(payload)) if pings => self.queue_pong(payload),
                     Some(Control::Pong(_)) => {}

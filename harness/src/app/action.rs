@@ -17,6 +17,7 @@ use super::request::{self, RequestError};
 use super::sql;
 use super::wait::Deadline;
 use super::warm::Warm;
+use crate::clock::ClockDriver;
 use crate::database::DatabaseError;
 use crate::process::fork::Program;
 use crate::process::{ProcessSet, SpawnError};
@@ -45,6 +46,8 @@ pub struct Driver<'a> {
     /// The URL of each PostgreSQL service, past its faults.
     pub databases: &'a HashMap<String, Url>,
     pub secrets: Secrets,
+    /// The run's clock, if it skips.
+    pub clock: Option<&'a ClockDriver>,
     /// Called with each captured value as soon as the user could read it.
     pub on_capture: &'a (dyn Fn(&str, &str) + Sync),
     /// Cancelled when the user closes the connection or presses Ctrl-C.
@@ -137,7 +140,8 @@ impl Driver<'_> {
         deadline: &Deadline,
     ) -> Result<Evidence, ActionError> {
         let command: Vec<String> = operation.command.iter().map(|word| values.fill(word)).collect();
-        let environment = environment::for_child(self.app, &self.app.env, values);
+        let mut environment = environment::for_child(self.app, &self.app.env, values);
+        environment.extend(self.clock.map(ClockDriver::variable));
         let mut process = self
             .processes
             .spawn(Program { command: &command, folder: self.folder, environment: &environment }, &Warm)?;

@@ -1,6 +1,6 @@
 //! A child's environment: what it inherits, and the variables that point it at the mock and nowhere else.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -72,6 +72,13 @@ pub fn for_child(app: &App, extra: &IndexMap<String, String>, values: &Placehold
         if extra.get(removed.name).is_some_and(String::is_empty) {
             environment.retain(|(name, _)| name != removed.name);
         }
+    }
+    // It does nothing until a run's variable names a clock, which lets a fork server load it ahead.
+    if let Some(library) = app.skips().then(crate::clock::library_path).flatten() {
+        let mut libraries = OsString::from(library);
+        libraries
+            .extend(value_of(&environment, "LD_PRELOAD").into_iter().flat_map(|own| [":".as_ref(), own]));
+        environment.push(("LD_PRELOAD".into(), libraries));
     }
     let shims = values.get(SHIM_FOLDERS).filter(|folders| !folders.is_empty());
     for first in super::executor::install().map(Path::as_os_str).into_iter().chain(shims.map(OsStr::new)) {

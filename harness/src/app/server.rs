@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use boundary::Runtime;
@@ -60,7 +61,7 @@ impl Log {
 
 #[derive(Default)]
 pub struct Server {
-    pub processes: ProcessSet,
+    pub processes: Arc<ProcessSet>,
     process: tokio::sync::Mutex<Option<Process>>,
     /// Locked while a kill is under way.
     killing: tokio::sync::Mutex<()>,
@@ -177,7 +178,7 @@ impl Server {
                 tokio::time::sleep(DAEMON_POLL_INTERVAL).await;
             }
         };
-        let (grace, process_sets) = (Deadline::new(SIGTERM_GRACE, runtime), [&self.processes]);
+        let (grace, process_sets) = (Deadline::new(SIGTERM_GRACE, runtime), [&*self.processes]);
         tokio::select! {
             () = stopped => return,
             () = grace.passed(&process_sets) => {}

@@ -1,11 +1,11 @@
 //! Bounded waits for the application.
 
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use boundary::timing::{MAX_CPU_WAIT_FACTOR, MIN_DEADLINE_EXTENSION};
-use boundary::{InjectedWaits, Runtime};
+use boundary::{InjectedWaits, Runtime, clock};
 use scenarios::history::{Entry, EntryKind, Wait};
-use tokio::time::Instant;
 
 use crate::process::{ProcessSet, lag};
 
@@ -27,6 +27,11 @@ pub async fn kill_processes(processes: &ProcessSet, runtime: &Runtime) {
 pub struct Deadline {
     began: Instant,
     length: Duration,
+    /// A shorter length, which counts from the clock's latest jump.
+    unskipped: Option<Duration>,
+    /// It also passes once the clock is known to be blocked.
+    needs_jumps: bool,
+    was_cut_short: AtomicBool,
     runtime: Runtime,
     injected: fn(&InjectedWaits) -> Duration,
     /// The time that the processes had waited for a core before it began, where that does not extend it.
@@ -51,8 +56,11 @@ impl Deadline {
 
     fn leaving_out(injected: fn(&InjectedWaits) -> Duration, length: Duration, runtime: &Runtime) -> Self {
         Self {
-            began: Instant::now(),
+            began: clock::now(),
             length,
+            unskipped: None,
+            needs_jumps: false,
+            was_cut_short: AtomicBool::new(false),
             runtime: runtime.clone(),
             injected,
             earlier_cpu_wait: Duration::ZERO,
@@ -61,25 +69,72 @@ impl Deadline {
         }
     }
 
+    /// Extends it to `length`, if there is one, for as long as the clock keeps jumping.
+    pub fn skipping_to(self, length: Option<Duration>) -> Self {
+        Self { length: length.unwrap_or(self.length), unskipped: length.map(|_| self.length), ..self }
+    }
+
+    /// For a wait that is worth nothing unless it can be skipped.
+    pub fn needing_jumps(self, needs_jumps: bool) -> Self {
+        Self { needs_jumps: needs_jumps && self.unskipped.is_some(), ..self }
+    }
+
+    /// Whether it passed before its extended length, since the clock did not jump.
+    pub fn was_cut_short(&self) -> bool {
+        self.was_cut_short.load(Ordering::SeqCst)
+    }
+
+    pub fn is_extended(&self) -> bool {
+        self.unskipped.is_some()
+    }
+
     /// Completes once the deadline has passed.
     pub async fn passed(&self, process_sets: &[&ProcessSet]) {
+        tokio::select! {
+            biased;
+            () = self.runs_out(process_sets) => return,
+            () = self.clock_stands_still(process_sets) => {}
+            () = clock::blocked(), if self.needs_jumps => {}
+        }
+        self.was_cut_short.store(true, Ordering::SeqCst);
+    }
+
+    async fn clock_stands_still(&self, process_sets: &[&ProcessSet]) {
+        let Some(length) = self.unskipped else { return std::future::pending().await };
+        let since = || clock::last_jump().into_iter().fold(self.began, Instant::max);
+        loop {
+            let began = since();
+            clock::sleep(began + length - clock::now()).await;
+            if since() == began {
+                lag::catch_up().await;
+                clock::sleep(self.excused(length, process_sets)).await;
+            }
+            if since() == began {
+                return;
+            }
+        }
+    }
+
+    async fn runs_out(&self, process_sets: &[&ProcessSet]) {
         let mut end = self.began + self.length;
         loop {
-            tokio::time::sleep_until(end).await;
+            clock::sleep_exactly_until(end).await;
             lag::catch_up().await;
-            // Cap the CPU-wait allowance, or a busy loop would never time out.
-            let cpu_wait = cpu_wait(process_sets).saturating_sub(self.earlier_cpu_wait);
-            let excused = (self.injected)(self.runtime.injected_waits()) + lag::total()
-                - self.our_delay_at_start
-                + self.runtime.with(|state| {
-                    time_in_loop(state.recorder.entries().get(self.entries_at_start..).unwrap_or_default())
-                })
-                + cpu_wait.min(self.length * MAX_CPU_WAIT_FACTOR);
-            match self.began + self.length + excused {
+            match self.began + self.length + self.excused(self.length, process_sets) {
                 later if later > end + MIN_DEADLINE_EXTENSION => end = later,
                 _ => return,
             }
         }
+    }
+
+    fn excused(&self, length: Duration, process_sets: &[&ProcessSet]) -> Duration {
+        // Cap the CPU-wait allowance, or a busy loop would never time out.
+        let cpu_wait = cpu_wait(process_sets).saturating_sub(self.earlier_cpu_wait);
+        (self.injected)(self.runtime.injected_waits()) + lag::total() - self.our_delay_at_start
+            + self.runtime.with(|state| {
+                time_in_loop(state.recorder.entries().get(self.entries_at_start..).unwrap_or_default())
+            })
+            + cpu_wait.min(length * MAX_CPU_WAIT_FACTOR)
     }
 }
 

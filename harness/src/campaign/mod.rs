@@ -2,6 +2,8 @@
 
 mod admission;
 mod explore;
+mod failed;
+mod order;
 mod pool;
 mod progress;
 mod report_spool;
@@ -23,6 +25,7 @@ use crate::output::folder::OutFolder;
 use crate::plan::{self, PlannedRun};
 use crate::project::Subject;
 pub use explore::Budget;
+pub use failed::FailedRuns;
 use pool::Pool;
 use shard::ShardPlan;
 
@@ -38,6 +41,8 @@ pub struct Campaign {
     require: Vec<Require>,
     /// The scenarios that the command was asked for.
     asked: Vec<Scenario>,
+    /// The only runs to make, under `--failed`.
+    failed: Option<FailedRuns>,
     warm_starts: Option<WarmStarts>,
 }
 
@@ -64,21 +69,44 @@ impl Campaign {
             ShardPlan::new(command, args, &subjects, plan_inputs),
             args.require.iter().copied().map(Require::from).collect(),
         );
-        Ok(Self { subjects, out, pool, shard_plan, seed, require, asked: Vec::new(), warm_starts })
+        Ok(Self {
+            subjects,
+            out,
+            pool,
+            shard_plan,
+            seed,
+            require,
+            asked: Vec::new(),
+            failed: None,
+            warm_starts,
+        })
     }
 
-    /// Makes the runs of `scenarios`, writes the reports and shows the result.
+    /// Makes only the `failed` runs, if there are any, and stops at the first violation if it is to `fail_fast`.
+    pub fn narrowed(mut self, failed: Option<FailedRuns>, fail_fast: bool) -> Self {
+        if let Some(failed) = &failed {
+            self.subjects.retain(|subject| failed.has_task(&subject.task));
+            self.pool.progress.print_once(
+                "Only the runs that failed last time are made, so a pass says nothing of the others.",
+            );
+        }
+        (self.failed, self.pool.fails_fast) = (failed, fail_fast);
+        self
+    }
+
     pub async fn of_scenarios(
         args: &DrillArgs,
         subjects: Vec<Subject>,
         scenarios: &[Scenario],
-    ) -> Result<Report> {
+    ) -> Result<Self> {
         let plan_inputs: String = scenarios.iter().map(|each| each.name.clone() + &each.to_toml()).collect();
-        let campaign = Self {
-            asked: scenarios.to_vec(),
-            ..Self::new(Command::Run, args, subjects, &plan_inputs).await?
-        };
-        campaign.run(|subject, baseline| plan::catalogue(subject, baseline, scenarios)).await
+        Ok(Self { asked: scenarios.to_vec(), ..Self::new(Command::Run, args, subjects, &plan_inputs).await? })
+    }
+
+    /// Makes the runs of the scenarios that it was asked for.
+    pub async fn run_scenarios(self) -> Result<Report> {
+        let scenarios = self.asked.clone();
+        self.run(|subject, baseline| plan::catalogue(subject, baseline, &scenarios)).await
     }
 
     /// Makes the baselines and the runs that `plan` derives from each that passes, then concludes.
@@ -92,7 +120,10 @@ impl Campaign {
                     .map(|(run, place)| PlannedRun { place, ..run }),
             );
         }
-        let planned = interleaved(planned);
+        let planned = order::ordered(match &self.failed {
+            Some(failed) => failed.select(planned),
+            None => planned,
+        });
         self.warm_up(self.shard_plan.count(&planned)).await;
         self.make(planned, |_, _| ()).await?;
         self.conclude()
@@ -156,19 +187,7 @@ impl Campaign {
         let selection =
             self.subjects.first().map(|first| first.project.selection(&self.asked)).unwrap_or_default();
         let unfinished = self.pool.unfinished();
-        self.out.conclude(Scope { origin, seed: self.seed, require, unfinished, selection }, runs)
+        let unmade = self.failed.iter().flat_map(|failed| failed.not_among(&runs, unfinished > 0)).collect();
+        self.out.conclude(Scope { origin, seed: self.seed, require, unfinished, selection }, runs, unmade)
     }
-}
-
-/// A stalled run lasts until the application times out. Such runs would leave the cores idle if they came
-/// last or all at once, so they are spread over the first half of the plan.
-fn interleaved(plan: Vec<PlannedRun>) -> Vec<PlannedRun> {
-    let (waiting, working): (Vec<_>, Vec<_>) = plan.into_iter().partition(PlannedRun::waits);
-    let spread = |runs: Vec<PlannedRun>, part: f64| {
-        let step = part / runs.len() as f64;
-        runs.into_iter().enumerate().map(move |(index, run)| (index as f64 * step, run))
-    };
-    let mut all: Vec<_> = spread(waiting, 0.5).chain(spread(working, 1.0)).collect();
-    all.sort_by(|a, b| a.0.total_cmp(&b.0));
-    all.into_iter().map(|(_, run)| run).collect()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result};
-use reports::RunReport;
+use reports::{RunReport, Verdict};
 use scenarios::history::History;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
@@ -32,6 +32,8 @@ pub struct Pool {
     pub reports: ReportSpool,
     pub progress: ProgressDisplay,
     pub interrupted: CancellationToken,
+    /// The first violation interrupts.
+    pub fails_fast: bool,
     unfinished: AtomicUsize,
 }
 
@@ -47,6 +49,7 @@ impl Pool {
             out,
             progress,
             interrupted: interruption()?,
+            fails_fast: false,
             unfinished: AtomicUsize::new(0),
         })
     }
@@ -74,7 +77,17 @@ impl Pool {
             self.add_unfinished(1);
             return Ok(None);
         };
-        Ok(Some(self.keep(planned, history).await?))
+        let project = planned.subject.project.clone();
+        let (report, history) = self.keep(planned, history).await?;
+        if report.verdict == Verdict::Violated {
+            let violations = reports::unallowed_violations(&report, &project.config);
+            violations.iter().for_each(|violation| self.progress.show_problem(violation, &report));
+            if self.fails_fast && !violations.is_empty() {
+                self.progress.print_once("Stopping at the first violation.");
+                self.interrupted.cancel();
+            }
+        }
+        Ok(Some((report, history)))
     }
 
     /// Makes a run without saving it. None if it was interrupted.

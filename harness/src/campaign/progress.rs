@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
-use reports::{RunReport, printable};
+use reports::{Finding, RunReport, printable};
 
 /// Before this, the first runs to end say little about the rest.
 const MIN_TIME_FOR_ESTIMATE: Duration = Duration::from_secs(2);
@@ -79,6 +79,14 @@ impl ProgressDisplay {
         self.bar.set_length(all);
         self.bar.set_prefix(estimate);
         self.bar.set_message(printable(&line));
+    }
+
+    /// Shows each kind of harm when it is first found, so that the user need not wait for the report.
+    pub fn show_problem(&self, violation: &Finding, run: &RunReport) {
+        let harm = format!("{} ({})", violation.summary.as_deref().unwrap_or_default(), violation.check);
+        if !self.bar.is_finished() && self.printed.lock().insert(harm.clone()) {
+            self.bar.suspend(|| write(&format!("Found in {}, {}: {harm}", run.task, run.title())));
+        }
     }
 
     pub fn print_once(&self, line: &str) {

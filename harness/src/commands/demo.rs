@@ -19,7 +19,8 @@ pub async fn demo(args: DrillArgs) -> Result<u8> {
     for task in [CAREFUL, NAIVE].into_iter().filter(chosen) {
         subjects.push(Subject { project: Arc::new(demo::project(task)?), task: task.to_owned() });
     }
-    let report = Campaign::of_scenarios(&args, subjects, &scenarios::catalogue::all()).await?;
+    let report =
+        Campaign::of_scenarios(&args, subjects, &scenarios::catalogue::all()).await?.run_scenarios().await?;
     let count = |task: &str, verdict| {
         report.runs.iter().filter(|run| run.task == task && run.verdict == verdict).count()
     };

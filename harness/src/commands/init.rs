@@ -10,8 +10,8 @@ use scenarios::source::suggest;
 use serde_json::{Map, Value};
 
 use crate::cli::InitArgs;
-use crate::init::summary::{describe, describe_calls, next_steps, shortfall};
-use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, baseline, read_turn, trial};
+use crate::init::summary::{describe, describe_calls, describe_speed, next_steps, shortfall};
+use crate::init::{Draft, Invocation, SCHEMA_FILE, TASK, baseline, read_turn, speed, trial};
 use crate::output::print;
 use crate::process::signals::interruption;
 
@@ -112,14 +112,22 @@ impl Init {
             ))?;
             return Ok(0);
         }
-        let (subject, history) = baseline::complete(&self.folder, &mut draft).await?;
+        let history = baseline::complete(&self.folder, &mut draft).await?;
         print(&describe_calls(&draft, &history))?;
-        self.save(&draft)?;
         if let Some(causes) = shortfall(&draft, &history) {
+            self.save(&draft)?;
             print(&format!("Its baseline does not pass yet:\n{causes}"))?;
             return Ok(Outcome::Unproven.exit_code());
         }
-        print(&next_steps(&subject, &history, &draft.observation, &self.config_flag()))?;
+        speed::choose(&self.folder, &mut draft, &history).await?;
+        print(&describe_speed(&draft.speed))?;
+        self.save(&draft)?;
+        print(&next_steps(
+            &trial::subject(&self.folder, &draft)?,
+            &history,
+            &draft.observation,
+            &self.config_flag(),
+        ))?;
         Ok(0)
     }
 

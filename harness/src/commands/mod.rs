@@ -15,11 +15,16 @@ pub mod sweep;
 
 use std::path::PathBuf;
 
-use crate::cli::{Command, ExploreArgs, RunArgs, SweepArgs};
+use crate::cli::{Command, DrillArgs, ExploreArgs, RunArgs, SweepArgs};
 
 /// The folder whose reports `command` is to replace, unless it has to read them first.
 pub fn out_folder(command: &Command) -> Option<PathBuf> {
     match command {
+        Command::Run(RunArgs { edit_loop, .. }) | Command::Sweep(SweepArgs { edit_loop, .. })
+            if edit_loop.failed =>
+        {
+            None
+        }
         Command::Demo(drill)
         | Command::Run(RunArgs { drill, .. })
         | Command::Sweep(SweepArgs { drill, .. })
@@ -34,4 +39,10 @@ pub fn out_folder(command: &Command) -> Option<PathBuf> {
         }
         _ => None,
     }
+}
+
+/// Ends a command with `--failed` that has nothing to make. The last reports stay as they are.
+fn none_failed(args: &DrillArgs) -> anyhow::Result<u8> {
+    let out = reports::printable(&args.out.to_string_lossy());
+    crate::output::print(&format!("No run failed last time in {out}, so none was made.\n")).map(|()| 0)
 }

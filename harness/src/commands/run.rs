@@ -1,12 +1,29 @@
-use anyhow::Result;
+use anyhow::{Result, bail};
+use scenarios::history::Command;
 
-use crate::campaign::Campaign;
+use crate::campaign::{Campaign, FailedRuns};
 use crate::cli::RunArgs;
 use crate::project::{Project, Subject};
 
 pub async fn run(args: RunArgs) -> Result<u8> {
     let project = Project::load(args.config.config.as_deref())?;
-    let scenarios = project.scenarios(&args.scenarios)?;
+    let mut scenarios = project.scenarios(&args.scenarios)?;
     let subjects = Subject::all(project, &args.drill.task)?;
-    Ok(Campaign::of_scenarios(&args.drill, subjects, &scenarios).await?.gate.outcome.exit_code())
+    let failed =
+        args.edit_loop.failed.then(|| FailedRuns::read(Command::Run, &args.drill, &subjects)).transpose()?;
+    if let Some(failed) = &failed {
+        let is_unknown =
+            |name: &&str| args.scenarios.is_empty() && scenarios.iter().all(|each| each.name != *name);
+        if let Some(name) = failed.scenarios().find(is_unknown) {
+            bail!(
+                "the scenario `{name}` failed last time, and is not among this config's; name its file too"
+            );
+        }
+        scenarios.retain(|scenario| failed.has_scenario(&scenario.name));
+        if !failed.concern(&subjects) {
+            return super::none_failed(&args.drill);
+        }
+    }
+    let campaign = Campaign::of_scenarios(&args.drill, subjects, &scenarios).await?;
+    Ok(campaign.narrowed(failed, args.edit_loop.fail_fast).run_scenarios().await?.gate.outcome.exit_code())
 }

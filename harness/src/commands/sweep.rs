@@ -1,13 +1,21 @@
 use anyhow::Result;
 use scenarios::history::Command;
 
-use crate::campaign::Campaign;
+use crate::campaign::{Campaign, FailedRuns};
 use crate::cli::SweepArgs;
 use crate::plan;
 use crate::project::{Project, Subject};
 
 pub async fn sweep(args: SweepArgs) -> Result<u8> {
     let subjects = Subject::all(Project::load(args.config.config.as_deref())?, &args.drill.task)?;
+    let failed = args
+        .edit_loop
+        .failed
+        .then(|| FailedRuns::read(Command::Sweep, &args.drill, &subjects))
+        .transpose()?;
+    if failed.as_ref().is_some_and(|failed| !failed.concern(&subjects)) {
+        return super::none_failed(&args.drill);
+    }
     let campaign = Campaign::new(Command::Sweep, &args.drill, subjects, "").await?;
-    Ok(campaign.run(plan::sweep).await?.gate.outcome.exit_code())
+    Ok(campaign.narrowed(failed, args.edit_loop.fail_fast).run(plan::sweep).await?.gate.outcome.exit_code())
 }

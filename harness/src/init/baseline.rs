@@ -13,9 +13,9 @@ use super::trial::run;
 use crate::project::Subject;
 
 /// Returns the last run, which is of the config as it then stands, unless that cannot get past an approval.
-pub async fn complete(folder: &Path, draft: &mut Draft) -> Result<(Subject, History)> {
+pub async fn complete(folder: &Path, draft: &mut Draft) -> Result<History> {
     let mut tried = run(folder, draft).await?;
-    let Some(usual) = draft.without_calls.take() else { return Ok(tried) };
+    let Some(usual) = draft.without_calls.take() else { return Ok(tried.1) };
     if let Some(invocation) = &mut draft.invocation {
         draft.approval = Approval::notice(&tried.1, &usual, invocation)?;
         if draft.approval.is_some() && !invocation.approve.is_empty() {
@@ -33,8 +33,8 @@ pub async fn complete(folder: &Path, draft: &mut Draft) -> Result<(Subject, Hist
     let has_ended = !has_open_call(&tried.1) && !draft.waits();
     last_evidence(if has_ended { &tried.1 } else { &usual }).inspect(|evidence| draft.learn_claims(evidence));
     match draft.waits() || is_same(draft, &tried.0)? {
-        true => Ok(tried),
-        false => run(folder, draft).await,
+        true => Ok(tried.1),
+        false => Ok(run(folder, draft).await?.1),
     }
 }
 

@@ -1,11 +1,13 @@
 //! The text of the config that `init` writes. Settings that it cannot infer are written as comments.
 
+use reports::printable;
 use scenarios::config::{ActionStep, Effect, Provider, Service, ServiceProtocol};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::approval::Approval;
 use super::claims::Ending;
+use super::speed::{Isolation, Speed};
 use super::wiring::NOWHERE;
 use super::{ANSWER, Draft, Invocation, arguments};
 use crate::output::toml_text::{inline, key, remark, string};
@@ -30,6 +32,10 @@ fn action(name: &str, steps: &[ActionStep]) -> String {
             format!("{name} = [{}]", steps.join(&format!(",\n{}", " ".repeat(name.len() + 4))))
         }
     }
+}
+
+fn outcome<T>(tried: &Option<Result<T, String>>) -> Option<Result<(), &String>> {
+    tried.as_ref().map(|tried| tried.as_ref().map(drop))
 }
 
 impl Draft {
@@ -77,9 +83,6 @@ impl Draft {
         }
         lines.push(action("run", &invocation.run));
         lines.extend(invocation.next().map(|next| action("next", next)));
-        if !invocation.mentions("state") && !wiring.services.values().any(|service| service.isolate) {
-            lines.push("# Runs go in parallel once the application keeps its files in {state}, a new folder for each run.".to_owned());
-        }
         if wiring.env.values().any(|value| value.contains(NOWHERE)) {
             lines.push(format!("# {NOWHERE} keeps the runs from a store that is no service here."));
         }
@@ -88,14 +91,49 @@ impl Draft {
             false => setting("env", &wiring.env),
         });
         lines.extend((!wiring.pass_env.is_empty()).then(|| setting("pass_env", &wiring.pass_env)));
-        lines.push(
-            "# How long a user would wait. With it, stalled streams are drilled.\n# deadline = \"30s\""
-                .to_owned(),
-        );
-        if self.observation.client.as_ref().is_some_and(|client| client.to_lowercase().contains("python")) {
-            let module =
-                invocation.provider.vendors.first().map_or("openai", |vendor| vendor.python_module());
-            lines.push(format!("# Imports these once for all runs.\n# warm = [\"{module}\"]"));
+        lines.push(match self.speed.clock {
+            Some(Ok(())) => {
+                "# How long a user would wait. Without it, only a wait of a day is a hang.".to_owned()
+            }
+            _ => "# How long a user would wait. With it, stalled streams are drilled.".to_owned(),
+        });
+        lines.push(r#"# deadline = "30s""#.to_owned());
+        lines.extend(self.speed(invocation));
+        lines
+    }
+
+    /// A setting that was not tried, or that did not work, is a comment.
+    fn speed(&self, invocation: &Invocation) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut add = |about: &str, line: String, tried: Option<Result<(), &String>>| {
+            let refusal =
+                tried.and_then(Result::err).map(|reason| format!(" Left out: {}.", printable(reason)));
+            lines.push(format!("# {about}{}", refusal.unwrap_or_default()));
+            lines.push(if tried == Some(Ok(())) { line } else { commented(&line) });
+        };
+        let Speed { clock, warm, parallel } = &self.speed;
+        add("Timeouts and back-offs take no time.", setting("clock", &"skip"), outcome(clock));
+        let is_python =
+            self.observation.client.as_ref().is_some_and(|client| client.to_lowercase().contains("python"));
+        if is_python || warm.is_some() {
+            let sdk = invocation.provider.vendors.first().map_or("openai", |vendor| vendor.python_module());
+            let libraries = warm.clone().and_then(Result::ok).unwrap_or(vec![sdk.to_owned()]);
+            add("Imports these once for all runs.", setting("warm", &libraries), outcome(warm));
+        }
+        let has_own_state = invocation.mentions("state")
+            || invocation.wiring.services.values().any(|service| service.isolate);
+        match parallel {
+            Some(Ok(Isolation::Copy)) => add(
+                "The application writes in this folder, so each run gets a copy, and runs go in parallel.",
+                setting("copy", &true),
+                outcome(parallel),
+            ),
+            None if has_own_state || invocation.port.is_some() => {}
+            _ => add(
+                "Runs share no file or record. If they would, give the application {state}, a new folder for each run.",
+                setting("parallel", &true),
+                outcome(parallel),
+            ),
         }
         lines
     }

@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::approval::Approval;
 use super::claims::{Ending, Output};
 use super::effects::Effects;
+use super::speed::Speed;
 use super::{Invocation, Observation, arguments};
 
 #[derive(Default)]
@@ -31,6 +32,7 @@ pub struct Draft {
     pub error: Option<Matcher>,
     pub approval: Option<Approval>,
     pub effects: Effects,
+    pub speed: Speed,
 }
 
 impl Draft {

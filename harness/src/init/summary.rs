@@ -7,6 +7,7 @@ use scenarios::history::{EntryKind, History};
 use scenarios::point::Role;
 use serde_json::json;
 
+use super::speed::{Isolation, Speed};
 use super::{Draft, Observation};
 use crate::output::toml_text::{inline, remark};
 use crate::plan;
@@ -109,6 +110,21 @@ pub fn describe_calls(draft: &Draft, history: &History) -> String {
         text += &row(label, &format!("{name}: {}{when}", place.join(" ")));
     }
     text
+}
+
+/// Which of the settings for speed the config has.
+pub fn describe_speed(Speed { clock, warm, parallel }: &Speed) -> String {
+    let isolation = |isolation| match isolation {
+        Isolation::NotNeeded => "yes".to_owned(),
+        Isolation::Copy => "yes, each in a copy of this folder".to_owned(),
+    };
+    let rows = [
+        ("clock skips", clock.clone().map(|tried| tried.map(|()| "yes".to_owned()))),
+        ("warm", warm.clone().map(|tried| tried.map(|libraries| libraries.join(", ")))),
+        ("parallel", parallel.clone().map(|tried| tried.map(isolation))),
+    ];
+    let tried = rows.into_iter().filter_map(|(name, tried)| Some((name, tried?)));
+    tried.map(|(name, tried)| row(name, &tried.unwrap_or_else(|reason| format!("no: {reason}")))).collect()
 }
 
 /// Why the baseline is no good day yet. None if it is one.

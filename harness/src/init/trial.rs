@@ -179,9 +179,13 @@ async fn connect(folder: &Path, invocation: &mut Invocation, message: &str) -> R
     Ok(None)
 }
 
-pub async fn run(folder: &Path, draft: &Draft) -> Result<(Subject, History)> {
+pub fn subject(folder: &Path, draft: &Draft) -> Result<Subject> {
     let project = Arc::new(Project { config: draft.config()?, folder: folder.to_owned(), file: None });
-    let subject = Subject { project, task: draft.task.to_owned() };
+    Ok(Subject { project, task: draft.task.to_owned() })
+}
+
+pub async fn run(folder: &Path, draft: &Draft) -> Result<(Subject, History)> {
+    let subject = subject(folder, draft)?;
     let (planned, seed) = (PlannedRun::baseline(subject.clone()), rand::random());
     let history = match draft.is_queued() {
         true => crate::run::run_with_late_work(&planned, seed).await,

@@ -45,8 +45,11 @@ pub fn in_config(faults: &[Fault], subject: &Subject, baseline: &History) -> Opt
         {
             Some("a killed application needs a second attempt; pass {request} to `run`, or add `resume`")
         }
-        Kind::Stall if config.app.deadline.is_none() => {
+        Kind::Stall if config.app.deadline.is_none() && !config.app.skips() => {
             Some("only you know how long is too long; add `deadline` to [app]")
+        }
+        Kind::Stall if config.app.deadline.is_none() && baseline.ran_in_real_time().is_some() => {
+            Some("the clock could not skip in the baseline; add `deadline` to [app]")
         }
         Kind::Forget if fault.at.role.contains(&Role::Done) && task.follow_up.is_none() => {
             Some("nothing is asked afterwards; give the task a `follow_up`")

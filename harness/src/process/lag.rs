@@ -27,6 +27,7 @@ pub fn total() -> Duration {
 /// Waits until any current lag has been counted.
 pub async fn catch_up() {
     start_measuring();
+    let _hold = boundary::clock::hold();
     TICKED.notified().await;
 }
 
@@ -36,7 +37,7 @@ pub fn is_behind() -> bool {
 }
 
 /// The timer task waits in the same queues as the tasks that answer requests, so it lags as they do.
-fn start_measuring() {
+pub fn start_measuring() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
         // Set here, since the wait for the task's first turn is lag too.

@@ -37,9 +37,14 @@ pub fn find_processes(marks: &RangeInclusive<u64>, first_pid: Option<Pid>) -> Op
     let all = proc::all_pids()?;
     // Pids only rise, unless they have wrapped around since.
     let lowest = first_pid.filter(|first| proc::newest_pid() >= Some(*first));
-    let is_ours = |mark: Option<u64>| mark.is_some_and(|mark| marks.contains(&mark));
     let others = all.into_iter().filter(|pid| Some(*pid) >= lowest && *pid != Pid::this());
-    Some(others.filter(|pid| is_ours(limit::of(*pid)) || is_ours(in_environment(*pid))).collect())
+    Some(others.filter(|pid| carries(*pid, marks)).collect())
+}
+
+/// Whether the process or thread with this id carries one of `marks`.
+pub fn carries(id: Pid, marks: &RangeInclusive<u64>) -> bool {
+    let is_ours = |mark: Option<u64>| mark.is_some_and(|mark| marks.contains(&mark));
+    is_ours(limit::of(id)) || is_ours(in_environment(id))
 }
 
 fn in_environment(pid: Pid) -> Option<u64> {

@@ -21,6 +21,17 @@ pub fn thread_folders(pid: Pid) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten().map(|thread| thread.path())
 }
 
+pub fn thread_ids(pid: Pid) -> impl Iterator<Item = Pid> {
+    thread_folders(pid).filter_map(|folder| folder.file_name()?.to_str()?.parse().ok()).map(Pid::from_raw)
+}
+
+/// The inodes of the sockets that a process has open.
+pub fn socket_inodes(pid: Pid) -> impl Iterator<Item = u64> {
+    fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten().filter_map(|file| {
+        fs::read_link(file.path()).ok()?.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+    })
+}
+
 pub fn all_pids() -> Option<Vec<Pid>> {
     let entries = fs::read_dir("/proc").ok()?.flatten();
     Some(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw).collect())

@@ -48,6 +48,16 @@ pub struct ProcessSet {
     /// The first process and its start time. Scans of /proc skip lower pids.
     first_pid: OnceLock<(Pid, Instant)>,
     observer: OnceLock<Arc<dyn OutputObserver>>,
+    /// The processes whose exit somebody is waiting for.
+    awaited: Mutex<Vec<Pid>>,
+}
+
+struct Awaited<'a>(&'a ProcessSet, Pid);
+
+impl Drop for Awaited<'_> {
+    fn drop(&mut self) {
+        self.0.awaited.lock().retain(|pid| *pid != self.1);
+    }
 }
 
 #[derive(Default)]
@@ -82,6 +92,7 @@ impl ProcessSet {
             idle_timeouts: AtomicU32::new(0),
             first_pid: OnceLock::new(),
             observer: OnceLock::new(),
+            awaited: Mutex::default(),
         }
     }
 
@@ -146,6 +157,8 @@ impl ProcessSet {
 
     /// Waits for one process to exit. What it leaves running stays in the set.
     pub async fn wait(&self, process: &mut Process) -> io::Result<ExitStatus> {
+        self.awaited.lock().push(process.group);
+        let _awaited = Awaited(self, process.group);
         let status = match &mut process.start {
             Start::Cold(child) => child.wait().await,
             Start::Warm(fork) => fork.wait().await,
@@ -172,6 +185,14 @@ impl ProcessSet {
     /// Whether `pid` is in one of our process groups. A member may have left them.
     pub fn is_in_a_group(&self, pid: Pid) -> bool {
         getpgid(Some(pid)).is_ok_and(|group| self.state().groups.contains(&group))
+    }
+
+    pub fn awaited(&self) -> Vec<Pid> {
+        self.awaited.lock().clone()
+    }
+
+    pub fn has_thread(&self, id: Pid) -> bool {
+        mark::carries(id, &(self.mark..=self.mark))
     }
 
     pub fn has_members(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use reports::checks::Severity;
 use reports::{RunReport, narrate, printable};
-use scenarios::history::{Access, EntryKind, History, Seq};
+use scenarios::history::{Access, Entry, EntryKind, History, Seq};
 use scenarios::point::{Point, Trait};
 use scenarios::values::without_ids;
 
@@ -30,6 +30,18 @@ pub fn describe(saved: &History, replayed: &History) -> String {
         line(saved, &old),
         line(replayed, &new)
     )
+}
+
+/// Whether two runs had the same verdict, steps and failed calls. Steps that race may come in any order.
+pub fn is_same_run(one: &History, other: &History) -> bool {
+    let [one, other] = [one, other].map(|history| {
+        let mut steps = Vec::from_iter(path(history).into_iter().map(|(_, words)| words));
+        steps.sort();
+        let has_failed =
+            |entry: &&Entry| matches!(&entry.what, EntryKind::ToolResult(result) if result.failed);
+        (result(&reports::judge(history, "")), steps, history.entries.iter().filter(has_failed).count())
+    });
+    one == other
 }
 
 fn result(run: &RunReport) -> String {

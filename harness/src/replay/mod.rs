@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use scenarios::config::Clock;
 use scenarios::history::History;
 use scenarios::scenario::Scenario;
 use scenarios::source::Source;
@@ -89,6 +90,8 @@ impl SavedRun {
         }
         if pause {
             project.config.app.deadline = Some(NO_DEADLINE);
+            // An application that stands in a debugger looks like one that waits.
+            project.config.app.clock = Clock::Real;
         }
         Ok(PlannedRun {
             scenario,

@@ -4,7 +4,7 @@ use std::io::BufRead;
 use std::sync::Arc;
 use std::time::Instant;
 
-use boundary::Runtime;
+use boundary::{Runtime, clock};
 use console::style;
 use nix::unistd::Pid;
 use parking_lot::{Mutex, MutexGuard};
@@ -66,9 +66,7 @@ impl Timeline {
                 };
                 let notice =
                     format!("{}{whose} Press Enter to go on.\n", style("Paused at the fault.").bold());
-                tokio::task::block_in_place(|| {
-                    std::thread::spawn(move || wait_for_user(&notice)).join().ok()
-                });
+                crate::clock::blocking(|| std::thread::spawn(move || wait_for_user(&notice)).join().ok());
             }
         }
     }
@@ -92,7 +90,7 @@ fn wait_for_user(notice: &str) -> anyhow::Result<()> {
 
 impl State {
     fn show(&self, source: &str, text: &str) {
-        let margin = format!("{:7.3}s {source:>6}", self.began.elapsed().as_secs_f64());
+        let margin = format!("{:7.3}s {source:>6}", (clock::now() - self.began).as_secs_f64());
         print(&format!("{} {text}\n", style(margin).dim())).ok();
     }
 }

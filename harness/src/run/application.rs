@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use boundary::Runtime;
+use boundary::clock::SkippingClock;
 use scenarios::config::{App, Config};
+use scenarios::fault::{Fault, Kind};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
@@ -14,19 +16,24 @@ use super::error::{RunError, record_failure};
 use super::script::RunScript;
 use super::workspace::Workspace;
 use crate::app::{Deadline, Driver, Launch, Server, environment, kill_processes, wait_until_idle};
+use crate::clock::{ClockDriver, Watched};
+use crate::plan::PlannedRun;
 use crate::process::ProcessSet;
 use crate::project::Project;
 
 pub struct Application {
     project: Arc<Project>,
+    faults: Vec<Fault>,
     runtime: Runtime,
     script: Arc<RunScript>,
     databases: HashMap<String, Url>,
     /// The commands that users run.
-    commands: ProcessSet,
+    commands: Arc<ProcessSet>,
     pub server: Server,
     /// How many attempts are in progress.
-    attempts: AtomicUsize,
+    attempts: Arc<AtomicUsize>,
+    /// Present if the clock skips.
+    clock: OnceLock<ClockDriver>,
     restarts: TaskTracker,
     /// Last, so that the processes are killed before their folders are removed.
     workspace: Workspace,
@@ -47,14 +54,42 @@ impl Drop for AttemptGuard<'_> {
 
 impl Application {
     pub fn new(
-        project: Arc<Project>,
+        planned: &PlannedRun,
         runtime: Runtime,
         script: Arc<RunScript>,
         databases: HashMap<String, Url>,
         workspace: Workspace,
     ) -> Self {
-        let (commands, server, attempts, restarts) = Default::default();
-        Self { project, runtime, script, databases, commands, server, attempts, restarts, workspace }
+        let (commands, server, attempts, clock, restarts) = Default::default();
+        let (project, faults) = (planned.subject.project.clone(), planned.scenario.faults.clone());
+        Self {
+            project,
+            faults,
+            runtime,
+            script,
+            databases,
+            commands,
+            server,
+            attempts,
+            clock,
+            restarts,
+            workspace,
+        }
+    }
+
+    /// Puts the application on `clock`, which is that of this thread.
+    pub fn skip_waits(&self, clock: Arc<SkippingClock>) -> Result<(), RunError> {
+        let attempts = self.attempts.clone();
+        let watched = Watched {
+            processes: vec![self.commands.clone(), self.server.processes.clone()],
+            is_baseline: self.faults.is_empty(),
+            declared_deadline: self.settings().deadline.map(|span| span.0),
+            user_waits: Box::new(move || attempts.load(Ordering::SeqCst) > 0),
+        };
+        self.clock
+            .set(ClockDriver::start(clock, self.runtime.clone(), watched).map_err(RunError::Clock)?)
+            .ok();
+        Ok(())
     }
 
     pub fn config(&self) -> &Config {
@@ -82,6 +117,8 @@ impl Application {
     /// The deadline of an attempt that begins now.
     pub fn deadline(&self) -> Deadline {
         Deadline::new(self.settings().deadline(), &self.runtime)
+            .skipping_to(self.settings().skipped_deadline(&self.faults))
+            .needing_jumps(self.faults.iter().any(|fault| fault.kind == Kind::Stall))
     }
 
     pub fn begin_attempt(&self) -> AttemptGuard<'_> {
@@ -102,6 +139,7 @@ impl Application {
             cookies: &self.script.users[0].cookies,
             databases: &self.databases,
             secrets: self.runtime.secrets(),
+            clock: self.clock.get(),
             on_capture: &|_, _| {},
             interrupt: None,
         }
@@ -113,10 +151,12 @@ impl Application {
         let Some(start) = app.start.as_ref().and_then(|start| start.0.first()) else { return Ok(()) };
         let launch = || {
             let values = self.script.values();
+            let mut environment = environment::for_child(app, &app.env, &values);
+            environment.extend(self.clock.get().map(ClockDriver::variable));
             Launch {
                 command: start.command.iter().map(|word| values.fill(word)).collect(),
                 folder: self.folder().to_owned(),
-                environment: environment::for_child(app, &app.env, &values),
+                environment,
                 port: values.get("port").and_then(|port| port.parse().ok()),
                 ready: app.ready.as_ref().map(|path| values.fill_url(path)),
             }

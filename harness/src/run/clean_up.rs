@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use boundary::Runtime;
 use boundary::timing::{CLEAN_UP_POLL_INTERVAL, CLEAN_UP_TIMEOUT};
+use boundary::{Runtime, clock};
 use scenarios::history::{Baseline, Header, History, Wait};
 
 use super::application::Application;
@@ -40,10 +40,11 @@ async fn wait_at_most(
             if !runtime.with(|state| reports::leaves_behind(state.recorder.entries(), baseline)) {
                 break;
             }
-            tokio::time::sleep(CLEAN_UP_POLL_INTERVAL).await;
+            clock::sleep(CLEAN_UP_POLL_INTERVAL).await;
         }
     };
     tokio::select! {
+        biased;
         () = cleaned => true,
         () = deadline.passed(&process_sets) => false,
     }

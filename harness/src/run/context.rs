@@ -44,8 +44,8 @@ pub struct RunContext {
 impl RunContext {
     /// `seed` fixes the provider's ids.
     pub async fn build(planned: &PlannedRun, seed: u64, runtime: &Runtime) -> Result<Self, RunError> {
-        let (project, config) = (planned.subject.project.clone(), &planned.subject.project.config);
-        let workspace = Workspace::create(&project)?;
+        let (project, config) = (&planned.subject.project, &planned.subject.project.config);
+        let workspace = Workspace::create(project)?;
         let provider = ProviderServer::new(runtime, Script::default(), seed);
         let listener = provider.listen(&config.provider, 0).map_err(RunError::Port)?;
         let mut shared =
@@ -64,7 +64,7 @@ impl RunContext {
         });
 
         let application = Arc::new(Application::new(
-            project,
+            planned,
             runtime.clone(),
             script.clone(),
             services.databases(config),
@@ -160,7 +160,7 @@ impl RunContext {
         self.runtime.settle().await;
         // The killed process may have held a lock that has yet to expire.
         if answered && !self.has_recorded(EntryKind::is_prompt_with_follow_up) {
-            tokio::time::sleep(config.app.settle()).await;
+            boundary::clock::sleep(config.app.settle()).await;
             self.users.ask(name, Purpose::FollowUp, true).await?;
             self.runtime.settle().await;
         }

@@ -51,7 +51,9 @@ impl ControlRuns {
         let users = User::all(&planned.subject.project.config);
         let is_by_another = |fault: &&Fault| fault.kind == Kind::Send && User::sender(&users, fault) > 0;
         if let Some(fault) = faults.iter().find(is_by_another).filter(|_| needed.second_user) {
-            let play = async |context: &RunContext, _: &Header, _: &Runtime| context.play_alone(fault).await;
+            let sent = fault.clone();
+            let play =
+                async move |context: &RunContext, _: &Header, _: &Runtime| context.play_alone(&sent).await;
             let made = cell(Question::Alone(User::sender(&users, fault), fault.task.clone()));
             let control = made.get_or_init(|| Box::pin(run_with(planned, seed, Vec::new(), play))).await;
             history.header.control.seen_alone = reports::seen_alone(history, control);

@@ -31,6 +31,8 @@ pub enum RunError {
     Trust(#[from] TrustError),
     #[error("cannot copy {}: {error}", .folder.display())]
     Copy { folder: PathBuf, error: io::Error },
+    #[error("cannot set up the clock that skips: {0}")]
+    Clock(io::Error),
     #[error("cannot open a port: {0}")]
     Port(io::Error),
     #[error("{name}: {error}")]

@@ -1,7 +1,7 @@
 //! Watching a running application for work that it does on a timer, after it has answered.
 
-use boundary::Runtime;
 use boundary::timing::DAEMON_POLL_INTERVAL;
+use boundary::{Runtime, clock};
 use scenarios::claim::Claim;
 use scenarios::history::{Access, Entry, EntryKind, Outcome, Via};
 use scenarios::script::Script;
@@ -23,10 +23,12 @@ pub async fn wait(application: &Application, runtime: &Runtime) {
         || process_sets.iter().any(|processes| processes.has_members() || processes.adopt_daemons());
     let exited = async {
         while is_running() {
-            tokio::time::sleep(10 * DAEMON_POLL_INTERVAL).await;
+            clock::sleep(10 * DAEMON_POLL_INTERVAL).await;
         }
     };
-    let deadline = Deadline::of_injected_wait(application.settings().settle(), runtime, &process_sets);
+    let app = application.settings();
+    let deadline =
+        Deadline::of_injected_wait(app.settle(), runtime, &process_sets).skipping_to(app.skipped_settle());
     tokio::select! {
         biased;
         () = exited => {}

@@ -21,17 +21,22 @@ mod user_request;
 mod user_voice;
 mod workspace;
 
+use std::sync::Arc;
+
 use boundary::Runtime;
+use boundary::clock::SkippingClock;
 use context::RunContext;
 pub use controls::ControlRuns;
 pub use error::RunError;
 use error::record_failure;
 use scenarios::claim::Interruption;
 use scenarios::fault::{Fault, Kind};
-use scenarios::history::{Control, EntryKind, Header, History, Notice};
+use scenarios::history::{Control, Entry, EntryKind, Header, History, Notice};
 use scenarios::script::Script;
+pub use workspace::is_copied;
 
 use crate::app::environment;
+use crate::clock::{self, ClockDriver, Obstacle};
 use crate::plan::PlannedRun;
 use crate::process::limits::DescriptorWatch;
 use crate::process::scratch;
@@ -39,7 +44,7 @@ use crate::process::scratch;
 /// Makes the run. Whatever goes wrong in it is in the history, never an error.
 pub async fn run(planned: &PlannedRun, seed: u64) -> History {
     let play = async |context: &RunContext, header: &Header, runtime: &Runtime| {
-        if planned.baseline.is_none() {
+        if header.baseline.is_none() {
             note_withheld(context, runtime);
         }
         context.play().await?;
@@ -83,6 +88,29 @@ async fn run_with(
     planned: &PlannedRun,
     seed: u64,
     faults: Vec<Fault>,
+    play: impl AsyncFnOnce(&RunContext, &Header, &Runtime) -> Result<(), RunError> + Send + 'static,
+) -> History {
+    if !planned.subject.project.config.app.skips() || planned.skipped.is_some() {
+        return make(planned, seed, faults, Ok(None), play).await;
+    }
+    if let Err(obstacle) = ClockDriver::check_system() {
+        return make(planned, seed, faults, Err(obstacle), play).await;
+    }
+    let own = planned.clone();
+    let made = clock::on_own_thread(async move |clock| make(&own, seed, faults, Ok(Some(clock)), play).await);
+    made.await.unwrap_or_else(|error| {
+        let what = EntryKind::Trouble { text: RunError::Clock(error).to_string() };
+        let history = History { header: header(planned, seed), entries: vec![Entry { seq: 0, ms: 0, what }] };
+        secrets::of(&planned.subject.project.config).masked(history)
+    })
+}
+
+/// `clock` is none in real time, or says why that is so against the config.
+async fn make(
+    planned: &PlannedRun,
+    seed: u64,
+    faults: Vec<Fault>,
+    clock: Result<Option<Arc<SkippingClock>>, Obstacle>,
     play: impl AsyncFnOnce(&RunContext, &Header, &Runtime) -> Result<(), RunError>,
 ) -> History {
     let config = &planned.subject.project.config;
@@ -106,6 +134,10 @@ async fn run_with(
                 .for_each(|processes| processes.set_observer(observer.clone()));
             observer.follow(&header, &runtime);
         }
+        match clock {
+            Ok(clock) => clock.map_or(Ok(()), |clock| context.application.skip_waits(clock))?,
+            Err(obstacle) => _ = runtime.record(obstacle.notice()),
+        }
         let played = play(&context, &header, &runtime).await;
         let torn_down = context.tear_down().await;
         // These errors come first: an application that could not save its state is not to blame for the rest.
@@ -114,6 +146,7 @@ async fn run_with(
         played.and(torn_down)
     };
     record_failure(&runtime, attempt).await;
+    header.skipped_ms = boundary::clock::skipped().as_millis() as u64;
     secrets.masked(History { header, entries: runtime.with(|state| state.recorder.take_entries()) })
 }
 
@@ -140,6 +173,7 @@ pub fn header(planned: &PlannedRun, seed: u64) -> Header {
         origin: planned.origin.clone(),
         place: planned.place,
         repeat: planned.repeat,
+        skipped_ms: 0,
         provenance: provenance::of(&planned.subject.project),
     }
 }
@@ -155,8 +189,6 @@ fn provider_seed(planned: &PlannedRun, seed: u64) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use reports::{RunReport, Verdict};
 
     use super::*;

@@ -57,7 +57,8 @@ impl SupportActions {
             |name: &str, value: &str| self.script.users.iter().for_each(|user| user.learn(name, value));
         let driver =
             Driver { processes: &self.processes, on_capture: &on_capture, ..self.application.driver() };
-        let deadline = Deadline::new(SUPPORT_ACTION_TIMEOUT, &self.runtime);
+        let (deadline, _hold) =
+            (Deadline::new(SUPPORT_ACTION_TIMEOUT, &self.runtime), boundary::clock::hold());
         let performed = driver.perform(action, &mut values, &deadline).await;
         performed.map_err(|error| RunError::SupportActionNotPerformed {
             name: name.to_owned(),

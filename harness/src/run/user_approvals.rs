@@ -146,7 +146,7 @@ impl UserDriver {
             && self.has_entry(0, is_fault)
             && !self.has_entry(last_try, is_fault)
         {
-            tokio::time::sleep(app.settle()).await;
+            boundary::clock::sleep(app.settle()).await;
             claim = self.send_approval(request, approval, Occasion::Retry).await?;
         }
         Ok(claim)
@@ -174,7 +174,7 @@ impl UserDriver {
         let claim = self.send_approval(request, &approval, Occasion::Unentitled).await?;
         // If the work was queued, it must show before the approver's own word would excuse it.
         if claim == Some(Claim::Pending) {
-            tokio::time::sleep(app.settle()).await;
+            boundary::clock::sleep(app.settle()).await;
         }
         self.wait_until_quiet().await;
         Ok(())

@@ -4,12 +4,15 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use boundary::timing::{QUIET_AROUND_HOLD_TIMEOUT, USER_POLL_PAUSE_MAX, USER_POLL_PAUSE_MIN};
-use boundary::{Runtime, State};
+use boundary::timing::{
+    QUIET_AROUND_HOLD_TIMEOUT, USER_POLL_PART_OF_WAIT, USER_POLL_PAUSE_MAX, USER_POLL_PAUSE_MIN,
+};
+use boundary::{Runtime, State, clock};
 use parking_lot::Mutex;
 use scenarios::claim::{Claim, Evidence, Interruption, has_words};
 use scenarios::config::Action;
-use scenarios::history::{Ask, EntryKind, Notice, Occasion, Purpose, Seq, Via, Wait};
+use scenarios::fault::Kind;
+use scenarios::history::{Ask, Entry, EntryKind, Notice, Occasion, Purpose, Seq, Via, Wait};
 use scenarios::placeholders::Placeholders;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -182,31 +185,54 @@ impl UserDriver {
         self.application.ensure_server().await?;
         let _attempt = self.application.begin_attempt();
         let _line = step.approval.is_none().then(|| self.voice.offer_line(request));
-        let deadline = self.application.deadline();
-        let claim = self.claim(request, step, &deadline).await?;
-        let poll = self.application.settings().poll.as_ref().map(|poll| Step::new(Via::Poll, poll));
+        let mut deadline = self.application.deadline();
+        let claim = self.claim_and_poll(request, step, &mut deadline).await?;
+        let is_stall = |entry: &Entry| matches!(entry.what, EntryKind::Fault { kind: Kind::Stall, .. });
+        if deadline.was_cut_short() && self.runtime.read_entries(|entries| entries.iter().any(is_stall)) {
+            let text = "the clock could not skip the stall; add `deadline` to [app]".to_owned();
+            self.runtime.record(EntryKind::Notice { about: Notice::Unplayable, text });
+        }
+        Ok(claim)
+    }
+
+    /// `deadline` begins anew when an outage ends.
+    async fn claim_and_poll(
+        &self,
+        request: &UserRequest,
+        step: Step<'_>,
+        deadline: &mut Deadline,
+    ) -> Result<Option<Claim>, RunError> {
+        let app = self.application.settings();
+        // An outage lasts as long as it does in real time, and not for the day that a user may then wait.
+        let outage = Deadline::new(app.deadline(), &self.runtime);
+        let claim = self.claim(request, step, deadline).await?;
+        let poll = app.poll.as_ref().map(|poll| Step::new(Via::Poll, poll));
         let is_awaited = claim == Some(Claim::Pending)
             && !step.approval.is_some_and(|(_, occasion)| occasion.is_injected());
         let Some(poll) = poll.filter(|poll| is_awaited && !self.lacks_a_capture(request, *poll)) else {
             return Ok(claim);
         };
-        let claim = self.poll(request, poll, &deadline).await?;
+        let claim = self.poll(request, poll, deadline, &outage).await?;
         // `pending` is true for as long as an outage keeps the work from being done.
-        match matches!(claim, Some(Claim::Pending) | None) && self.runtime.with(State::end_outages) {
-            true => self.poll(request, poll, &self.application.deadline()).await,
-            false => Ok(claim),
+        if matches!(claim, Some(Claim::Pending) | None) && self.runtime.with(State::end_outages) {
+            *deadline = self.application.deadline();
+        } else if claim != Some(Claim::Pending) || !deadline.is_extended() || deadline.was_cut_short() {
+            return Ok(claim);
         }
+        self.poll(request, poll, deadline, deadline).await
     }
 
-    /// Polls a pending request until its claim changes or `deadline` passes.
+    /// Polls a pending request until its claim changes, or `deadline` or `until` passes.
     async fn poll(
         &self,
         request: &UserRequest,
         poll: Step<'_>,
         deadline: &Deadline,
+        until: &Deadline,
     ) -> Result<Option<Claim>, RunError> {
         let (mut claim, mut pause, process_sets) =
             (Some(Claim::Pending), USER_POLL_PAUSE_MIN, self.application.process_sets());
+        let skipped_before = clock::skipped();
         let take_up = Deadline::new(self.application.settings().settle(), &self.runtime);
         while claim == Some(Claim::Pending) || (claim == Some(Claim::Waiting) && self.may_lag_behind(request))
         {
@@ -214,8 +240,12 @@ impl UserDriver {
                 biased;
                 () = take_up.passed(&process_sets), if claim == Some(Claim::Waiting) => break,
                 () = deadline.passed(&process_sets) => break,
-                () = tokio::time::sleep(pause) => pause = USER_POLL_PAUSE_MAX.min(pause * 2),
+                () = until.passed(&process_sets) => break,
+                () = clock::sleep(pause) => {}
             }
+            // Each poll costs real time, which jumps do not.
+            let skipped = clock::skipped() - skipped_before;
+            pause = USER_POLL_PAUSE_MAX.min(pause * 2).max(skipped / USER_POLL_PART_OF_WAIT);
             self.runtime.wait_for_kills().await;
             self.application.ensure_server().await?;
             claim = self.claim(request, poll, deadline).await?;

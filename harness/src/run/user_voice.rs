@@ -97,7 +97,7 @@ impl UserVoice {
             heard_by(revision.seq, &entries[since..]).any(|(_, speech)| answers(speech))
         };
         while !self.runtime.with(|state| is_answered(state.recorder.entries())) {
-            tokio::time::sleep(SPEECH_POLL_INTERVAL).await;
+            boundary::clock::sleep(SPEECH_POLL_INTERVAL).await;
         }
     }
 
@@ -122,7 +122,7 @@ impl UserVoice {
 
     async fn wait_for_more(&self, request: &UserRequest, heard: &str) -> String {
         loop {
-            tokio::time::sleep(SPEECH_POLL_INTERVAL).await;
+            boundary::clock::sleep(SPEECH_POLL_INTERVAL).await;
             let now = self.transcript(request);
             if now != heard {
                 return now;

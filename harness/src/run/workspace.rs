@@ -25,7 +25,7 @@ impl Workspace {
         }
         let (copy, scratch) = (Folder::new()?, scratch::root()?);
         let folder = copy.path().join(project.folder.file_name().unwrap_or("app".as_ref()));
-        tokio::task::block_in_place(|| copy_folder(&project.folder, &folder, scratch))
+        crate::clock::blocking(|| copy_folder(&project.folder, &folder, scratch))
             .map_err(|error| RunError::Copy { folder: project.folder.clone(), error })?;
         Ok(Self { folder, state, _copy: Some(copy) })
     }
@@ -39,6 +39,11 @@ fn is_shared(folder: &Path) -> bool {
 
 fn is_left_out(folder: &Path) -> bool {
     folder.ends_with(".git") || is_out_folder(folder)
+}
+
+/// Whether each run gets its own copy of this folder, under `[app] copy`.
+pub fn is_copied(folder: &Path) -> bool {
+    !is_shared(folder) && !is_left_out(folder)
 }
 
 /// `excluded` is the folder that holds the copy, which may lie inside `from`.

@@ -3,8 +3,9 @@
 //! Its name ends in a digest of the rest, by which a later drill knows that we made it. A connection bears
 //! that name from before it is made until it is dropped, so one with no such connection is a leftover.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
@@ -18,6 +19,8 @@ const PREFIX: &str = "faultdrill_";
 
 /// One task for each database, which outlives a run that is interrupted.
 static OWNERS: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
+/// The command's runtime. A run may have one of its own, which ends with it.
+static COMMAND_RUNTIME: OnceLock<Handle> = OnceLock::new();
 static ENDING: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 
 #[derive(Debug, thiserror::Error)]
@@ -56,7 +59,7 @@ impl Isolated {
         let mut url = upstream.clone();
         url.set_path(&name);
         let ((report, created), (in_use, released)) = (oneshot::channel(), oneshot::channel());
-        OWNERS.spawn(async move {
+        COMMAND_RUNTIME.get_or_init(Handle::current).spawn(OWNERS.track_future(async move {
             let create = async {
                 let client = database::connect(&settings).await?;
                 drop_leftovers(&client).await?;
@@ -72,7 +75,7 @@ impl Isolated {
                     drop_database(&client, &name).await;
                 }
             }
-        });
+        }));
         created.await.expect("the task reports before it ends")?;
         Ok(Self { url, _in_use: in_use })
     }
@@ -80,6 +83,7 @@ impl Isolated {
 
 /// Performs `command`, and then drops every database that it has made.
 pub async fn dropping_databases<T>(command: impl Future<Output = T>) -> T {
+    COMMAND_RUNTIME.get_or_init(Handle::current);
     let result = command.await;
     ENDING.cancel();
     OWNERS.close();

@@ -59,6 +59,7 @@ impl Proxy {
         let client = http_client::for_url(&url).map_err(|error| BackendError(error.to_string()))?;
         let outgoing = client.request(request.method.clone(), url).headers(headers);
         let sent = timeout(UPSTREAM_REPLY_TIMEOUT, outgoing.body(request.body_as_sent.clone()).send()).await;
+        boundary::clock::note_upstream_request();
         let sent = sent.map_err(|_| failed("operation timed out".to_owned()))?;
         let response = sent.map_err(|error| failed(http_client::describe(&error)))?;
         let (status, headers) = (response.status().as_u16(), end_to_end(response.headers()));

@@ -39,7 +39,7 @@ pub(super) fn token_reply(request: &HttpRequest) -> HttpReply {
     let chosen =
         ["client_id", "object_id", "principal_id", "mi_res_id"].iter().find_map(|key| request.param(key));
     let (identity, resource) = (chosen.as_deref().unwrap_or(APPLICATION), request.param("resource"));
-    let expiry = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + TOKEN_SECONDS;
+    let expiry = boundary::clock::since_epoch().as_secs() + TOKEN_SECONDS;
     let claims = to_json(&Claims { aud: resource.as_deref(), oid: identity, exp: expiry });
     let [header, claims] = [JWT_HEADER, &claims].map(|part| URL_SAFE_NO_PAD.encode(part));
     let token = Token {

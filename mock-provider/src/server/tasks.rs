@@ -44,7 +44,7 @@ impl TaskRunner {
         match task {
             Task::After(wait, then) => {
                 tokio::spawn(async move {
-                    tokio::time::sleep(wait).await;
+                    boundary::clock::sleep(wait).await;
                     wake(&then);
                 });
             }

@@ -1,13 +1,13 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::{Closer, Entry, EntryKind, Notice, Outcome, Seq, Via};
+use scenarios::history::{Closer, Entry, EntryKind, Notice, Outcome, Seq};
 use scenarios::point::{Point, Role, Trait};
 use scenarios::values::Span;
 
 use super::advice::UNSPOKEN;
 use super::{Check, CheckResult, Harm, Layer, Rank, found};
 use crate::query::{ClaimRecord, Run};
-use crate::text::excerpt;
+use crate::text::{excerpt, length_of_time};
 
 pub(super) const CHECK: Check = Check {
     name: "hang",
@@ -71,9 +71,12 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         if claimed.claim == Some(Claim::Pending) && fix == Some(RETRYING) && lacks_access {
             continue;
         }
-        let limit = match app.deadline {
-            Some(_) => format!("at its deadline of {deadline}"),
-            None => "at the default deadline".to_owned(),
+        let skipped_to = app.skipped_deadline(&run.header.faults).map(|length| length.as_millis() as u64);
+        let skipped_to = skipped_to.filter(|millis| run.millis_waited(claimed) >= *millis);
+        let limit = match (app.deadline, skipped_to) {
+            (Some(_), _) => format!("at its deadline of {deadline}"),
+            (_, Some(millis)) => format!("after {} of its time", length_of_time(millis)),
+            _ => "at the default deadline".to_owned(),
         };
         let message = format!("the application {state} {limit}, and {activity}");
         let finding = found(message, last_request.into_iter().chain([claimed.seq])).fixed_by(fix);
@@ -84,7 +87,10 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             )
         });
         results.push(
-            finding.with_advice(heard).unless(lost_webhook, SWEEP).unless(app.deadline.is_none(), UNDECLARED),
+            finding
+                .with_advice(heard)
+                .unless(lost_webhook, SWEEP)
+                .unless(app.deadline.is_none() && skipped_to.is_none(), UNDECLARED),
         );
     }
     results
@@ -106,11 +112,7 @@ fn socket_fix(entries: &[Entry]) -> Option<&'static str> {
 /// What the application was doing as its time ran out, the advice for that, and its last request.
 fn activity(run: &Run<'_>, claimed: &ClaimRecord<'_>) -> (&'static str, Option<&'static str>, Option<Seq>) {
     let ms = |seq: Seq| run.history.entries[seq].ms;
-    let begins = |(seq, what): &(Seq, &EntryKind)| {
-        *seq <= claimed.attempt
-            && matches!(what, EntryKind::Attempt { ask, via, .. } if *ask == claimed.ask_seq && *via != Via::Poll)
-    };
-    let began = run.all().rfind(begins).map_or(claimed.attempt, |(seq, _)| seq);
+    let began = run.wait_began(claimed);
     // An application keeps using its own store whatever it waits for, as to answer a poll or to count its tries.
     let is_upkeep = |seq: Seq, point: &Point| {
         (point.has(Trait::Sql) || point.has(Trait::Opaque))

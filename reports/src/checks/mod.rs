@@ -46,6 +46,7 @@ checks! {
     unstable_operation_id,
     shared_operation_id,
     swallowed_failure,
+    long_wait,
     retry_storm,
     retried_refusal,
     refused_fallback,

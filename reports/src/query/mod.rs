@@ -14,6 +14,7 @@ mod speech;
 mod states;
 mod turns;
 mod users;
+mod waiting;
 
 use std::cell::OnceCell;
 use std::collections::HashMap;

@@ -1,6 +1,6 @@
 //! `[gate] allow`: known violations, which stay visible and do not fail the gate.
 
-use scenarios::config::Allowance;
+use scenarios::config::{Allowance, Config};
 use scenarios::values::Day;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -68,6 +68,14 @@ pub(crate) fn apply(context: &ReportContext, runs: &mut [RunReport], today: Day)
         }
     }
     all
+}
+
+/// The violations of `run` that no allowance in `config` excuses today.
+pub fn unallowed_violations(run: &RunReport, config: &Config) -> Vec<Finding> {
+    let (mut context, mut runs) = (ReportContext::default(), [run.clone()]);
+    context.configs.insert(run.task.clone(), config.clone());
+    apply(&context, &mut runs, Day::today());
+    runs[0].with_severity(Severity::Violation).filter(|finding| finding.allowed.is_none()).cloned().collect()
 }
 
 fn excuse<'a>(allowed: &mut Allowed, runs: impl Iterator<Item = &'a mut RunReport>) {

@@ -18,3 +18,4 @@ mod turns;
 mod users;
 mod verdicts;
 mod voice;
+mod waits;

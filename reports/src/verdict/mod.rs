@@ -15,6 +15,7 @@ use scenarios::values::without_ids;
 use crate::checks::{self, CheckResult, Severity};
 use crate::narrate::{last_output, narrate};
 use crate::query::Run;
+use crate::text::length_of_time;
 
 /// Enough of a failing baseline's requests to see where it went wrong.
 const REQUESTS_SHOWN: usize = 20;
@@ -57,7 +58,7 @@ pub fn judge(history: &History, dir: &str) -> RunReport {
         dir: dir.to_owned(),
         digest: String::new(),
         tests: crate::query::tested_in(history),
-        millis: history.entries.last().map_or(0, |entry| entry.ms),
+        millis: history.entries.last().map_or(0, |entry| entry.ms).saturating_sub(header.skipped_ms),
         faults: lines(history, faults.map(|(seq, _)| seq)),
         findings: results.findings,
         notes: notes::of(&run, verdict),
@@ -124,6 +125,9 @@ fn decide(run: &Run<'_>, results: &CheckResults) -> (Verdict, Option<String>) {
     if let Some(reason) = unsound(run) {
         return (Verdict::Inconclusive, Some(reason));
     }
+    if let Some(reason) = run.unskipped_stall() {
+        return (Verdict::Skipped, Some(reason));
+    }
     if results.findings.iter().any(|finding| finding.severity == Severity::Violation) {
         if let Some(reason) = run.is_baseline().then(|| diagnosis::repeated_call(run)).flatten() {
             return (Verdict::Inconclusive, Some(reason));
@@ -175,9 +179,13 @@ fn decide(run: &Run<'_>, results: &CheckResults) -> (Verdict, Option<String>) {
         Some(claimed) if run.is_right_end(claimed) => (Verdict::Recovered, None),
         claimed => {
             let claim = claimed.and_then(|claimed| claimed.claim).unwrap_or(Claim::Unknown);
+            let stalled = run.longest_unlimited_wait().filter(|_| run.had_fault(Kind::Stall));
+            let after =
+                stalled.map(|claimed| format!(" after {}", length_of_time(run.millis_waited(claimed))));
+            let after = after.unwrap_or_default();
             (
                 Verdict::FailedSafely,
-                Some(format!("the task did not finish, and the application claimed `{claim}`")),
+                Some(format!("the task did not finish, and the application claimed `{claim}`{after}")),
             )
         }
     }

@@ -34,7 +34,7 @@ pub(super) fn of(run: &Run<'_>, verdict: Verdict) -> Vec<String> {
     let mut notes: Vec<String> =
         unknown.map(|route| format!("faultdrill does not model {route}, and answered 404")).collect();
     notes.extend(
-        [Notice::OffScript, Notice::Mishap, Notice::Unfilled]
+        [Notice::OffScript, Notice::Mishap, Notice::Unfilled, Notice::RealTime]
             .into_iter()
             .flat_map(|about| run.notices(about)),
     );
@@ -48,6 +48,9 @@ pub(super) fn of(run: &Run<'_>, verdict: Verdict) -> Vec<String> {
     }
     if run.all().any(|(_, what)| *what == EntryKind::GaveUp { waiting_for: Wait::Audio }) {
         notes.push("a voice session got no audio, so each run waited 2 s for it; the real service says nothing until audio flows".to_owned());
+    }
+    if run.is_baseline() && verdict != Verdict::Recovered && run.header.skipped_ms > 0 {
+        notes.push("the clock skipped in a baseline that failed; if the application waits for something that faultdrill does not see, such as a file that another program writes, remove [app] `clock`".to_owned());
     }
     notes.extend(uncounted_strays(run));
     notes

@@ -69,6 +69,7 @@ pub struct RunReport {
     /// The worksheet's rows that the run's faults put to the test.
     #[serde(skip)]
     pub tests: Vec<String>,
+    /// How long it took in real time.
     pub millis: u64,
     /// Each time that a fault struck.
     pub faults: Vec<Line>,

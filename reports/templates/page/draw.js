@@ -93,7 +93,7 @@ function diagram(sheet, findings) {
     const row = element("summary", "", element("span", "seq", `${seq}`), track, element("span", "says", prose(step.text)));
     const details = element("details", "", row);
     details.addEventListener("toggle", () => details.append(element("pre", "", payload(sheet.entries, seq))), { once: true });
-    return element("li", `step ${step.tone} ${emphasis}`, details);
+    return element("li", `step ${step.tone} ${emphasis}`, step.pause ? element("p", "pause", `${step.pause} later`) : [], details);
   });
   const every = Object.assign(document.createElement("input"), { type: "checkbox" });
   const keys = [

@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Cancel, Concurrency, Webhook};
 use crate::claim::Claims;
+use crate::fault::Fault;
 use crate::placeholders::Placeholders;
 use crate::values::{Pattern, Span, is_default};
 
 /// Longer than the timeouts and back-offs that most applications have, since nobody has declared theirs.
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(120);
 const DEFAULT_SETTLE: Duration = Duration::from_secs(3);
+const HOUR: Duration = Duration::from_secs(60 * 60);
 
 /// How to drive the application and read its claims.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -76,10 +78,16 @@ pub struct App {
     /// Python libraries to import once, so that each run starts as a fork that already has them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warm: Vec<String>,
-    /// The time for one attempt, less injected waits; two minutes unless set.
+    /// Says that runs share no file, port or record, so that they may go in parallel.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parallel: bool,
+    /// `skip` moves the application's clocks forward whenever it is only waiting.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clock: Clock,
+    /// The time for one attempt, less injected waits; two minutes unless set, or a day if the clock skips.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deadline: Option<Span>,
-    /// How long a running application is watched for late work after a failure; 3 s unless set.
+    /// How long a running application is watched for late work after a failure; 3 s unless set, or an hour if the clock skips.
     #[serde(default, skip_serializing_if = "is_default")]
     pub settle: Option<Span>,
     /// What the application does with a user's older messages.
@@ -105,7 +113,34 @@ pub enum OlderMessages {
     Summarised,
 }
 
+/// How time passes for the application.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Clock {
+    /// Its waits take as long as they say.
+    #[default]
+    Real,
+    /// Its waits take no time.
+    Skip,
+}
+
 impl App {
+    pub fn skips(&self) -> bool {
+        self.clock == Clock::Skip
+    }
+
+    /// The deadline that replaces the default while the clock skips. Under keep-alives, jumps must stay shorter
+    /// than any timeout on bytes, so a day would take too many.
+    pub fn skipped_deadline(&self, faults: &[Fault]) -> Option<Duration> {
+        let length = if faults.iter().any(|fault| fault.pings) { HOUR } else { 24 * HOUR };
+        (self.skips() && self.deadline.is_none()).then_some(length)
+    }
+
+    /// The same for the watch for late work.
+    pub fn skipped_settle(&self) -> Option<Duration> {
+        (self.skips() && self.settle.is_none()).then_some(HOUR)
+    }
+
     pub fn deadline(&self) -> Duration {
         self.deadline.map_or(DEFAULT_DEADLINE, |span| span.0)
     }

@@ -15,7 +15,7 @@ mod validate;
 mod worksheet;
 
 pub use action::{Action, ActionRequest, ActionStep};
-pub use app::{App, OlderMessages};
+pub use app::{App, Clock, OlderMessages};
 pub use deliverable::{Artifact, Compensation, Effect, Invariant, Place};
 pub use gate::{Acceptance, Allowance, BlindSpotKind, GateRules, Require};
 use indexmap::IndexMap;
@@ -87,6 +87,19 @@ impl Config {
 
     /// Why runs could see each other's state, and so must go one at a time.
     pub fn shared_state(&self) -> Option<String> {
+        if self.app.parallel {
+            return None;
+        }
+        // An application with a database of its own keeps its state there.
+        let has_own_database = self.services.values().any(|service| service.isolate);
+        self.shared_resource().or_else(|| {
+            (!self.app.copy && !self.app.mentions("state") && !has_own_database)
+                .then(|| "[app] has no `parallel = true`, and uses neither {state} nor `copy`".to_owned())
+        })
+    }
+
+    /// The same, for what the config itself names.
+    pub fn shared_resource(&self) -> Option<String> {
         let shared = self.services.iter().find(|(_, service)| service.upstream.is_some() && !service.isolate);
         if let Some((name, _)) = shared {
             return Some(format!("they share the upstream of service `{name}`"));
@@ -104,9 +117,6 @@ impl Config {
                 return Some(format!("they all deliver artifact `{name}` to one path"));
             }
         }
-        // An application with a database of its own keeps its state there.
-        let has_own_database = self.services.values().any(|service| service.isolate);
-        (!self.app.copy && !self.app.mentions("state") && !has_own_database)
-            .then(|| "[app] uses neither {state} nor `copy`".to_owned())
+        None
     }
 }

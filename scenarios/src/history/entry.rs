@@ -520,7 +520,7 @@ pub enum Notice {
     OffScript,
     /// The application sent back less of a compacted context than it was given.
     PrunedCompaction,
-    /// A user's action could not be performed, so the scenario shows nothing; the text says why.
+    /// A user's action or a stall could not be played, so the scenario shows nothing; the text says why.
     Unplayable,
     /// Something around the application went wrong, which may explain the rest.
     Mishap,
@@ -528,6 +528,8 @@ pub enum Notice {
     Unfilled,
     /// The text lists the inherited variables that the application did not get.
     Withheld,
+    /// The clock was to skip and could not; the text says why.
+    RealTime,
 }
 
 /// The model's text, or a call's arguments, in an event.

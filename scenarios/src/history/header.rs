@@ -54,6 +54,9 @@ pub struct Header {
     /// Which repetition under `--repeat` this is, from 1. They all have one `place`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repeat: Option<u32>,
+    /// How much of the entries' `ms` the clock skipped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped_ms: u64,
     #[serde(default)]
     pub provenance: Provenance,
 }

@@ -52,6 +52,14 @@ impl History {
             .map(|entry| entry.seq)
     }
 
+    /// Why the clock did not skip although it was to, if so.
+    pub fn ran_in_real_time(&self) -> Option<&str> {
+        self.entries.iter().find_map(|entry| match &entry.what {
+            EntryKind::Notice { about: Notice::RealTime, text } => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
     /// Every point that the run passed from the user's request until its faults healed.
     pub fn points(&self) -> impl Iterator<Item = &Point> {
         self.placed_points().map(|(_, point)| point)

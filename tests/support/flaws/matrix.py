@@ -14,6 +14,7 @@ from flaws import (
     styled,
     tool_servers,
     vendors,
+    waits,
 )
 
 FLAWS = [
@@ -32,6 +33,7 @@ FLAWS = [
         styled,
         tool_servers,
         vendors,
+        waits,
     )
     for flaw in module.FLAWS
 ]

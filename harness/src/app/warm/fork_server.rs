@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use nix::sys::socket::{ControlMessage, MsgFlags, recv, sendmsg};
@@ -53,21 +53,15 @@ impl ForkServer {
         let spawn = || -> io::Result<(Child, UnixStream)> {
             let (control, theirs) = UnixStream::pair()?;
             control.set_read_timeout(Some(IMPORT_TIMEOUT))?;
-            let program = &python[0];
-            let child =
-                Command::new(if program.contains('/') { folder.join(program) } else { program.into() })
-                    .args(&python[1..])
-                    .args(["-c", include_str!("fork_server.py")])
-                    .args(libraries)
-                    .current_dir(folder)
-                    .env_clear()
-                    .envs(environment.iter().map(|(name, value)| (name, value)))
-                    .env(mark::VARIABLE, mark::COMMAND.to_string())
-                    .stdin(OwnedFd::from(theirs))
-                    .stdout(Stdio::piped())
-                    .stderr(Stdio::piped())
-                    .process_group(0)
-                    .spawn()?;
+            let child = super::launcher::command(&python, folder, &environment)
+                .args(["-c", include_str!("fork_server.py")])
+                .args(libraries)
+                .env(mark::VARIABLE, mark::COMMAND.to_string())
+                .stdin(OwnedFd::from(theirs))
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .process_group(0)
+                .spawn()?;
             Ok((child, control))
         };
         let (mut process, control) =

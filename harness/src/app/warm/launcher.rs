@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
+use std::process::Command;
 
 use crate::process::environment::{Environment, locate};
 
@@ -58,6 +59,15 @@ fn shebang(script: &Path) -> Option<Vec<String>> {
     let words = line.strip_prefix("#!")?.split_whitespace().skip_while(|word| word.ends_with("/env"));
     let python: Vec<String> = words.map(str::to_owned).collect();
     is_python(python.first()?).then_some(python)
+}
+
+/// Starts `python`, which is an interpreter with its options.
+pub fn command(python: &[String], folder: &Path, environment: &Environment) -> Command {
+    let program = &python[0];
+    let mut command = Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
+    command.args(&python[1..]).current_dir(folder).env_clear();
+    command.envs(environment.iter().map(|(name, value)| (name, value)));
+    command
 }
 
 #[cfg(test)]

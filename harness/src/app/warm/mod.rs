@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::environment;
+use crate::process::environment::Environment;
 use crate::process::fork::{Fork, Preloader, Program};
 use crate::process::scratch::Folder;
 use crate::project::Project;
@@ -85,12 +86,13 @@ impl Drop for WarmStarts {
     fn drop(&mut self) {
         let mut state = state();
         state.servers.clear();
-        state.node_cache = None;
+        (state.node_cache, state.disabled) = (None, false);
+        state.reasons.clear();
     }
 }
 
-/// One server for each interpreter that the application's actions name.
-fn start_servers(project: &Project) {
+/// The interpreters that the application's actions name, and their environment.
+fn interpreters(project: &Project) -> (BTreeSet<Vec<String>>, Environment) {
     let (app, folder) = (&project.config.app, &project.folder);
     // Per-run placeholders stay unfilled, so a variable that holds one is stale in every run.
     let shared = super::trust::shared_values(&project.config).unwrap_or_default();
@@ -98,12 +100,27 @@ fn start_servers(project: &Project) {
     let operations = app.actions().flat_map(|(_, action)| &action.0);
     let launches =
         operations.filter_map(|operation| PythonCommand::of(&operation.command, folder, &environment));
-    let pythons: BTreeSet<Vec<String>> = launches.map(|launch| launch.python).collect();
+    (launches.map(|launch| launch.python).collect(), environment)
+}
+
+/// The modules of the standard library, as far as the application's Python lists them.
+pub fn standard_modules(project: &Project) -> Vec<String> {
+    let (pythons, environment) = interpreters(project);
+    let listed = pythons.first().and_then(|python| {
+        let mut command = launcher::command(python, &project.folder, &environment);
+        command.args(["-S", "-c", "import sys; print(*sys.stdlib_module_names)"]).output().ok()
+    });
+    let text = String::from_utf8_lossy(listed.as_ref().map_or(&[], |listed| &listed.stdout));
+    text.split_whitespace().map(str::to_owned).collect()
+}
+
+fn start_servers(project: &Project) {
+    let ((pythons, environment), folder) = (interpreters(project), &project.folder);
     if pythons.is_empty() {
         state().run_cold(ColdReason::NoPython);
     }
     for python in pythons {
-        add_server(ForkServer::start(python, &app.warm, folder, environment.clone()));
+        add_server(ForkServer::start(python, &project.config.app.warm, folder, environment.clone()));
     }
 }
 
@@ -141,7 +158,7 @@ impl Preloader for Warm {
             return None;
         }
         let fork = || server.fork(&launch.arguments, folder, environment, mark, outputs);
-        tokio::task::block_in_place(fork).map_err(|error| state().run_cold(ColdReason::Fork(error))).ok()
+        crate::clock::blocking(fork).map_err(|error| state().run_cold(ColdReason::Fork(error))).ok()
     }
 }
 
@@ -155,6 +172,12 @@ pub fn is_on() -> bool {
         state.run_cold(reason);
     }
     !state.disabled && !state.servers.is_empty()
+}
+
+/// Why a program has been started cold, if one has.
+pub fn first_cold_reason() -> Option<String> {
+    is_on();
+    state().reasons.first().cloned()
 }
 
 /// The messages about cold starts that have not been shown yet.

@@ -28,6 +28,16 @@ pub struct Index {
     pub gaps: Vec<String>,
     /// Each run's folder and the digest of its history, in the report's order.
     pub histories: IndexMap<String, String>,
+    /// The runs that `--failed` was to make again, and did not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_before: Vec<FailedRun>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FailedRun {
+    pub task: String,
+    pub scenario: String,
+    pub point: String,
 }
 
 impl Index {
@@ -46,6 +56,7 @@ impl Index {
             selection: scope.selection.clone(),
             gaps: Vec::new(),
             histories: runs.iter().map(|run| (run.dir.clone(), run.digest.clone())).collect(),
+            failed_before: Vec::new(),
         }
     }
 

@@ -19,7 +19,7 @@ use super::github;
 use super::panic_guard::{judge, with_panic_guard};
 use super::terminal::{is_verbose, print};
 use checksums::PendingFile;
-pub use index::Index;
+pub use index::{FailedRun, Index};
 pub use runs::{HISTORY, folder_name, folders_in};
 
 const LOCK: &str = ".faultdrill.lock";
@@ -102,8 +102,13 @@ impl OutFolder {
     }
 
     /// Ends a command that made `runs`: writes their reports and shows the result.
-    pub fn conclude(&self, scope: Scope, runs: Vec<RunReport>) -> Result<Report> {
-        self.write_index(&Index::of(&scope, &runs))?;
+    pub fn conclude(
+        &self,
+        scope: Scope,
+        runs: Vec<RunReport>,
+        failed_before: Vec<FailedRun>,
+    ) -> Result<Report> {
+        self.write_index(&Index { failed_before, ..Index::of(&scope, &runs) })?;
         let report = self.report(scope, runs, Vec::new());
         self.publish(&report)?;
         Ok(report)

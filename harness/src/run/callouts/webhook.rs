@@ -1,7 +1,5 @@
 //! One delivery of a webhook, signed as the SDKs' verifiers expect.
 
-use std::time::SystemTime;
-
 use boundary::Runtime;
 use boundary::timing::WEBHOOK_REPLY_TIMEOUT;
 use scenarios::history::Wait;
@@ -13,7 +11,7 @@ use crate::http_client;
 pub async fn post(url: &str, secret: &str, id: &str, body: String, runtime: &Runtime) -> Option<u16> {
     let decoded = secret.starts_with("whsec_").then(|| Webhook::new(secret).ok()).flatten();
     let signer = decoded.or_else(|| Webhook::from_bytes(secret.into()).ok())?;
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
+    let now = boundary::clock::since_epoch().as_secs() as i64;
     let request = http_client::for_url(url)
         .ok()?
         .post(url)

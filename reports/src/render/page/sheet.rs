@@ -16,10 +16,13 @@ use super::final_state::FinalState;
 use super::parties::{Party, parties};
 use crate::narrate::narrate;
 use crate::query::Run;
+use crate::text::length_of_time;
 use crate::verdict::RunReport;
 
 /// Of a longer history, the entries that come after this many bytes have no payload in the page.
 const PAYLOAD_BYTES: usize = 2 * 1024 * 1024;
+/// A shorter pause may be no more than a program starting.
+const SHOWN_PAUSE_MILLIS: u64 = 5000;
 /// Makes the page 30% smaller than the fastest level does, for under 0.1 ms a run.
 const COMPRESSION: Compression = Compression::new(3);
 
@@ -40,6 +43,9 @@ struct Step {
     tone: Tone,
     /// Hidden until the reader asks for every entry.
     minor: bool,
+    /// The time since the last entry that is not minor, if that is long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pause: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -59,14 +65,19 @@ pub fn sheet(history: &History, saved: &[u8], run: &RunReport) -> String {
     let speakers = exchanges.iter().flatten().flat_map(|(from, to)| [*from, *to]);
     let lanes: BTreeSet<Party<'_>> = speakers.chain([Party::Application, Party::Provider]).collect();
     let lane = |party: Party<'_>| lanes.iter().position(|known| *known == party).unwrap_or_default();
+    let mut last_shown_ms = 0;
     let steps = history.entries.iter().zip(exchanges).map(|(entry, exchange)| {
         let (label, tone) = arrow(&entry.what);
+        let minor = is_minor(&judged, entry.seq);
+        let pause =
+            (!minor).then(|| entry.ms.saturating_sub(std::mem::replace(&mut last_shown_ms, entry.ms)));
         Step {
+            pause: pause.filter(|millis| *millis >= SHOWN_PAUSE_MILLIS).map(length_of_time),
             text: narrate(history, entry.seq),
             lanes: exchange.map(|(from, to)| (lane(from), lane(to))),
             label,
             tone,
-            minor: is_minor(&judged, entry.seq),
+            minor,
         }
     });
     let sheet = Sheet { steps: steps.collect(), lanes: names(&lanes), truths: FinalState::of(&judged) };

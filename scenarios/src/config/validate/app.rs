@@ -10,6 +10,12 @@ pub(super) fn validate(config: &Config) -> Checked {
     require(app.attempts != Some(0), &["attempts"], "no attempt would be made", "write 1 or more")?;
     at_most(limits::ATTEMPTS, app.attempts() as usize, "attempts", &["attempts"], "make fewer")?;
     require(!app.deadline().is_zero(), &["deadline"], "the deadline is zero", "write, say, \"30s\"")?;
+    require(
+        !app.parallel || app.port.is_none(),
+        &["parallel"],
+        "runs cannot share a fixed `port`",
+        "give the server {port}, or remove `parallel`",
+    )?;
     validate_server(app)?;
     validate_approvals(config)?;
     for (key, entry) in app.actions() {
