@@ -9,13 +9,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import drills
+import order
 import postgres_proxy
 import reporting
 import serving
 import sizes
+import verdicts
 from measuring import ROOT, Bench, Row
 
 PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "verdict": verdicts.time_to_a_verdict,
+    "order": order.order,
     "desk": drills.desk,
     "scale": drills.scale,
     "sizes": sizes.sizes,

@@ -4,12 +4,21 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
+
+
+def test_support(name: str) -> ModuleType:
+    """A module of tests/support."""
+    sys.path.append(str(ROOT / "tests/support"))
+    return import_module(name)
 
 
 @dataclass
@@ -53,8 +62,8 @@ class Bench:
         places = [self.binary.parent, ROOT / ".venv/bin", ROOT / "node_modules/.bin", os.environ["PATH"]]
         return {**os.environ, "PATH": os.pathsep.join(map(str, places))}
 
-    def drill(self, config: str, *arguments: str) -> Cost:
-        """Runs a command on `config`. Every run must pass, or the figures would be of something else."""
+    def drill(self, config: str, *arguments: str, may_violate: bool = False) -> Cost:
+        """Runs a command on `config`. Every run must be judged, or the figures would be of something else."""
         (self.folder / "faultdrill.toml").write_text(config)
         out = self.folder / "faultdrill-out"
         shutil.rmtree(out, ignore_errors=True)
@@ -75,7 +84,8 @@ class Bench:
         log_text = (self.folder / "log").read_text()
         runs = json.loads((out / "report.json").read_text())["runs"] if process.returncode != 2 else []
         verdicts = {run["verdict"] for run in runs}
-        if not runs or verdicts & {"violated", "inconclusive"} or "Running cold" in log_text:
+        unwanted = {"inconclusive"} if may_violate else {"violated", "inconclusive"}
+        if not runs or verdicts & unwanted or "Running cold" in log_text:
             raise SystemExit(f"`{' '.join(command)}` did not go as it should:\n{log_text[-4000:]}")
         made = [run for run in runs if run["verdict"] != "skipped"]
         return Cost(seconds, user + system, children_user + children_system, peak, made, out)

@@ -7,10 +7,9 @@ import subprocess
 import sys
 import urllib.request
 from collections.abc import Iterator
-from importlib import import_module
 from os import environ
 
-from measuring import ROOT, Bench, Row
+from measuring import Bench, Row, test_support
 
 # More rounds in one drill would near the history's limit of entries.
 DRILLS, ROUNDS, CLIENTS, TRANSACTIONS = 5, 5, 4, 500
@@ -48,8 +47,7 @@ def drilled(bench: Bench, config: str) -> list[list[float]]:
 
 
 def pgbench(bench: Bench) -> Iterator[Row]:
-    sys.path.append(str(ROOT / "tests/support"))
-    postgres = import_module("postgres")
+    postgres = test_support("postgres")
     program = str(postgres.programs() / "pgbench")
     with postgres.server() as server:
         url = server.url(server.create())

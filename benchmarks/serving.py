@@ -126,7 +126,7 @@ def compared(figures: dict[str, list[float]], form: str) -> tuple[float, float, 
 
 def serve(bench: Bench) -> Iterator[Row]:
     mocks = commands(bench)
-    for stream, kind, factor in [(False, "JSON replies", 1), (True, "streams", 4)]:
+    for stream, kind, factor in [(False, "JSON replies", 1), (True, "streams", 5)]:
         rates: dict[str, list[float]] = {name: [] for name in mocks}
         for name in [*mocks] * ROUNDS:
             with running(bench, mocks[name]) as (_, port, _):

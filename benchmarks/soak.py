@@ -1,11 +1,13 @@
 """Makes 10,000 runs of the built-in applications in one command on busy cores, and looks for verdicts that
-change and for anything that leaks. Prints its table in docs/internals/measurements.md. Linux only."""
+change and for anything that leaks. Then makes 1,000 runs of the examples with a clock that skips, and
+compares them with real time. Prints its table in docs/internals/measurements.md. Linux only."""
 
 import argparse
 import json
 import math
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,10 +21,17 @@ from statistics import mean, median
 from typing import Any
 
 from bench import machine
-from measuring import ROOT, Row, memory_mib
+from measuring import ROOT, Bench, Row, memory_mib, test_support
 
 # Each of the soak's processes inherits it, which is how those that are left over are found.
 TAG = "FAULTDRILL_SOAK"
+# Python commands, careful and not, a Node command and a server, each with its share of the runs.
+SKIPPING = {
+    "refund-desk/careful": 0.35,
+    "refund-desk/naive": 0.35,
+    "agents-sdk/typescript": 0.1,
+    "support-server": 0.2,
+}
 
 
 @dataclass
@@ -121,9 +130,34 @@ def soak(binary: Path, folder: Path, wanted: int) -> Iterator[Row]:
     )
 
 
+def skipping(binary: Path, folder: Path, wanted: int) -> Iterator[Row]:
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    (folder / "node_modules").symlink_to(ROOT / "node_modules")
+    compared, changed, skipped = 0, 0, 0.0
+    for example, share in SKIPPING.items():
+        bench = Bench(binary, folder, folder / "examples" / example)
+        config = (bench.folder / "faultdrill.toml").read_text()
+        real = bench.drill(config, "run", may_violate=True).runs
+        expected = {(run["task"], run["scenario"], run["point"]): result(run) for run in real}
+        repeat = str(math.ceil(wanted * share / len(real)))
+        cost = bench.drill(
+            test_support("clock_configs").skipping(config), "run", "--repeat", repeat, may_violate=True
+        )
+        for run in cost.runs:
+            if usual := expected.get((run["task"], run["scenario"], run["point"])):
+                compared, changed = compared + 1, changed + (result(run) != usual)
+                skipped += max(0, cost.history(run)[-1]["ms"] - run["millis"]) / 3_600_000
+                if result(run) != usual:
+                    print(example, run["dir"], *result(run), "and in real time", *usual, file=sys.stderr)
+    summary = f"{compared:,}, which skipped {skipped:.0f} h"
+    yield Row("runs with a clock that skips", summary, f"at least {wanted:,}", compared >= wanted)
+    yield Row("… whose verdict or violations differ from those in real time", str(changed), "0", not changed)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--runs", type=int, default=10_000, help="0 leaves these out")
+    parser.add_argument("--skipping-runs", type=int, default=1000, help="0 leaves these out")
     parser.add_argument(
         "--busy", type=int, default=2 * len(os.sched_getaffinity(0)), help="busy loops to start"
     )
@@ -144,7 +178,8 @@ def main() -> None:
             loop = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
             stack.callback(loop.kill)
         print(f"{machine()}\n\n| Measure | Result | Target |\n|---|---|---|", flush=True)
-        rows = list(soak(binary, folder.absolute(), options.runs))
+        parts = [(soak, options.runs), (skipping, options.skipping_runs)]
+        rows = [row for part, runs in parts if runs for row in part(binary, folder.absolute(), runs)]
     for row in rows:
         print(f"| {row.measure} | {row.result} | {row.target}{'' if row.met else ': **missed**'} |")
     sys.exit(not all(row.met for row in rows))
