@@ -103,12 +103,19 @@ def current_names():
 
 
 def test_no_key_or_name_is_gone_and_no_old_table_needs_a_new_key():
-    promised, current = set((V1 / "names.txt").read_text().split()), current_names()
+    promised = {name for file in V1.glob("names*.txt") for name in file.read_text().split()}
+    current = current_names()
     assert {name for name in promised if not {name, name.rstrip("!")} & current} == set()
     tables = {name.rpartition(".")[0] for name in promised}
     assert {
         name for name in current - promised if name[-1] == "!" and name.rpartition(".")[0] in tables
     } == set()
+
+
+def test_each_kind_of_entry_has_a_fixture():
+    kinds = {name[6:].partition("]")[0] for name in current_names() if name.startswith("Entry[")}
+    lines = [line for file in V1.glob("**/history.jsonl") for line in file.read_text().splitlines()[1:]]
+    assert kinds == {json.loads(line)["type"] for line in lines}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Runs that the first release saved, on every protocol, are judged and replayed as they were."""
+"""Runs that a release saved, on every protocol, are judged and replayed as they were."""
 
 import json
 import shutil
@@ -10,9 +10,11 @@ from flaws.servers import SUPPORT
 from server_configs import APPS
 
 V1 = ROOT / "tests/formats/v1"
-FIXTURES = sorted(file.parent.name for file in V1.glob("*/faultdrill.toml"))
+FIXTURES = sorted(folder.parent.name for folder in V1.glob("*/saved"))
+WITH_CONFIG = sorted(file.parent.name for file in V1.glob("*/faultdrill.toml"))
+SLOW = ("approvals", "gemini", "managed-agents", "realtime", "sideband", "taken-back", "webhooks")
 ANALYST = ROOT / "examples/foundry-analyst/naive/analyst.py"
-# The programs that a fixture's config names. The other fixtures run the built-in desk.
+# The programs that a fixture's config names. The other fixtures run the built-in desk, or one in `apps`.
 PROGRAMS = {
     "foundry-responses": [ANALYST],
     "foundry-invocations": [ANALYST],
@@ -58,10 +60,13 @@ def test_the_histories_are_judged_as_they_were(name, tmp_path):
     assert now["against"]["unchanged"] and now["against"]["new"] == now["against"]["fixed"] == []
 
 
-@pytest.mark.parametrize("name", FIXTURES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in WITH_CONFIG]
+)
 @pytest.mark.long
 def test_each_run_replays_with_the_same_verdict_and_checks(name, tmp_path):
     folder = shutil.copytree(V1 / name, tmp_path / name)
+    (folder / "apps").symlink_to(ROOT / "tests/apps")
     for program in programs(name, tmp_path):
         shutil.copy(program, folder)
 
