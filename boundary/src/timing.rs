@@ -129,14 +129,21 @@ pub const JUMP_PART_OF_SILENCE: u32 = 50;
 /// While a user waits, each jump adds only this much to that. Node's `fetch` measures its timeouts by counting
 /// ticks of half a second, so longer jumps would stretch them.
 pub const JUMP_GROWTH_STEP: Duration = Duration::from_micros(500);
-/// That slow growth ends after this long.
+/// That slow growth ends after this long. Until then no timer is later than the first of these, since APScheduler
+/// drops a job that is a second late. Afterwards none is later than the second, since gunicorn kills a worker
+/// that is silent for thirty.
 pub const SLOW_GROWTH_PERIOD: Duration = Duration::from_secs(60 * 60);
+pub const MOST_LATENESS: [Duration; 2] = [Duration::from_millis(800), Duration::from_secs(20)];
+/// Those limits end once an application has woken this often to make a request, which costs far more than a jump.
+pub const POLLS_WITHIN_LATENESS: u32 = 500;
 /// Nor does a jump pass a timer by more than a declared `deadline` divided by this.
 pub const JUMP_PART_OF_DEADLINE: u32 = 1000;
 /// How often in one attempt a history entry makes the jumps small again.
 pub const GROWTH_RESTARTS: u32 = 30;
 /// With a clock that skips, a user's pause between polls grows to the time skipped so far, divided by this.
-pub const USER_POLL_PART_OF_WAIT: u32 = 4;
+pub const USER_POLL_PART_OF_WAIT: u32 = 8;
+/// This often, a request of the application's makes that pause short again.
+pub const USER_POLL_RESTARTS: u32 = 30;
 /// The history says why the clock does not jump, once that has lasted this long.
 pub const OBSTACLE_NOTICE_AFTER: Duration = Duration::from_secs(1);
 /// After this long, a stall that has no declared `deadline` is given up.

@@ -10,6 +10,7 @@
 mod system;
 
 mod clocks;
+mod files;
 mod kernel_timers;
 mod page;
 mod sockets;

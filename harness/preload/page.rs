@@ -14,6 +14,8 @@ pub struct Page {
     pub offset: AtomicI64,
     /// How many entries of `sockets` have been begun. It wraps around the array.
     pub sockets_begun: AtomicU64,
+    /// A process has changed a file only to renew its ctime, which stays in real time.
+    pub has_file_heartbeat: AtomicBool,
     pub waits: [Wait; 256],
     pub timers: [KernelTimer; 32],
     pub sockets: [Socket; 256],
@@ -27,6 +29,7 @@ pub struct Wait {
     /// faultdrill has sent the signal, so an interruption is not the application's own.
     pub is_woken: AtomicBool,
     pub deadline: AtomicI64,
+    pub length: AtomicI64,
     /// The offset from which `timeout` was computed.
     pub offset: AtomicI64,
     /// The `timespec` that the real call has got. faultdrill zeroes it before the signal, since a wait on a

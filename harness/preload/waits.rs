@@ -43,6 +43,7 @@ fn wait<T>(timeout: Timeout, mut call: impl FnMut(*const Time, bool) -> (T, bool
     // faultdrill sees a wait that is not published, and does not jump during it.
     let Some(entry) = free else { return call(&real(page.offset.load(SeqCst)), false).0 };
     entry.deadline.store(deadline, SeqCst);
+    entry.length.store((deadline - now(MONOTONIC)).max(0), SeqCst);
     let was_blocked = accept_wake_signal();
     let mut is_repeat = false;
     let result = loop {

@@ -38,6 +38,9 @@ def test_only_the_runs_that_failed_are_made_again(first, tmp_path):
 def test_a_failed_run_that_was_not_made_again_is_not_forgotten(first, tmp_path):
     assert made(drill_text(BROKEN, tmp_path, "--failed", "--fail-fast", "--jobs", "1")) < first[1]
     assert made(drill_text(BROKEN, tmp_path, "--failed", "model-repeats-call")) < first[1]
+    assert drill_text(BROKEN, tmp_path, "baseline").verdicts() == {"recovered"}
+    assert "No run failed" in drill_text(BROKEN, tmp_path, "--failed", "rate-limited").stdout
+    assert drill_text(BROKEN.replace('"__desk"', '"__none"'), tmp_path, "--failed").code == 3
     assert made(drill_text(BROKEN, tmp_path, "--failed")) == first[1]
 
 

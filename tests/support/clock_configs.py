@@ -23,6 +23,18 @@ def waits(style, app="", rest=""):
     return skipping(f"version = 1\n[app]\nrun = {run}\n{settings}\n{rest}\n{QUESTION}")
 
 
+def late_job(seconds, kept):
+    return skipping(f"""version = 1
+[app]
+start = {command("late_job.py", "{port}", str(seconds), str(kept))}
+run = {{ path = "/jobs", json = {{ text = "{{message}}" }} }}
+poll.path = "/jobs"
+deadline = "10m"
+attempts = 1
+claims = {{ pending.output = "queued", failed.output = "unknown job|gave up", finished.output = "done" }}
+{QUESTION}""")
+
+
 def retry_job(keyed):
     folder = str(ROOT / "tests/apps/servers")
     start = ["python", "-B", "-m", "uvicorn", "retry_job:app", "--app-dir", folder, "--port", "{port}"]

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 from binary import Drill, drill_text, faultdrill
-from clock_configs import retry_job, skipping, waits, with_no_deadline
+from clock_configs import late_job, retry_job, skipping, waits, with_no_deadline
 from frameworks import CLIENTS
 from styled_configs import QUESTION, findings, finds, scenario
 
@@ -114,6 +114,18 @@ def test_a_retry_job_half_an_hour_later_is_seen_and_replayed(tmp_path):
     assert Drill(1, "", "", tmp_path / "again").runs()[0]["millis"] < 1_000_000
 
 
+@pytest.mark.parametrize("style", ["among-ticks", "heartbeat"])
+def test_a_timer_is_not_late_and_a_touched_file_is_new(style, tmp_path):
+    drilled, run = after_a_failure(waits(style), tmp_path)
+    assert run["verdict"] == "recovered" and waited(drilled, run)[0] < 605, drilled.stdout
+
+
+@pytest.mark.parametrize(("seconds", "kept"), [(85, 2), (590, 600)])
+def test_a_poll_follows_the_jobs_request_and_comes_just_before_the_deadline(seconds, kept, tmp_path):
+    drilled, run = after_a_failure(late_job(seconds, kept), tmp_path)
+    assert run["verdict"] == ("recovered" if kept == 2 else "failed-safely"), drilled.stdout
+
+
 def test_no_timeout_fires_while_the_application_computes(tmp_path):
     drilled, run = after_a_failure(waits("work"), tmp_path)
     assert run["verdict"] == "recovered", drilled.stdout
@@ -150,7 +162,11 @@ def test_a_service_that_is_polled_keeps_real_time(tmp_path):
 
 @pytest.mark.parametrize(
     ("style", "reason"),
-    [("alarm", "has set a timer in the kernel"), ("other-program", "`sleep` did not load")],
+    [
+        ("alarm", "has set a timer in the kernel"),
+        ("ctime-heartbeat", "a heartbeat in a file's ctime"),
+        ("other-program", "`sleep` did not load"),
+    ],
 )
 def test_a_wait_that_cannot_be_shortened_runs_in_real_time_and_says_why(style, reason, tmp_path):
     drilled, run = after_a_failure(waits(style), tmp_path)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from binary import ROOT, Drill, drill, faultdrill
+from clock_configs import skipping
 from flaws.matrix import FLAWS
 
 pytestmark = pytest.mark.long
@@ -71,10 +72,18 @@ def test_a_careful_application_of_the_matrix_is_cleared(app, third, swept):
     assert_cleared(swept(APPS[app], "", "--shard", f"{third}/3"))
 
 
+# One at a time, since each keeps the cores busy and has a time limit.
 @slow
+@pytest.mark.xdist_group("careful-examples")
 @pytest.mark.parametrize("config", CAREFUL)
-def test_a_careful_example_is_cleared(config, tmp_path):
-    assert_cleared(drill(ROOT / config, tmp_path, "--require", "checked", command="sweep"))
+def test_a_careful_example_is_cleared_whether_or_not_the_clock_skips(config, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "node_modules").symlink_to(ROOT / "node_modules")
+    file = tmp_path / config
+    real = drill(file, tmp_path / "real", "--require", "checked", command="sweep")
+    assert_cleared(real)
+    file.write_text(skipping(file.read_text()))
+    assert real.differences(drill(file, tmp_path / "skipped", command="sweep")) == {}
 
 
 def case(flaw):

@@ -121,6 +121,11 @@ impl Runtime {
         self.with_locked(|locked| work(&mut locked.state))
     }
 
+    /// Completes when the application's next request arrives.
+    pub async fn next_request(&self) {
+        self.0.traffic.next_request().await;
+    }
+
     /// For a thread that only watches the run.
     pub fn read_entries<T>(&self, read: impl FnOnce(&[Entry]) -> T) -> T {
         read(self.0.locked.lock().state.recorder.entries())

@@ -84,6 +84,11 @@ impl Deadline {
         self.was_cut_short.load(Ordering::SeqCst)
     }
 
+    /// The least time that is left.
+    pub fn remaining(&self) -> Duration {
+        self.began + self.length - clock::now()
+    }
+
     pub fn is_extended(&self) -> bool {
         self.unskipped.is_some()
     }

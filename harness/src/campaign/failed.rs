@@ -11,6 +11,7 @@ use crate::output::saved::SavedFolder;
 use crate::plan::PlannedRun;
 use crate::project::Subject;
 
+#[derive(Clone, Default)]
 pub struct FailedRuns(Vec<FailedRun>);
 
 impl FailedRuns {
@@ -40,12 +41,21 @@ impl FailedRuns {
             let has_failed = run.verdict == Verdict::Inconclusive
                 || (must_recover && run.falls_short_of_recovery())
                 || !reports::unallowed_violations(run, config).is_empty();
-            failed.extend(has_failed.then(|| name_of(run)));
+            // Such a baseline has kept only the runs on the list from being made.
+            let is_listed =
+                run.scenario == BASELINE && index.failed_before.iter().any(|each| each.task == run.task);
+            failed.extend((has_failed && !is_listed).then(|| name_of(run)));
         }
         if failed.is_empty() && index.unfinished > 0 {
             bail!("no run in {out} failed, but the last command there was interrupted; leave out --failed");
         }
         Ok(Self(failed))
+    }
+
+    /// Those that a command which is limited to some tasks or scenarios must not forget.
+    pub fn to_keep(command: Command, args: &DrillArgs, subjects: &[Subject], names: &[String]) -> Self {
+        let is_limited = args.shard.is_none() && !(args.task.is_empty() && names.is_empty());
+        is_limited.then(|| Self::read(command, args, subjects).ok()).flatten().unwrap_or_default()
     }
 
     pub fn concern(&self, subjects: &[Subject]) -> bool {

@@ -20,7 +20,7 @@ use scenarios::history::{Command, History};
 use scenarios::scenario::Scenario;
 
 use crate::app::warm::WarmStarts;
-use crate::cli::DrillArgs;
+use crate::cli::{DrillArgs, EditLoopArgs};
 use crate::output::folder::OutFolder;
 use crate::plan::{self, PlannedRun};
 use crate::project::Subject;
@@ -43,6 +43,8 @@ pub struct Campaign {
     asked: Vec<Scenario>,
     /// The only runs to make, under `--failed`.
     failed: Option<FailedRuns>,
+    /// These stay on the list for `--failed`, unless they are made.
+    failed_before: FailedRuns,
     warm_starts: Option<WarmStarts>,
 }
 
@@ -78,19 +80,21 @@ impl Campaign {
             require,
             asked: Vec::new(),
             failed: None,
+            failed_before: FailedRuns::default(),
             warm_starts,
         })
     }
 
-    /// Makes only the `failed` runs, if there are any, and stops at the first violation if it is to `fail_fast`.
-    pub fn narrowed(mut self, failed: Option<FailedRuns>, fail_fast: bool) -> Self {
+    /// `before` are the runs that failed last time.
+    pub fn narrowed(mut self, before: FailedRuns, args: &EditLoopArgs) -> Self {
+        let failed = args.failed.then(|| before.clone());
         if let Some(failed) = &failed {
             self.subjects.retain(|subject| failed.has_task(&subject.task));
             self.pool.progress.print_once(
                 "Only the runs that failed last time are made, so a pass says nothing of the others.",
             );
         }
-        (self.failed, self.pool.fails_fast) = (failed, fail_fast);
+        (self.failed, self.failed_before, self.pool.fails_fast) = (failed, before, args.fail_fast);
         self
     }
 
@@ -187,7 +191,7 @@ impl Campaign {
         let selection =
             self.subjects.first().map(|first| first.project.selection(&self.asked)).unwrap_or_default();
         let unfinished = self.pool.unfinished();
-        let unmade = self.failed.iter().flat_map(|failed| failed.not_among(&runs, unfinished > 0)).collect();
+        let unmade = self.failed_before.not_among(&runs, unfinished > 0);
         self.out.conclude(Scope { origin, seed: self.seed, require, unfinished, selection }, runs, unmade)
     }
 }

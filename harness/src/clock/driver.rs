@@ -194,7 +194,9 @@ impl Driver {
     fn follow_run(&mut self) {
         self.sockets.follow(&self.shared.page, &self.clock, |process| self.threads.is_application(process));
         // A baseline hardly waits, so it would not show what the other runs will meet.
-        if let Some(obstacle) = self.sockets.to_local_program().filter(|_| self.is_baseline) {
+        if let Some(obstacle) =
+            self.sockets.to_local_program().or(self.file_heartbeat()).filter(|_| self.is_baseline)
+        {
             self.tell(&obstacle);
         }
         let now = moment(&self.clock);
@@ -211,17 +213,24 @@ impl Driver {
 
     fn end_of_jump(&self) -> Option<Instant> {
         let (page, now) = (&*self.shared.page, self.clock.now());
-        let own_waits = waits(page).filter(|(thread, _)| self.threads.process_of(*thread).is_some());
-        let next_wait = own_waits.map(|(_, wait)| now + time_until(wait.deadline.load(SeqCst), page)).min();
+        // The first end of a wait that is longer than this.
+        let next_wait = |longer_than: Duration| {
+            let own = waits(page).filter(|(thread, _)| self.threads.process_of(*thread).is_some());
+            let long = own.filter(|(_, wait)| wait.length.load(SeqCst) >= longer_than.as_nanos() as i64);
+            long.map(|(_, wait)| now + time_until(wait.deadline.load(SeqCst), page)).min()
+        };
+        let first_wait = next_wait(Duration::ZERO);
         // With no timer of ours, the run is between two phases, and nothing would end the jumps.
-        let next = next_wait.into_iter().fold(self.clock.next_timer()?, Instant::min);
+        let next = first_wait.into_iter().fold(self.clock.next_timer()?, Instant::min);
         if next <= now
-            || self.pace.is_too_early(next_wait.is_some() || self.threads.is_empty(), Instant::now())
+            || self.pace.is_too_early(first_wait.is_some() || self.threads.is_empty(), Instant::now())
         {
             return None;
         }
-        let least = now + self.pace.least_jump((self.user_waits)(), moment(&self.clock));
-        Some(self.clock.next_exact_timer().into_iter().fold(next.max(least), Instant::min))
+        let least = self.pace.least_jump((self.user_waits)(), moment(&self.clock));
+        // Only ticks are passed over.
+        let exact = self.clock.next_exact_timer().into_iter().chain(next_wait(2 * least));
+        Some(exact.fold(next.max(now + least), Instant::min))
     }
 
     fn obstacle(&mut self) -> Option<Obstacle> {
@@ -235,8 +244,13 @@ impl Driver {
         self.threads
             .obstacle(|thread| published.contains(&thread))
             .or(with_timer.map(Obstacle::KernelTimer))
+            .or(self.file_heartbeat())
             .or_else(|| self.sockets.obstacle(self.threads.processes()))
             .or(self.pace.polls_upstream().then_some(Obstacle::PollsUpstream))
+    }
+
+    fn file_heartbeat(&self) -> Option<Obstacle> {
+        self.shared.page.has_file_heartbeat.load(SeqCst).then_some(Obstacle::FileHeartbeat)
     }
 
     /// A thread that is killed in a wait does not free its entry.

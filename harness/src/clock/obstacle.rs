@@ -14,6 +14,8 @@ pub enum Obstacle {
     HiddenWait(String),
     #[error("`{0}` has set a timer in the kernel, such as an alarm or SO_RCVTIMEO")]
     KernelTimer(String),
+    #[error("the application keeps a heartbeat in a file's ctime, as gunicorn before version 22 does")]
+    FileHeartbeat,
     #[error("the application is connected to {0}, which faultdrill does not see; make it a [services.NAME]")]
     Unseen(String),
     #[error("the application polls a service of your own, whose clock does not jump")]

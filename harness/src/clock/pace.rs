@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use boundary::timing::{
     GROWTH_RESTARTS, JUMP_GRACE, JUMP_GROWTH_STEP, JUMP_PART_OF_DEADLINE, JUMP_PART_OF_SILENCE,
-    SLOW_GROWTH_PERIOD, UNSEEN_CAUSE_GRACE,
+    MOST_LATENESS, POLLS_WITHIN_LATENESS, SLOW_GROWTH_PERIOD, UNSEEN_CAUSE_GRACE,
 };
 use scenarios::fault::Kind;
 use scenarios::history::{EntryKind, Via};
@@ -30,6 +30,8 @@ pub struct Pace {
     growing_since: Moment,
     jumps: u32,
     restarts: u32,
+    /// Since the latest of those.
+    has_jumped: bool,
     /// The latest entry that is no part of polling.
     last_news: Moment,
     last_upstream_request: Option<Instant>,
@@ -46,6 +48,7 @@ impl Pace {
             growing_since: now,
             jumps: 0,
             restarts: 0,
+            has_jumped: false,
             last_news: now,
             last_upstream_request: None,
             polls_upstream: false,
@@ -64,9 +67,14 @@ impl Pace {
             self.is_stalled = matches!(what, EntryKind::Fault { kind: Kind::Stall, .. });
         }
         self.restarts = if begins_phase { 0 } else { self.restarts };
-        // An application that polls would keep the jumps small for ever.
-        if self.restarts <= GROWTH_RESTARTS && (begins_phase || self.jumps > 0) {
-            (self.growing_since, self.jumps, self.restarts) = (now, 0, self.restarts + 1);
+        let is_users_poll =
+            matches!(what, EntryKind::Attempt { via: Via::Poll, .. } | EntryKind::Outcome { .. });
+        if begins_phase || (self.has_jumped && !is_users_poll) {
+            // An application that polls would keep the jumps small for ever.
+            if self.restarts <= GROWTH_RESTARTS {
+                (self.growing_since, self.jumps) = (now, 0);
+            }
+            (self.restarts, self.has_jumped) = (self.restarts + 1, false);
         }
         self.last_entry = now.real;
     }
@@ -98,7 +106,10 @@ impl Pace {
     /// The least length of the next jump, which passes over the ticks of a server.
     pub fn least_jump(&self, user_waits: bool, now: Moment) -> Duration {
         let silence = now.since(self.growing_since);
-        let least = silence / JUMP_PART_OF_SILENCE;
+        let least = (silence / JUMP_PART_OF_SILENCE).min(match self.restarts > POLLS_WITHIN_LATENESS {
+            true => Duration::MAX,
+            false => MOST_LATENESS[usize::from(silence > SLOW_GROWTH_PERIOD)],
+        });
         match self.declared_deadline {
             _ if !user_waits => least,
             Some(deadline) => least.min(JUMP_GROWTH_STEP * self.jumps).min(deadline / JUMP_PART_OF_DEADLINE),
@@ -108,7 +119,7 @@ impl Pace {
     }
 
     pub fn note_jump(&mut self) {
-        self.jumps += 1;
+        (self.jumps, self.has_jumped) = (self.jumps + 1, true);
     }
 }
 
@@ -131,7 +142,9 @@ mod tests {
     fn a_jump_passes_a_timer_by_a_small_part_of_the_silence_and_of_the_deadline() {
         let (mut pace, start) = begun(Some(100 * SECOND));
         let later = after(start, 1000 * SECOND);
-        assert_eq!(pace.least_jump(false, later), 20 * SECOND);
+        assert_eq!(pace.least_jump(false, after(start, 10 * SECOND)), SECOND / 5);
+        assert_eq!(pace.least_jump(false, later), MOST_LATENESS[0]);
+        assert_eq!(pace.least_jump(false, after(start, 10_000 * SECOND)), MOST_LATENESS[1]);
         assert_eq!(pace.least_jump(true, later), Duration::ZERO);
         (0..10_000).for_each(|_| pace.note_jump());
         assert_eq!(pace.least_jump(true, later), SECOND / 10);
@@ -147,7 +160,8 @@ mod tests {
             pace.least_jump(false, now)
         };
         assert!((0..=GROWTH_RESTARTS).all(|_| poll(&mut pace).is_zero()));
-        assert_eq!(poll(&mut pace), 2 * SECOND);
+        assert_eq!(poll(&mut pace), MOST_LATENESS[0]);
+        assert!((0..POLLS_WITHIN_LATENESS).map(|_| poll(&mut pace)).max() > Some(MOST_LATENESS[1]));
     }
 
     #[test]

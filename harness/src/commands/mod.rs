@@ -44,5 +44,8 @@ pub fn out_folder(command: &Command) -> Option<PathBuf> {
 /// Ends a command with `--failed` that has nothing to make. The last reports stay as they are.
 fn none_failed(args: &DrillArgs) -> anyhow::Result<u8> {
     let out = reports::printable(&args.out.to_string_lossy());
-    crate::output::print(&format!("No run failed last time in {out}, so none was made.\n")).map(|()| 0)
+    crate::output::print(&format!(
+        "No run failed last time in {out}, of those asked for, so none was made.\n"
+    ))
+    .map(|()| 0)
 }

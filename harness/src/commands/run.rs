@@ -9,9 +9,11 @@ pub async fn run(args: RunArgs) -> Result<u8> {
     let project = Project::load(args.config.config.as_deref())?;
     let mut scenarios = project.scenarios(&args.scenarios)?;
     let subjects = Subject::all(project, &args.drill.task)?;
-    let failed =
-        args.edit_loop.failed.then(|| FailedRuns::read(Command::Run, &args.drill, &subjects)).transpose()?;
-    if let Some(failed) = &failed {
+    let failed = match args.edit_loop.failed {
+        true => FailedRuns::read(Command::Run, &args.drill, &subjects)?,
+        false => FailedRuns::to_keep(Command::Run, &args.drill, &subjects, &args.scenarios),
+    };
+    if args.edit_loop.failed {
         let is_unknown =
             |name: &&str| args.scenarios.is_empty() && scenarios.iter().all(|each| each.name != *name);
         if let Some(name) = failed.scenarios().find(is_unknown) {
@@ -20,10 +22,10 @@ pub async fn run(args: RunArgs) -> Result<u8> {
             );
         }
         scenarios.retain(|scenario| failed.has_scenario(&scenario.name));
-        if !failed.concern(&subjects) {
+        if scenarios.is_empty() || !failed.concern(&subjects) {
             return super::none_failed(&args.drill);
         }
     }
     let campaign = Campaign::of_scenarios(&args.drill, subjects, &scenarios).await?;
-    Ok(campaign.narrowed(failed, args.edit_loop.fail_fast).run_scenarios().await?.gate.outcome.exit_code())
+    Ok(campaign.narrowed(failed, &args.edit_loop).run_scenarios().await?.gate.outcome.exit_code())
 }

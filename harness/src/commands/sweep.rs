@@ -8,14 +8,13 @@ use crate::project::{Project, Subject};
 
 pub async fn sweep(args: SweepArgs) -> Result<u8> {
     let subjects = Subject::all(Project::load(args.config.config.as_deref())?, &args.drill.task)?;
-    let failed = args
-        .edit_loop
-        .failed
-        .then(|| FailedRuns::read(Command::Sweep, &args.drill, &subjects))
-        .transpose()?;
-    if failed.as_ref().is_some_and(|failed| !failed.concern(&subjects)) {
+    let failed = match args.edit_loop.failed {
+        true => FailedRuns::read(Command::Sweep, &args.drill, &subjects)?,
+        false => FailedRuns::to_keep(Command::Sweep, &args.drill, &subjects, &[]),
+    };
+    if args.edit_loop.failed && !failed.concern(&subjects) {
         return super::none_failed(&args.drill);
     }
     let campaign = Campaign::new(Command::Sweep, &args.drill, subjects, "").await?;
-    Ok(campaign.narrowed(failed, args.edit_loop.fail_fast).run(plan::sweep).await?.gate.outcome.exit_code())
+    Ok(campaign.narrowed(failed, &args.edit_loop).run(plan::sweep).await?.gate.outcome.exit_code())
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 
 use boundary::timing::{
     QUIET_AROUND_HOLD_TIMEOUT, USER_POLL_PART_OF_WAIT, USER_POLL_PAUSE_MAX, USER_POLL_PAUSE_MIN,
+    USER_POLL_RESTARTS,
 };
 use boundary::{Runtime, State, clock};
 use parking_lot::Mutex;
@@ -232,7 +233,7 @@ impl UserDriver {
     ) -> Result<Option<Claim>, RunError> {
         let (mut claim, mut pause, process_sets) =
             (Some(Claim::Pending), USER_POLL_PAUSE_MIN, self.application.process_sets());
-        let skipped_before = clock::skipped();
+        let (mut skipped_before, mut restarts) = (clock::skipped(), 0);
         let take_up = Deadline::new(self.application.settings().settle(), &self.runtime);
         while claim == Some(Claim::Pending) || (claim == Some(Claim::Waiting) && self.may_lag_behind(request))
         {
@@ -241,11 +242,18 @@ impl UserDriver {
                 () = take_up.passed(&process_sets), if claim == Some(Claim::Waiting) => break,
                 () = deadline.passed(&process_sets) => break,
                 () = until.passed(&process_sets) => break,
-                () = clock::sleep(pause) => {}
+                () = clock::sleep_exactly_until(clock::now() + pause) => {}
+                // The work may be about to end, and its result may not be kept for long.
+                () = self.runtime.next_request(), if pause > USER_POLL_PAUSE_MAX && restarts < USER_POLL_RESTARTS => {
+                    (pause, skipped_before, restarts) = (USER_POLL_PAUSE_MAX, clock::skipped(), restarts + 1);
+                    continue;
+                }
             }
-            // Each poll costs real time, which jumps do not.
-            let skipped = clock::skipped() - skipped_before;
-            pause = USER_POLL_PAUSE_MAX.min(pause * 2).max(skipped / USER_POLL_PART_OF_WAIT);
+            // Each poll costs real time, which jumps do not. The last one has to come just before the deadline.
+            let grown = (clock::skipped() - skipped_before) / USER_POLL_PART_OF_WAIT;
+            pause = USER_POLL_PAUSE_MAX
+                .min(pause * 2)
+                .max(grown.min(deadline.remaining().min(until.remaining()) * 3 / 4));
             self.runtime.wait_for_kills().await;
             self.application.ensure_server().await?;
             claim = self.claim(request, poll, deadline).await?;

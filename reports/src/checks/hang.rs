@@ -72,7 +72,8 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             continue;
         }
         let skipped_to = app.skipped_deadline(&run.header.faults).map(|length| length.as_millis() as u64);
-        let skipped_to = skipped_to.filter(|millis| run.millis_waited(claimed) >= *millis);
+        // The last poll comes a little before the end.
+        let skipped_to = skipped_to.filter(|millis| run.millis_waited(claimed) >= millis / 2);
         let limit = match (app.deadline, skipped_to) {
             (Some(_), _) => format!("at its deadline of {deadline}"),
             (_, Some(millis)) => format!("after {} of its time", length_of_time(millis)),

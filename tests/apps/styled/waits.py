@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 
@@ -68,6 +69,37 @@ def work():
         raise TimeoutError
 
 
+def among_ticks():
+    """A scheduler drops a job that is a second late. Its timer is hidden behind the ticks of its loop."""
+
+    async def tick():
+        while True:
+            await asyncio.sleep(0.1)
+
+    async def job():
+        ticking = asyncio.create_task(tick())
+        await asyncio.sleep(SECONDS)
+        ticking.cancel()
+
+    asyncio.run(job())
+    if time.monotonic() - began > SECONDS + 5:
+        raise TimeoutError
+
+
+def heartbeat():
+    with tempfile.NamedTemporaryFile() as file:
+        time.sleep(SECONDS)
+        os.utime(file.name)
+        if time.time() - os.stat(file.name).st_mtime > 30:
+            raise TimeoutError
+
+
+def ctime_heartbeat():
+    with tempfile.TemporaryFile() as file:
+        os.fchmod(file.fileno(), 0o001)
+        time.sleep(2.5)
+
+
 def alarm():
     signal.signal(signal.SIGALRM, lambda *_: None)
     signal.alarm(3)
@@ -86,6 +118,9 @@ WAITS = {
     "asyncio": lambda: asyncio.run(asyncio.sleep(SECONDS)),
     "select": lambda: select.select([], [], [], SECONDS),
     "ticks": ticks,
+    "among-ticks": among_ticks,
+    "heartbeat": heartbeat,
+    "ctime-heartbeat": ctime_heartbeat,
     "fork": fork,
     "child": lambda: subprocess.run(["sleep", str(SECONDS)], check=True),
     "node": lambda: subprocess.run(["node", "-e", f"setTimeout(() => {{}}, {SECONDS}e3)"], check=True),

@@ -28,7 +28,7 @@ pub struct Index {
     pub gaps: Vec<String>,
     /// Each run's folder and the digest of its history, in the report's order.
     pub histories: IndexMap<String, String>,
-    /// The runs that `--failed` was to make again, and did not.
+    /// The runs that had failed earlier, and that this command did not make again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_before: Vec<FailedRun>,
 }
