@@ -11,6 +11,8 @@ if [ "${1:-}" = --debug ]; then profile=dev && shift; fi
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target/installs} CARGO_PROFILE_DEV_DEBUG=false
 export PATH="$root/.venv/bin:$root/node_modules/.bin:$PATH"
 unset FAULTDRILL PYTHONPATH
+# Cargo would take an earlier commit's build for this one's, since the files in a crate have a fixed date.
+rm -rf "$CARGO_TARGET_DIR"/*/.fingerprint/faultdrill*
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
