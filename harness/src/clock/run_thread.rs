@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::process::lag;
+use crate::process::load::Starting;
 
 /// Dropping it ends the run, and waits until its processes have been killed and its folders removed.
 struct RunThread(CancellationToken, Option<JoinHandle<()>>);
@@ -29,10 +30,13 @@ pub async fn on_own_thread<T: Send + 'static>(
     lag::start_measuring();
     let ((sender, result), cancel) = (oneshot::channel(), CancellationToken::new());
     let (cancelled, span) = (cancel.clone(), tracing::Span::current());
+    let starting = Starting::begin();
     let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
         let clock = Arc::new(SkippingClock::default());
         clock.install();
         let done = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
+            // Other tasks run only once `work` has first had to wait.
+            runtime.spawn(async move { drop(starting) });
             let done = runtime.block_on(cancelled.run_until_cancelled(work(clock)).instrument(span));
             runtime.shutdown_background();
             done

@@ -1,6 +1,7 @@
 //! Whether our children are working, idle, or waiting for a core. Only Linux shows this.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use nix::unistd::Pid;
@@ -37,8 +38,28 @@ pub fn is_alive(pid: Pid) -> bool {
     proc::state(&proc::process_folder(pid)).is_some_and(|state| !"ZX".contains(state))
 }
 
+static STARTING: AtomicUsize = AtomicUsize::new(0);
+
+/// While this lives, a program that does not exist yet counts as busy. Otherwise runs would be admitted in
+/// bursts, and starve each other.
+pub struct Starting(());
+
+impl Starting {
+    pub fn begin() -> Self {
+        STARTING.fetch_add(1, Ordering::SeqCst);
+        Self(())
+    }
+}
+
+impl Drop for Starting {
+    fn drop(&mut self) {
+        STARTING.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
 /// Whether more than `limit` of the programs that we started are busy.
 pub fn more_busy_than(limit: usize) -> bool {
+    let Some(limit) = limit.checked_sub(STARTING.load(Ordering::SeqCst)) else { return true };
     // The newest are the most likely to be busy, which ends the scan early.
     guardian::groups().into_iter().rev().filter(|leader| is_busy(&[*leader])).nth(limit).is_some()
 }

@@ -54,7 +54,10 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
             Some(Claim::Pending) if app.poll.is_some() => "still said `pending`",
             Some(_) => continue,
         };
-        if deadline < least {
+        let skipped_to = app.skipped_deadline(&run.header.faults).map(|length| length.as_millis() as u64);
+        // The last poll comes a little before the end.
+        let skipped_to = skipped_to.filter(|millis| run.millis_waited(claimed) >= millis / 2);
+        if skipped_to.map_or(deadline, Span::from_millis) < least {
             results.push(CheckResult::Inconclusive(format!(
                 "the deadline of {deadline} passed, but a good day already takes {usual}; set `deadline` to at least {least}"
             )));
@@ -71,9 +74,6 @@ fn examine(run: &Run<'_>) -> Vec<CheckResult> {
         if claimed.claim == Some(Claim::Pending) && fix == Some(RETRYING) && lacks_access {
             continue;
         }
-        let skipped_to = app.skipped_deadline(&run.header.faults).map(|length| length.as_millis() as u64);
-        // The last poll comes a little before the end.
-        let skipped_to = skipped_to.filter(|millis| run.millis_waited(claimed) >= millis / 2);
         let limit = match (app.deadline, skipped_to) {
             (Some(_), _) => format!("at its deadline of {deadline}"),
             (_, Some(millis)) => format!("after {} of its time", length_of_time(millis)),

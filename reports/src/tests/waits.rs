@@ -47,11 +47,23 @@ fn the_reason_says_how_long_a_stall_lasted() {
 #[test]
 fn a_hang_says_whether_the_day_was_skipped() {
     let hang = |millis| waiting(SKIP, Kind::Error, millis, None).judged().findings.remove(0);
-    assert!(hang(DAY).message.contains("after 24 h of its time") && !hang(DAY).fix.contains("two minutes"));
     assert!(
-        hang(DAY - 1).message.contains("at the default deadline")
-            && hang(DAY - 1).fix.contains("two minutes")
+        hang(DAY / 2).message.contains("after 24 h of its time") && !hang(DAY).fix.contains("two minutes")
     );
+    assert!(
+        hang(DAY / 2 - 1).message.contains("at the default deadline")
+            && hang(DAY / 2 - 1).fix.contains("two minutes")
+    );
+}
+
+#[test]
+fn a_slow_good_day_excuses_the_default_deadline_and_not_a_day() {
+    let verdict = |millis| {
+        let mut run = waiting(SKIP, Kind::Error, millis, None);
+        run.history.header.baseline.as_mut().unwrap().millis = 60_000;
+        run.judged().verdict
+    };
+    assert_eq!([verdict(120_000), verdict(DAY)], [Verdict::Inconclusive, Verdict::Violated]);
 }
 
 #[test]

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use super::environment;
 use crate::process::environment::Environment;
 use crate::process::fork::{Fork, Preloader, Program};
+use crate::process::load::Starting;
 use crate::process::scratch::Folder;
 use crate::project::Project;
 use cold_reason::ColdReason;
@@ -157,6 +158,7 @@ impl Preloader for Warm {
             state().run_cold(ColdReason::StaleVariable(name.to_owned()));
             return None;
         }
+        let _starting = Starting::begin();
         let fork = || server.fork(&launch.arguments, folder, environment, mark, outputs);
         crate::clock::blocking(fork).map_err(|error| state().run_cold(ColdReason::Fork(error))).ok()
     }
