@@ -57,6 +57,13 @@ def test_a_baseline_that_failed_stands_for_all_of_its_runs(tmp_path):
     assert again.code == 0 and made(again)
 
 
+def test_a_mended_baseline_alone_does_not_stand_for_the_runs_that_it_kept_from_being_made(tmp_path):
+    drill_text(BROKEN.replace('"__desk"', '"__none"'), tmp_path)
+    assert drill_text(BROKEN, tmp_path, "baseline").verdicts() == {"recovered"}
+    assert drill_text(BROKEN, tmp_path, "--failed", "rate-limited").code == 0
+    assert drill_text(BROKEN, tmp_path, "--failed", "effect-ack-lost").code == 1
+
+
 def test_failed_needs_earlier_runs_of_the_same_command(first, tmp_path):
     swept = drill_text(BROKEN, tmp_path, "--failed", command="sweep")
     assert swept.code == 2 and "another command" in swept.stderr and swept.report == first[0].report

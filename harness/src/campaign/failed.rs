@@ -5,18 +5,43 @@ use reports::{Require, RunReport, Verdict};
 use scenarios::history::Command;
 use scenarios::scenario::BASELINE;
 
-use crate::cli::DrillArgs;
+use crate::cli::{DrillArgs, EditLoopArgs};
 use crate::output::folder::FailedRun;
 use crate::output::saved::SavedFolder;
 use crate::plan::PlannedRun;
 use crate::project::Subject;
 
-#[derive(Clone, Default)]
-pub struct FailedRuns(Vec<FailedRun>);
+#[derive(Default)]
+pub struct FailedRuns {
+    runs: Vec<FailedRun>,
+    /// The command makes only these runs.
+    pub are_asked_for: bool,
+    /// The command names scenarios, so it does not make all that a failed baseline stands for.
+    names_scenarios: bool,
+}
 
 impl FailedRuns {
+    /// Those that `--failed` asks for, or that a command limited to some tasks or scenarios must not forget.
+    pub fn of(
+        command: Command,
+        args: &DrillArgs,
+        edit_loop: &EditLoopArgs,
+        subjects: &[Subject],
+        scenarios: &[String],
+    ) -> Result<Self> {
+        let (are_asked_for, names_scenarios) = (edit_loop.failed, !scenarios.is_empty());
+        let runs = if are_asked_for {
+            Self::read(command, args, subjects)?
+        } else if args.shard.is_none() && (names_scenarios || !args.task.is_empty()) {
+            Self::read(command, args, subjects).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        Ok(Self { runs, are_asked_for, names_scenarios })
+    }
+
     /// Those in the output folder, judged by the allowances that `subjects` have today.
-    pub fn read(command: Command, args: &DrillArgs, subjects: &[Subject]) -> Result<Self> {
+    fn read(command: Command, args: &DrillArgs, subjects: &[Subject]) -> Result<Vec<FailedRun>> {
         let out = args.out.display();
         if !args.out.join("runs").is_dir() {
             bail!("{out} holds no earlier runs; leave out --failed, or name their folder with --out");
@@ -49,13 +74,7 @@ impl FailedRuns {
         if failed.is_empty() && index.unfinished > 0 {
             bail!("no run in {out} failed, but the last command there was interrupted; leave out --failed");
         }
-        Ok(Self(failed))
-    }
-
-    /// Those that a command which is limited to some tasks or scenarios must not forget.
-    pub fn to_keep(command: Command, args: &DrillArgs, subjects: &[Subject], names: &[String]) -> Self {
-        let is_limited = args.shard.is_none() && !(args.task.is_empty() && names.is_empty());
-        is_limited.then(|| Self::read(command, args, subjects).ok()).flatten().unwrap_or_default()
+        Ok(failed)
     }
 
     pub fn concern(&self, subjects: &[Subject]) -> bool {
@@ -63,16 +82,16 @@ impl FailedRuns {
     }
 
     pub fn has_task(&self, task: &str) -> bool {
-        self.0.iter().any(|run| run.task == task)
+        self.runs.iter().any(|run| run.task == task)
     }
 
     /// A baseline that failed has kept all of its task's runs from being made.
     pub fn has_scenario(&self, scenario: &str) -> bool {
-        self.0.iter().any(|run| run.scenario == scenario || run.scenario == BASELINE)
+        self.runs.iter().any(|run| run.scenario == scenario || run.scenario == BASELINE)
     }
 
     pub fn scenarios(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|run| run.scenario.as_str()).filter(|scenario| *scenario != BASELINE)
+        self.runs.iter().map(|run| run.scenario.as_str()).filter(|scenario| *scenario != BASELINE)
     }
 
     /// An edit may change a scenario's points, and then all of its runs stand for the one that failed.
@@ -82,12 +101,12 @@ impl FailedRuns {
                 == (&run.subject.task, &run.scenario.name, &run.point)
         };
         let moved: Vec<_> =
-            self.0.iter().filter(|failed| !plan.iter().any(|run| is_same(failed, run))).collect();
+            self.runs.iter().filter(|failed| !plan.iter().any(|run| is_same(failed, run))).collect();
         plan.retain(|run| {
             let stands_for = |failed: &&FailedRun| {
                 failed.task == run.subject.task && [BASELINE, &run.scenario.name].contains(&&*failed.scenario)
             };
-            self.0.iter().any(|failed| is_same(failed, run)) || moved.iter().any(stands_for)
+            self.runs.iter().any(|failed| is_same(failed, run)) || moved.iter().any(stands_for)
         });
         plan
     }
@@ -99,10 +118,10 @@ impl FailedRuns {
                 runs.iter().filter(|run| (&run.task, &run.scenario) == (&failed.task, &failed.scenario));
             match is_unfinished {
                 true => failed.scenario != BASELINE && alike.any(|run| run.point == failed.point),
-                false => alike.next().is_some(),
+                false => alike.next().is_some() && !(failed.scenario == BASELINE && self.names_scenarios),
             }
         };
-        self.0.iter().filter(|failed| !was_made(failed)).cloned().collect()
+        self.runs.iter().filter(|failed| !was_made(failed)).cloned().collect()
     }
 }
 

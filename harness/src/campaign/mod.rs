@@ -41,8 +41,6 @@ pub struct Campaign {
     require: Vec<Require>,
     /// The scenarios that the command was asked for.
     asked: Vec<Scenario>,
-    /// The only runs to make, under `--failed`.
-    failed: Option<FailedRuns>,
     /// These stay on the list for `--failed`, unless they are made.
     failed_before: FailedRuns,
     warm_starts: Option<WarmStarts>,
@@ -79,22 +77,19 @@ impl Campaign {
             seed,
             require,
             asked: Vec::new(),
-            failed: None,
             failed_before: FailedRuns::default(),
             warm_starts,
         })
     }
 
-    /// `before` are the runs that failed last time.
-    pub fn narrowed(mut self, before: FailedRuns, args: &EditLoopArgs) -> Self {
-        let failed = args.failed.then(|| before.clone());
-        if let Some(failed) = &failed {
-            self.subjects.retain(|subject| failed.has_task(&subject.task));
+    pub fn narrowed(mut self, failed_before: FailedRuns, args: &EditLoopArgs) -> Self {
+        if failed_before.are_asked_for {
+            self.subjects.retain(|subject| failed_before.has_task(&subject.task));
             self.pool.progress.print_once(
                 "Only the runs that failed last time are made, so a pass says nothing of the others.",
             );
         }
-        (self.failed, self.failed_before, self.pool.fails_fast) = (failed, before, args.fail_fast);
+        (self.failed_before, self.pool.fails_fast) = (failed_before, args.fail_fast);
         self
     }
 
@@ -124,9 +119,9 @@ impl Campaign {
                     .map(|(run, place)| PlannedRun { place, ..run }),
             );
         }
-        let planned = order::ordered(match &self.failed {
-            Some(failed) => failed.select(planned),
-            None => planned,
+        let planned = order::ordered(match self.failed_before.are_asked_for {
+            true => self.failed_before.select(planned),
+            false => planned,
         });
         self.warm_up(self.shard_plan.count(&planned)).await;
         self.make(planned, |_, _| ()).await?;

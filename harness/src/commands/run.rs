@@ -9,10 +9,7 @@ pub async fn run(args: RunArgs) -> Result<u8> {
     let project = Project::load(args.config.config.as_deref())?;
     let mut scenarios = project.scenarios(&args.scenarios)?;
     let subjects = Subject::all(project, &args.drill.task)?;
-    let failed = match args.edit_loop.failed {
-        true => FailedRuns::read(Command::Run, &args.drill, &subjects)?,
-        false => FailedRuns::to_keep(Command::Run, &args.drill, &subjects, &args.scenarios),
-    };
+    let failed = FailedRuns::of(Command::Run, &args.drill, &args.edit_loop, &subjects, &args.scenarios)?;
     if args.edit_loop.failed {
         let is_unknown =
             |name: &&str| args.scenarios.is_empty() && scenarios.iter().all(|each| each.name != *name);

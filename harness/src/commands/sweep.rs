@@ -8,10 +8,7 @@ use crate::project::{Project, Subject};
 
 pub async fn sweep(args: SweepArgs) -> Result<u8> {
     let subjects = Subject::all(Project::load(args.config.config.as_deref())?, &args.drill.task)?;
-    let failed = match args.edit_loop.failed {
-        true => FailedRuns::read(Command::Sweep, &args.drill, &subjects)?,
-        false => FailedRuns::to_keep(Command::Sweep, &args.drill, &subjects, &[]),
-    };
+    let failed = FailedRuns::of(Command::Sweep, &args.drill, &args.edit_loop, &subjects, &[])?;
     if args.edit_loop.failed && !failed.concern(&subjects) {
         return super::none_failed(&args.drill);
     }
