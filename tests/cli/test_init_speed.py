@@ -1,9 +1,11 @@
 """`init` keeps each setting for speed only if the baseline is the same with it."""
 
 import json
+import signal
 import socket
+import subprocess
 
-from binary import drill
+from binary import BINARY, drill, environment
 from init_inputs import init
 
 ASK = """
@@ -58,3 +60,17 @@ def test_a_store_that_we_do_not_see_keeps_real_time_and_serial_runs(tmp_path):
             tmp_path, f"import socket\nstore = socket.create_connection(tuple({address}))\n"
         )
     assert not {"clock", "parallel"} & set(app) and "which faultdrill does not see" in said
+
+
+def test_the_config_is_saved_if_these_trials_are_interrupted(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(60)
+        holds = f"socket.create_connection({listener.getsockname()}).recv(1)"
+        program = f"import os, socket\nif 'FAULTDRILL_CLOCK' in os.environ: {holds}\n"
+        (tmp_path / "app.py").write_text(program + ASK)
+        command = [BINARY, "init", "--", "python", "app.py", "Where is my order?"]
+        with subprocess.Popen(command, cwd=tmp_path, env=environment()) as running:
+            with listener.accept()[0]:
+                running.send_signal(signal.SIGINT)
+                assert running.wait(60) == 3
+    assert drill(tmp_path, tmp_path / "out", "baseline").verdicts() == {"recovered"}

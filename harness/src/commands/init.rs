@@ -1,11 +1,13 @@
 //! `init`: observes an application with no script, writes its config, and tries that config's baseline.
 
 use std::io::Write;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use mock_provider::SavedTurn;
 use reports::{Outcome, printable};
+use scenarios::history::History;
 use scenarios::source::suggest;
 use serde_json::{Map, Value};
 
@@ -48,8 +50,20 @@ pub async fn init(args: InitArgs) -> Result<u8> {
         turn => {
             let invocation = Invocation::of(&args, &init.folder)?;
             invocation.wiring.notes.iter().try_for_each(|note| print(&format!("{}\n", printable(note))))?;
-            let (interrupted, work) = (interruption()?, init.watch(invocation, turn));
-            interrupted.run_until_cancelled(work).await.unwrap_or(Ok(Outcome::Unproven.exit_code()))
+            let (interrupted, unproven) = (interruption()?, Outcome::Unproven.exit_code());
+            let watched = interrupted.run_until_cancelled(init.watch(invocation, turn)).await;
+            let (mut draft, history) = match watched.transpose()?.unwrap_or(Break(unproven)) {
+                Continue(passed) => passed,
+                Break(code) => return Ok(code),
+            };
+            // The config works by now, so it is saved even if these trials are interrupted.
+            let choice = speed::choose(&init.folder, &mut draft, &history);
+            let is_whole = interrupted.run_until_cancelled(choice).await.transpose()?.is_some();
+            print(&describe_speed(&draft.speed))?;
+            init.save(&draft)?;
+            let subject = trial::subject(&init.folder, &draft)?;
+            print(&next_steps(&subject, &history, &draft.observation, &init.config_flag()))?;
+            Ok(if is_whole { 0 } else { unproven })
         }
     }
 }
@@ -68,9 +82,14 @@ struct Init {
 }
 
 impl Init {
-    async fn watch(&self, invocation: Invocation, turn: Option<SavedTurn>) -> Result<u8> {
+    /// Returns a draft and the baseline that it passed, or else the exit code.
+    async fn watch(
+        &self,
+        invocation: Invocation,
+        turn: Option<SavedTurn>,
+    ) -> Result<ControlFlow<u8, (Draft, History)>> {
         let Some(mut draft) = trial::observe(&self.folder, invocation, turn.as_ref()).await? else {
-            return Ok(Outcome::Unproven.exit_code());
+            return Ok(Break(Outcome::Unproven.exit_code()));
         };
         let (observation, is_asked) =
             (&draft.observation, |tool: &str| self.calls.iter().any(|(name, _)| name == tool));
@@ -110,25 +129,16 @@ impl Init {
                 "Its baseline calls `{tool}`, so it has not been tried. When that is safe, run `faultdrill run baseline{}`.\n",
                 self.config_flag()
             ))?;
-            return Ok(0);
+            return Ok(Break(0));
         }
         let history = baseline::complete(&self.folder, &mut draft).await?;
         print(&describe_calls(&draft, &history))?;
         if let Some(causes) = shortfall(&draft, &history) {
             self.save(&draft)?;
             print(&format!("Its baseline does not pass yet:\n{causes}"))?;
-            return Ok(Outcome::Unproven.exit_code());
+            return Ok(Break(Outcome::Unproven.exit_code()));
         }
-        speed::choose(&self.folder, &mut draft, &history).await?;
-        print(&describe_speed(&draft.speed))?;
-        self.save(&draft)?;
-        print(&next_steps(
-            &trial::subject(&self.folder, &draft)?,
-            &history,
-            &draft.observation,
-            &self.config_flag(),
-        ))?;
-        Ok(0)
+        Ok(Continue((draft, history)))
     }
 
     fn save(&self, draft: &Draft) -> Result<()> {

@@ -48,9 +48,9 @@ fn parse(line: &str) -> Option<(u64, usize, &str)> {
 
 /// The names of the Python files under `folder`, and of the folders that hold them.
 fn own_names(folder: &Path) -> HashSet<String> {
-    let is_own = |path: &Path| !path.join("pyvenv.cfg").exists() && !path.ends_with("node_modules");
     let entries = WalkDir::new(folder).max_depth(OWN_DEPTH).into_iter();
-    let files = entries.filter_entry(|entry| entry.depth() == 0 || is_own(entry.path())).flatten();
+    let files =
+        entries.filter_entry(|entry| entry.depth() == 0 || crate::run::is_copied(entry.path())).flatten();
     let mut names = HashSet::new();
     for file in files.filter(|file| file.path().extension().is_some_and(|extension| extension == "py")) {
         let parts = [file.path().file_stem(), file.path().parent().and_then(Path::file_name)];

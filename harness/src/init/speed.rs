@@ -72,7 +72,7 @@ pub async fn choose(folder: &Path, draft: &mut Draft, usual: &History) -> Result
     let mut config = draft.config()?;
     if config.shared_state().is_some() && config.shared_resource().is_none() {
         let isolation = match obstacle {
-            Some(_) => Err("faultdrill could not see all that the application connects to".to_owned()),
+            Some(_) => Err("only the skipping clock shows all that the application connects to".to_owned()),
             None => isolation(folder, &files),
         };
         isolation.iter().for_each(|isolation| isolation.apply(&mut config.app));
