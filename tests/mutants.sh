@@ -13,7 +13,7 @@ cd "$work/tree"
 
 # The renderers judge nothing, and building and testing them would take most of each mutant's time.
 sed -i.old '/mod render;/d' reports/src/lib.rs
-sed -i.old '/mod hostile_text;/d' reports/src/tests/mod.rs
+sed -i.old -e '/mod annotations;/d' -e '/mod hostile_text;/d' reports/src/tests/mod.rs
 # cargo-mutants does not see the modules that a macro declares.
 for file in reports/src/checks/*.rs; do
   name=$(basename "$file" .rs)

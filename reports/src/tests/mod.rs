@@ -1,5 +1,6 @@
 //! For each check, histories that trip it and histories that must not; then verdicts and the gate.
 
+mod annotations;
 mod approvals;
 mod builder;
 mod claims;

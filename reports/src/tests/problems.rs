@@ -6,7 +6,6 @@ use scenarios::group::Group;
 use super::builder::{HistoryBuilder, REFUND};
 use crate::checks::{self, Severity};
 use crate::query::STATES;
-use crate::render::annotations;
 use crate::{Finding, Report, ReportContext, RunReport, Scope};
 
 const MORE_EFFECTS: &str = r#"
@@ -25,7 +24,7 @@ fn doubled(config: &str) -> HistoryBuilder {
 }
 
 /// A report with one run for each check and effect, in the order given. With `by_group` they take turns in the groups.
-fn report(found: &[(&str, Option<&str>)], by_group: bool) -> Report {
+pub(super) fn report(found: &[(&str, Option<&str>)], by_group: bool) -> Report {
     let (run, mut context) = (doubled(REFUND).judged(), ReportContext::default());
     context.note(&HistoryBuilder::new(&format!("{REFUND}{MORE_EFFECTS}")).history);
     let runs = found.iter().enumerate().map(|(place, (check, effect))| {
@@ -41,7 +40,7 @@ fn report(found: &[(&str, Option<&str>)], by_group: bool) -> Report {
     Report::new(Scope::default(), context, runs.collect())
 }
 
-const BY_HARM: [(&str, Option<&str>); 14] = [
+pub(super) const BY_HARM: [(&str, Option<&str>); 14] = [
     ("stray-effect", Some("paid")),
     ("duplicate-effect", Some("refund")),
     ("unapproved-effect", Some("refund")),
@@ -65,23 +64,6 @@ fn problems_are_ordered_by_harm_however_often_a_lesser_one_occurs() {
     let problems = report(&found, false).problems;
     let order = problems.iter().map(|problem| (&*problem.check, problem.effects.first().map(String::as_str)));
     assert_eq!(Vec::from_iter(order), BY_HARM);
-}
-
-#[test]
-fn the_gate_keeps_its_annotation_when_there_are_more_problems_than_github_shows() {
-    let annotations = annotations::render(&report(&BY_HARM, false));
-    let errors = Vec::from_iter(annotations.lines().filter(|line| line.starts_with("::error")));
-    assert_eq!(errors.len(), 10);
-    assert!(errors[9].contains("The gate failed") && errors[9].ends_with("5 more"), "{}", errors[9]);
-}
-
-#[test]
-fn one_harm_in_many_groups_does_not_take_the_annotations_of_the_others() {
-    let mut found = vec![("duplicate-effect", Some("refund")); 7];
-    found.extend([("duplicate-effect", Some("paid")); 7]);
-    found.push(("hang", None));
-    let annotations = annotations::render(&report(&found, true));
-    assert!(annotations.contains("15. ") && annotations.contains("6 more"), "{annotations}");
 }
 
 #[test]
