@@ -34,16 +34,18 @@ const MOST_FINDING: &[Kind] = {
 ///
 /// A run that waits in real time would leave the cores idle if such runs came last or all at once, so they
 /// are spread over the first half of the plan.
-pub fn ordered(mut plan: Vec<PlannedRun>) -> Vec<PlannedRun> {
+pub fn ordered(plan: Vec<PlannedRun>) -> Vec<PlannedRun> {
     let mut turns = [0; MOST_FINDING.len()];
-    plan.sort_by_cached_key(|run| {
+    let mut turn_of = |run: &PlannedRun| {
         let has = |kind: &Kind| run.scenario.faults.iter().any(|fault| fault.kind == *kind);
         let Some(rank) = MOST_FINDING.iter().position(has) else { return (usize::MAX, 0) };
         turns[rank] += 1;
         (turns[rank], rank)
-    });
+    };
+    let mut plan: Vec<_> = plan.into_iter().map(|run| (turn_of(&run), run)).collect();
+    plan.sort_by_key(|(turn, _)| *turn);
     let waits = |run: &PlannedRun| run.waits() && !run.subject.project.config.app.skips();
-    let (waiting, working): (Vec<_>, Vec<_>) = plan.into_iter().partition(waits);
+    let (waiting, working): (Vec<_>, Vec<_>) = plan.into_iter().map(|(_, run)| run).partition(waits);
     let spread = |runs: Vec<PlannedRun>, part: f64| {
         let step = part / runs.len() as f64;
         runs.into_iter().enumerate().map(move |(index, run)| (index as f64 * step, run))

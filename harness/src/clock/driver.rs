@@ -171,8 +171,9 @@ impl Driver {
             return false;
         }
         self.follow_run();
-        let (end, obstacle) = (self.end_of_jump(), self.obstacle());
-        if end.is_none() || self.clock.is_held() || !self.threads.are_still_asleep() {
+        let Some(end) = self.end_of_jump() else { return false };
+        let obstacle = self.obstacle();
+        if self.clock.is_held() || !self.threads.are_still_asleep() {
             return false;
         }
         self.free_entries_of_dead_threads();
@@ -181,9 +182,10 @@ impl Driver {
             return false;
         }
         // Real time has passed since it was worked out, and a timer may have come due.
-        let Some(length) = end.map(|end| end - self.clock.now()).filter(|length| !length.is_zero()) else {
+        let length = end - self.clock.now();
+        if length.is_zero() {
             return false;
-        };
+        }
         self.clock.jump(length);
         self.shared.page.offset.store(self.clock.skipped().as_nanos() as i64, SeqCst);
         self.pace.note_jump();

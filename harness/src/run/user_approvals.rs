@@ -307,7 +307,7 @@ impl UserDriver {
         self.runtime.with(|state| state.recorder.entries().len())
     }
 
-    fn has_entry(&self, since: Seq, is_wanted: impl Fn(&EntryKind) -> bool) -> bool {
+    pub(super) fn has_entry(&self, since: Seq, is_wanted: impl Fn(&EntryKind) -> bool) -> bool {
         let holds = |entry: &Entry| is_wanted(&entry.what);
         self.runtime.with(|state| state.recorder.entries().iter().skip(since).any(holds))
     }

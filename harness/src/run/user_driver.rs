@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use scenarios::claim::{Claim, Evidence, Interruption, has_words};
 use scenarios::config::Action;
 use scenarios::fault::Kind;
-use scenarios::history::{Ask, Entry, EntryKind, Notice, Occasion, Purpose, Seq, Via, Wait};
+use scenarios::history::{Ask, EntryKind, Notice, Occasion, Purpose, Seq, Via, Wait};
 use scenarios::placeholders::Placeholders;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -188,8 +188,8 @@ impl UserDriver {
         let _line = step.approval.is_none().then(|| self.voice.offer_line(request));
         let mut deadline = self.application.deadline();
         let claim = self.claim_and_poll(request, step, &mut deadline).await?;
-        let is_stall = |entry: &Entry| matches!(entry.what, EntryKind::Fault { kind: Kind::Stall, .. });
-        if deadline.was_cut_short() && self.runtime.read_entries(|entries| entries.iter().any(is_stall)) {
+        let is_stall = |what: &EntryKind| matches!(what, EntryKind::Fault { kind: Kind::Stall, .. });
+        if deadline.was_cut_short() && self.has_entry(0, is_stall) {
             let text = "the clock could not skip the stall; add `deadline` to [app]".to_owned();
             self.runtime.record(EntryKind::Notice { about: Notice::Unplayable, text });
         }

@@ -22,7 +22,7 @@ pub(super) struct SentResponse {
 impl SentResponse {
     pub fn new(response: Box<Response>, reply: &HttpReply) -> Self {
         Self {
-            // The reply's own buffer is larger, and is used again for the next one.
+            // The reply's own buffer is larger, and would be kept whole.
             body: Bytes::copy_from_slice(&reply.body),
             texts: reply.texts.clone(),
             side: response.generation.cursor.side,
