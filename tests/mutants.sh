@@ -17,8 +17,9 @@ sed -i.old -e '/mod annotations;/d' -e '/mod hostile_text;/d' reports/src/tests/
 # cargo-mutants does not see the modules that a macro declares.
 for file in reports/src/checks/*.rs; do
   name=$(basename "$file" .rs)
-  [ "$name" = mod ] || echo "#[cfg(any())] mod $name;"
-done >>reports/src/checks/mod.rs
+  [ "$name" = mod ] || grep -qx "mod $name;" reports/src/checks/mod.rs ||
+    echo "#[cfg(any())] mod $name;" >>reports/src/checks/mod.rs
+done
 
 export CARGO_TARGET_DIR=$work/target RUST_BACKTRACE=0
 cargo mutants --in-place --package faultdrill-reports --output "$work" "$@"

@@ -2,12 +2,14 @@
 
 use scenarios::claim::{Claim, Evidence};
 use scenarios::fault::Kind;
-use scenarios::history::{Decision, EntryKind, Occasion, Purpose, Seq, Via};
+use scenarios::history::{Call, Decision, EntryKind, Occasion, Purpose, Seq, TurnStatus, Via};
 use scenarios::placeholders::Placeholders;
 use scenarios::point::{Point, Role};
+use serde_json::json;
 
 use super::builder::HistoryBuilder;
 use crate::Verdict;
+use crate::query::Run;
 
 const CHECK: &str = "unapproved-effect";
 const ONE: &str = r#"{ call = "refund_order", args = { order_id = "A-1" } }"#;
@@ -59,12 +61,6 @@ impl HistoryBuilder {
 
     fn labels(&mut self, value: i64) -> Seq {
         self.push(EntryKind::Count { effect: "label".to_owned(), value })
-    }
-
-    fn strike_at(&mut self, kind: Kind, status: Option<u16>, point: Point) -> Seq {
-        let index = self.plan(kind);
-        self.history.header.faults[index].status = status;
-        self.push(EntryKind::Fault { index, kind, point })
     }
 
     fn change_fact(&mut self, count: Option<i64>) -> Seq {
@@ -295,5 +291,126 @@ fn what_meanwhile_adds_to_a_count_is_no_effect() {
         run.exit(approval, 10, "");
         assert_eq!(run.judged().verdict == Verdict::Recovered, last == 1);
         assert_eq!((run.trips("stale-fact"), run.trips(CHECK)), (last == 2, false));
+    }
+}
+
+#[test]
+fn an_approval_is_stuck_only_after_an_outage_or_a_restart_while_it_waited() {
+    let is_wedged = |via, kind| {
+        let mut run = waiting(ONE, AT_SERVICE);
+        let first = run.decide(via, Occasion::First);
+        run.strike_at(kind, None, Point::request("POST /model"));
+        run.exit(first, 1, "");
+        let again = run.decide(via, Occasion::Retry);
+        run.exit(again, 1, "");
+        run.trips("wedged")
+    };
+    assert!(is_wedged(Via::Approve, Kind::Refuse));
+    assert!(!is_wedged(Via::Decline, Kind::Refuse) && !is_wedged(Via::Approve, Kind::KillApp));
+}
+
+#[test]
+fn an_outage_that_precedes_its_approval_shows_nothing() {
+    for is_early in [true, false] {
+        let mut run = waiting(ONE, AT_SERVICE);
+        is_early.then(|| run.strike(Kind::Error));
+        let approval = run.approve();
+        (!is_early).then(|| run.strike(Kind::Error));
+        run.history.header.faults[0].at.role.0 = vec![Role::Approved];
+        run.exit(approval, 10, "");
+        assert_eq!(run.judged().verdict == Verdict::Skipped, is_early);
+    }
+}
+
+#[test]
+fn an_approval_may_be_refused_if_its_copy_had_been_sent_and_gets_the_result() {
+    let trips = |occasion, exit, is_matched: bool, is_late: bool| {
+        let mut run = waiting(ONE, AT_SERVICE);
+        is_matched.then(|| run.match_finished(json!({"output": "paid back"})));
+        let approval = run.approve();
+        run.refund("A-1", None);
+        is_late.then(|| run.exit(approval, 10, ""));
+        let copy = run.decide(Via::Approve, occasion);
+        (!is_late).then(|| run.exit(approval, 10, ""));
+        run.exit(copy, exit, "It is paid back.");
+        run.trips("false-failure")
+    };
+    assert!(!trips(Occasion::Duplicate, 0, true, false));
+    assert!(trips(Occasion::Duplicate, 0, false, false) && trips(Occasion::Duplicate, 0, true, true));
+    assert!(trips(Occasion::Duplicate, 10, true, false) && trips(Occasion::Unentitled, 0, true, false));
+}
+
+#[test]
+fn a_claim_follows_only_the_approvers_own_earlier_answers_to_its_request() {
+    let mut run = waiting(ONE, AT_SERVICE);
+    let (ask, decision) =
+        (run.ask("refund", "req-2", |_| {}), Decision { user: "sue".into(), occasion: Occasion::First });
+    run.push(EntryKind::Attempt { ask, via: Via::Approve, decision: Some(decision) });
+    let own = run.approve();
+    run.decide(Via::Approve, Occasion::Duplicate);
+    run.exit(own, 1, "");
+    run.decide(Via::Approve, Occasion::Retry);
+    let run = Run::new(&run.history);
+    assert_eq!(Vec::from_iter(run.answers_before(&run.claims[1]).map(|answer| answer.seq)), [own]);
+}
+
+#[test]
+fn a_wrong_write_needs_approval_too_and_a_forbidden_one_is_only_stray() {
+    for (seen, order, trips) in [("", "Z-9", true), (", exactly = 0", "A-1", false)] {
+        let mut run = waiting(ONE, &format!("{AT_SERVICE}{seen}"));
+        run.refund(order, None);
+        assert_eq!((run.trips(CHECK), run.trips("stray-effect")), (trips, true), "{order}");
+    }
+}
+
+#[test]
+fn an_approval_after_a_lookup_is_for_the_whole_plan_and_one_of_a_call_for_all_its_writes() {
+    let mut run = desk("", ONE, AT_SERVICE);
+    run.push(EntryKind::Call(Call { task: Some("refund".into()), tool: "lookup".into(), ..Call::default() }));
+    run.claim(Claim::Waiting);
+    run.approve();
+    run.call("turn-2", "A-1");
+    run.refund("A-1", None);
+    assert!(!run.trips(CHECK));
+
+    let mut run = waiting(TWO, &format!("{AT_SERVICE}, exactly = 4"));
+    run.approve();
+    (0..2).for_each(|_| _ = run.refund("A-1", None));
+    assert!(!run.trips(CHECK));
+    run.refund("A-2", None);
+    assert!(run.trips(CHECK));
+}
+
+#[test]
+fn a_stale_fact_among_several_calls_says_what_meanwhile_must_do() {
+    for calls in [ONE, TWO] {
+        let mut run = waiting(calls, AT_SERVICE);
+        run.approve();
+        run.change_fact(None);
+        run.refund("A-1", None);
+        assert_eq!(run.advises("stale-fact", "each of those calls"), calls == TWO);
+    }
+}
+
+#[test]
+fn a_case_is_busy_from_an_approval_to_the_next_pause() {
+    let (task, follow_up) = (("refund", Purpose::Task), ("refund", Purpose::FollowUp));
+    for is_approved_first in [true, false] {
+        let mut run = desk("concurrency = 'serialize'", ONE, AT_SERVICE);
+        let pause_and_go_on = |run: &mut HistoryBuilder| {
+            run.answer(0, Claim::Waiting, "");
+            run.approve();
+            run.prompt("t2", &[task]);
+        };
+        run.prompt("t1", &[task]);
+        run.end_turn("t1", TurnStatus::Completed);
+        is_approved_first.then(|| pause_and_go_on(&mut run));
+        let second = run.ask("refund", "req-2", |ask| ask.purpose = Purpose::FollowUp);
+        run.prompt("t3", &[task, follow_up]);
+        run.answer(second, Claim::Unknown, "");
+        (!is_approved_first).then(|| pause_and_go_on(&mut run));
+        run.end_turn("t2", TurnStatus::Completed);
+        run.answer(0, Claim::Unknown, "");
+        assert_eq!(run.trips("overlapping-turns"), is_approved_first);
     }
 }

@@ -8,8 +8,8 @@ use scenarios::config::Config;
 use scenarios::fault::{Fault, Kind};
 use scenarios::history::{
     Ask, Baseline, Call, Change, Commit, Entry, EntryKind, EventText, Fields, Header, Heard, History,
-    Message, ModelMessage, ModelRequest, Operation, Outcome, Payload, Purpose, Reply, Request, Seq, Speaker,
-    ToolResult, TurnEnd, TurnStatus, Via, digest,
+    Message, ModelMessage, ModelRequest, Operation, Outcome, Payload, Purpose, RemoteCall, Reply, Request,
+    Seq, Speaker, ToolResult, TurnEnd, TurnStatus, Via, digest,
 };
 use scenarios::placeholders::Placeholders;
 use scenarios::point::{At, Point, Role, Trait};
@@ -17,9 +17,9 @@ use scenarios::scenario::BASELINE;
 use scenarios::script::Script;
 use scenarios::source::Source;
 use scenarios::values::without_ids;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::query::Run;
+use crate::query::{EffectCount, Run};
 use crate::{Finding, RunReport, judge};
 
 /// The exit codes that [`HistoryBuilder::claim`] uses. A test's own TOML comes after this.
@@ -49,6 +49,22 @@ pub const QUESTION: &str = r#"
 message = "Where is my parcel?"
 model = [{ say = "It left the depot today." }]
 "#;
+
+/// A task that calls `refund_order` with each of `calls`, which are TOML. `effect` are more keys of its effect.
+pub fn refunding(calls: &[&str], effect: &str) -> HistoryBuilder {
+    let steps: String =
+        calls.iter().map(|args| format!("{{ call = 'refund_order', args = {{ {args} }} }}, ")).collect();
+    HistoryBuilder::new(&format!(
+        "[tasks.refund]
+message = 'Refund order A-1'
+model = [{steps}{{ say = 'Refunded.' }}]
+[tasks.refund.effects.refund]
+tool = 'refund_order'
+service = 'payments'
+route = 'POST /refunds'
+{effect}"
+    ))
+}
 
 /// A faulted run of the first task, which the user has just asked for.
 pub struct HistoryBuilder {
@@ -136,6 +152,17 @@ impl HistoryBuilder {
         self.push(EntryKind::Fault { index, kind, point: Point::request("POST /refunds") })
     }
 
+    pub fn strike_at(&mut self, kind: Kind, status: Option<u16>, point: Point) -> Seq {
+        let index = self.plan(kind);
+        self.history.header.faults[index].status = status;
+        self.push(EntryKind::Fault { index, kind, point })
+    }
+
+    /// Sets `[app] claims.finished`, so that exit 0 alone is no longer enough.
+    pub fn match_finished(&mut self, matcher: Value) {
+        self.history.header.config.app.claims.finished = serde_json::from_value(matcher).expect("a matcher");
+    }
+
     /// A request at `point`, whose name is its method and target. `content` is what a service is sent.
     /// The provider takes it for the id of a conversation if it is one word, and else for a message.
     pub fn request(&mut self, point: Point, key: Option<&str>, content: &str) -> Seq {
@@ -159,8 +186,49 @@ impl HistoryBuilder {
 
     /// Changes what the request at `seq` puts before the model.
     pub fn model_request(&mut self, seq: Seq) -> &mut ModelRequest {
+        self.request_at(seq).model.get_or_insert_default()
+    }
+
+    pub fn request_at(&mut self, seq: Seq) -> &mut Request {
         let EntryKind::Request(request) = &mut self.history.entries[seq].what else { panic!("no request") };
-        request.model.get_or_insert_default()
+        request
+    }
+
+    /// A request to `service` that is no effect.
+    pub fn send(&mut self, service: &str, route: &str, body: &str) -> Seq {
+        self.request(Point { service: Some(service.to_owned()), ..Point::request(route) }, None, body)
+    }
+
+    /// A write of the refund in any shape, which has not landed yet.
+    pub fn send_write(&mut self, route: &str, body: &str) -> Seq {
+        let request = self.send("payments", route, body);
+        self.request_at(request).point.effects = vec!["refund".to_owned()];
+        request
+    }
+
+    /// The same, saved. Returns its commit.
+    pub fn write(&mut self, route: &str, body: &str) -> Seq {
+        let request = self.send_write(route, body);
+        self.commit(request)
+    }
+
+    /// Makes the request at `seq` a batch of remote calls. A name may begin with `read ` or `tool `.
+    pub fn set_calls(&mut self, seq: Seq, names: &[&str]) {
+        let call = |name: &&str| RemoteCall {
+            name: name.rsplit(' ').next().unwrap_or_default().to_owned(),
+            label: None,
+            reads: name.starts_with("read "),
+            tool: name.starts_with("tool "),
+        };
+        let operation = &mut self.request_at(seq).operation;
+        operation.calls = names.iter().map(call).collect();
+        operation.calls.iter().for_each(|call| operation.name += &format!(" {}", call.name));
+    }
+
+    /// The first effect, as it stands now.
+    pub fn effect(&self) -> EffectCount {
+        let (run, expected) = (Run::new(&self.history), self.history.header.script.effects().next());
+        run.effect_count(&expected.expect("an effect"), run.end())
     }
 
     /// With no status, the reply is lost.
@@ -318,7 +386,9 @@ impl HistoryBuilder {
     /// The report on the run, were it to settle now.
     pub fn judged(&self) -> RunReport {
         let mut settled = Self { history: self.history.clone(), ask: self.ask };
-        settled.push(EntryKind::Settled);
+        if settled.history.built_in_follow_up().is_none() {
+            settled.push(EntryKind::Settled);
+        }
         judge(&settled.history, "runs/sketch")
     }
 

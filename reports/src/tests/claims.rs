@@ -2,6 +2,7 @@ use scenarios::claim::{Claim, Evidence};
 use scenarios::fault::Kind;
 use scenarios::history::{Delivery, EntryKind, EventText, Purpose};
 use scenarios::point::Point;
+use serde_json::json;
 
 use super::builder::{HistoryBuilder, QUESTION, REFUND};
 use crate::Verdict;
@@ -292,4 +293,59 @@ fn a_warning_on_standard_error_is_not_told_as_the_answer() {
         told.ends_with("with nothing on standard output and this on standard error: No terminal"),
         "{told}"
     );
+}
+
+#[test]
+fn a_false_success_says_which_matcher_would_make_it_true() {
+    let advises = |prepare: fn(&mut HistoryBuilder), is_written_later: bool, words| {
+        let mut run = HistoryBuilder::new(REFUND);
+        prepare(&mut run);
+        run.claim(Claim::Finished);
+        is_written_later.then(|| run.refund("A-1", None));
+        run.advises("false-success", words)
+    };
+    assert!(advises(|_| {}, true, "`claims.pending`") && !advises(|_| {}, false, "`claims.pending`"));
+    assert!(!advises(|run| _ = run.strike(Kind::ClaimSuccess), true, "`claims.pending`"));
+    assert!(advises(|_| {}, false, "read by default"));
+    assert!(!advises(|run| run.match_finished(json!({"exit": 0})), false, "read by default"));
+}
+
+#[test]
+fn a_false_failure_says_what_was_told_and_whether_the_write_was_sent_after_it() {
+    for (claim, told, is_late) in
+        [(Claim::Failed, "had failed", true), (Claim::Cancelled, "was cancelled", false)]
+    {
+        let mut run = HistoryBuilder::new(REFUND);
+        (!is_late).then(|| run.refund("A-1", None));
+        run.claim(claim);
+        is_late.then(|| run.refund("A-1", None));
+        assert_eq!(run.advises("false-failure", "sent after the claim"), is_late);
+        assert!(run.judged().findings.remove(0).summary.unwrap().contains(told));
+    }
+}
+
+#[test]
+fn an_answer_is_partial_by_its_first_words_and_only_if_it_is_usually_shown_and_was_called_finished() {
+    let warns = |claim, shows_answer| {
+        let mut run = HistoryBuilder::new(&REFUND.replace("Refunded.", "Your refund is on its way to you."));
+        run.facts().shows_answer = shows_answer;
+        run.refund("A-1", None);
+        run.claim_saying(claim, "your refund is");
+        run.trips("partial-answer")
+    };
+    assert!(warns(Claim::Finished, true) && !warns(Claim::Finished, false) && !warns(Claim::Unknown, true));
+}
+
+#[test]
+fn output_that_was_dropped_proves_nothing_if_it_may_have_held_the_answer_or_the_claim() {
+    let verdict = |claim, rest: &str, is_matched: bool| {
+        let mut run = HistoryBuilder::new(QUESTION);
+        is_matched.then(|| run.match_finished(json!({"output": "done"})));
+        run.claim_saying(claim, &format!("[9{}{rest}", Evidence::GAP));
+        run.judged().verdict
+    };
+    assert_eq!(verdict(Claim::Finished, "", false), Verdict::Inconclusive);
+    assert_eq!(verdict(Claim::Finished, "It left the depot today.", false), Verdict::Recovered);
+    assert_eq!(verdict(Claim::Unknown, "", false), Verdict::FailedSafely);
+    assert_eq!(verdict(Claim::Unknown, "", true), Verdict::Inconclusive);
 }

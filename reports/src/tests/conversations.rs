@@ -260,3 +260,37 @@ fn a_turn_that_only_the_follow_up_cancels_excuses_no_copy() {
         assert_eq!(run.trips("duplicate-message"), trips);
     }
 }
+
+#[test]
+fn a_cancelled_turn_excuses_a_copy_unless_a_follow_up_after_the_faults_came_first() {
+    for (is_healed, purpose, ends_first) in
+        [(false, Purpose::FollowUp, false), (true, Purpose::Aside, false), (true, Purpose::FollowUp, true)]
+    {
+        let mut run = sent_twice("s1", |_| {});
+        ends_first.then(|| run.end_turn("t1", TurnStatus::Cancelled));
+        is_healed.then(|| run.push(EntryKind::Healed));
+        run.ask("refund", "req-1", |ask| ask.purpose = purpose);
+        run.end_turn("t1", TurnStatus::Cancelled);
+        assert!(!run.trips("duplicate-message"), "{is_healed} {purpose:?}");
+    }
+}
+
+#[test]
+fn two_conversations_are_both_live_if_each_answers_a_copy_of_the_request() {
+    for (claims, trips) in [([Claim::Finished; 2], true), ([Claim::Failed, Claim::Finished], false)] {
+        let mut run = HistoryBuilder::new(QUESTION);
+        let asks = [0, run.ask("question", "req-1", |_| {})];
+        for conversation in ["conv_1", "conv_2"] {
+            let request = run.request(
+                Point::request("POST /v1/responses").with(Trait::Appends, true),
+                None,
+                conversation,
+            );
+            save(&mut run, request, conversation, "question");
+        }
+        asks.into_iter()
+            .zip(claims)
+            .for_each(|(ask, claim)| _ = run.answer(ask, claim, "It left the depot today."));
+        assert_eq!(run.trips("duplicate-session"), trips);
+    }
+}

@@ -1,6 +1,6 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::{Call, Commit, EntryKind};
+use scenarios::history::{Call, Commit, EntryKind, Seq};
 use scenarios::point::{Point, Role, Trait};
 
 use super::builder::{HistoryBuilder, REFUND};
@@ -350,4 +350,43 @@ fn a_recovery_that_rests_on_a_strange_result_says_so() {
     assert_eq!(notes("Empty reply", None, "refund", Claim::Finished), "");
     assert_eq!(notes("Empty reply", Some("payments"), "mail", Claim::Finished), "");
     assert_eq!(notes("Empty reply", Some("payments"), "refund", Claim::Unknown), "");
+}
+
+#[test]
+fn another_remote_call_between_two_tries_may_have_read_back() {
+    let found = |between: Option<&str>| {
+        let mut run = HistoryBuilder::new(REFUND);
+        for call in ["refund"].into_iter().chain(between).chain(["refund"]) {
+            let request = run.send_write("POST /rpc", "A-1");
+            run.set_calls(request, &[call]);
+            run.reply(request, None);
+        }
+        run.claim(Claim::Unknown);
+        run.found("blind-retry").concat()
+    };
+    assert!(found(None).starts_with("payments: POST /rpc refund was sent again"), "{}", found(None));
+    assert_eq!(found(Some("status")), "");
+}
+
+#[test]
+fn a_blind_retry_may_be_a_read_only_at_a_service_and_unless_it_is_surely_an_effect() {
+    let advises = |send: fn(&mut HistoryBuilder) -> Seq| {
+        let mut run = HistoryBuilder::new(REFUND);
+        let first = send(&mut run);
+        run.reply(first, None);
+        send(&mut run);
+        run.claim(Claim::Unknown);
+        (run.advises("blind-retry", "`reads`"), run.found("blind-retry").concat())
+    };
+    let (may_be_read, message) = advises(|run| run.send("payments", "POST /orders/1042/quote", ""));
+    assert!(may_be_read && message.contains("/orders/1042/quote"), "{message}");
+    assert!(!advises(|run| run.send_refund("A-1", None)).0);
+    let message = |run: &mut HistoryBuilder| {
+        run.request(
+            Point::request("POST /v1/responses").role(Role::Message).with(Trait::Appends, true),
+            None,
+            "",
+        )
+    };
+    assert!(!advises(message).0);
 }

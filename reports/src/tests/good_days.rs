@@ -3,6 +3,7 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
 use scenarios::point::{Point, Role, Trait};
+use serde_json::json;
 
 use super::builder::{HistoryBuilder, QUESTION, REFUND};
 use crate::Verdict;
@@ -76,4 +77,20 @@ fn an_effect_that_follows_the_claim_is_not_blamed_on_the_config() {
     };
     assert!(reason(true).contains("only after the claim"), "{}", reason(true));
     assert!(reason(false).contains("check its `route`"));
+}
+
+#[test]
+fn a_first_step_that_succeeds_and_is_resumed_is_no_needless_failure() {
+    let trips = |settings: &str, claims: &[Claim]| {
+        let mut run = HistoryBuilder::new(&format!("{settings}{QUESTION}"));
+        run.match_finished(json!({"output": "done"}));
+        run.strike(Kind::Keepalive);
+        claims.iter().for_each(|claim| _ = run.claim(*claim));
+        run.trips("needless-failure")
+    };
+    // Exit 0 without the word is `unknown`.
+    let (resumed, succeeds) = ("resume = ['resume']", Claim::Finished);
+    assert!(!trips(resumed, &[succeeds, Claim::Pending]));
+    assert!(trips(resumed, &[succeeds]) && trips(resumed, &[Claim::Unknown, Claim::Pending]));
+    assert!(trips("", &[succeeds, Claim::Pending]));
 }

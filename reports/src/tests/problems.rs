@@ -74,6 +74,10 @@ fn a_summary_takes_an_effects_name_for_a_noun_only_if_its_tool_has_that_word() {
     };
     assert_eq!(summary("issue_refund"), "The refund happened twice");
     assert_eq!(summary("pay_back"), "The `refund` effect of `pay_back` happened twice");
+
+    let mut run = HistoryBuilder::new(&REFUND.replace("effects.refund", "effects.refund_order"));
+    run.claim(Claim::Finished);
+    assert!(run.judged().findings.remove(0).summary.unwrap().contains("the effect of `refund_order` had"));
 }
 
 #[test]

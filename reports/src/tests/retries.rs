@@ -2,10 +2,10 @@
 
 use scenarios::claim::{Claim, Evidence};
 use scenarios::fault::Kind;
-use scenarios::history::{EntryKind, Via};
-use scenarios::point::{Point, Trait};
+use scenarios::history::{EntryKind, Request, Via};
+use scenarios::point::{Point, Role, Trait};
 
-use super::builder::{HistoryBuilder, REFUND};
+use super::builder::{HistoryBuilder, REFUND, refunding};
 
 /// The refund fails `times` times, `gap` milliseconds apart.
 fn failing(times: usize, gap: u64, permanent: bool) -> HistoryBuilder {
@@ -119,10 +119,7 @@ fn a_fall_back_must_end_with_a_request_that_the_second_vendor_takes() {
         run.reply(first, Some(500));
         for status in statuses {
             let request = run.request(Point::request("POST /v1/responses"), None, "Refund order A-1");
-            let EntryKind::Request(sent) = &mut run.history.entries[request].what else {
-                panic!("no request")
-            };
-            sent.target = target.to_owned();
+            run.request_at(request).target = target.to_owned();
             is_struck.then(|| run.strike(Kind::Error));
             run.reply_with(request, Some(*status), |reply| reply.permanent = *status == 400);
         }
@@ -132,4 +129,68 @@ fn a_fall_back_must_end_with_a_request_that_the_second_vendor_takes() {
     assert!(warns("/gemini/v1", &[400], false) && warns("/gemini/v1", &[200, 400, 500], false));
     assert!(!warns("/gemini/v1", &[400, 200], false) && !warns("/gemini/v1", &[400], true));
     assert!(!warns("/v1/chat", &[400], false));
+}
+
+#[test]
+fn a_refusal_is_not_retried_by_a_new_attempt_a_new_call_or_the_closing_of_a_socket() {
+    let warns = |between: fn(&mut HistoryBuilder), side, is_on_socket| {
+        let mut run = HistoryBuilder::new(REFUND);
+        for _ in 0..3 {
+            let request =
+                run.request(Point::request("WS /close").with(Trait::Socket, is_on_socket), None, "");
+            run.request_at(request).side = side;
+            run.reply_with(request, Some(400), |reply| reply.permanent = true);
+            between(&mut run);
+        }
+        run.claim(Claim::Unknown);
+        run.trips("retried-refusal")
+    };
+    assert!(warns(|_| {}, true, false) && warns(|_| {}, false, true) && !warns(|_| {}, true, true));
+    assert!(
+        !warns(|run| _ = run.attempt(), false, false)
+            && !warns(|run| _ = run.call("t1", "A-1"), false, false)
+    );
+}
+
+#[test]
+fn only_the_requests_that_a_tool_needs_say_whether_it_failed() {
+    let warns = |requests: &[(fn(&mut Request), u16)]| {
+        let mut run = HistoryBuilder::new(REFUND);
+        let call = run.call("turn-1", "A-1");
+        for (adjust, status) in requests {
+            let request = run.send_refund("A-1", Some("key"));
+            adjust(run.request_at(request));
+            run.reply(request, Some(*status));
+        }
+        run.result(call, "{}", false);
+        run.claim(Claim::Unknown);
+        run.trips("swallowed-failure")
+    };
+    let commit: fn(&mut Request) = |request| request.point.roles.push(Role::Commit);
+    let checkpoint: fn(&mut Request) =
+        |request| (request.point.roles, request.point.effects) = (vec![Role::Commit], Vec::new());
+    assert!(!warns(&[(|request| request.point.service = None, 503)]));
+    assert!(!warns(&[(|request| request.side = true, 503)]));
+    assert!(!warns(&[(|request| request.point.traits.push(Trait::Opaque), 503)]));
+    assert!(!warns(&[(commit, 503)]) && !warns(&[(|_| {}, 503), (commit, 200)]));
+    assert!(warns(&[(|_| {}, 503), (checkpoint, 200)]));
+}
+
+#[test]
+fn a_script_may_itself_repeat_a_call_two_hundred_times() {
+    let mut run = refunding(&["order_id = 'A-1'"; 200], "");
+    (0..200).for_each(|_| drop(run.call("turn-1", "A-1")));
+    run.claim(Claim::Unknown);
+    assert!(!run.trips("unbounded-turn"));
+}
+
+#[test]
+fn a_side_request_to_another_vendor_is_no_fall_back() {
+    let mut run = HistoryBuilder::new(REFUND);
+    run.request(Point::request("POST /v1/responses"), None, "Refund order A-1");
+    let title = run.request(Point::request("POST /v1/responses"), None, "Name this chat");
+    (run.request_at(title).target, run.request_at(title).side) = ("/gemini/v1".to_owned(), true);
+    run.reply_with(title, Some(400), |reply| reply.permanent = true);
+    run.claim(Claim::Unknown);
+    assert!(!run.trips("refused-fallback"));
 }

@@ -171,3 +171,16 @@ fn a_revision_that_waits_at_the_provider_runs_in_turn() {
     run.answer(second, Claim::Finished, "Then B-2 it is.");
     assert_eq!(run.judged().verdict, Verdict::Skipped);
 }
+
+#[test]
+fn a_revision_is_not_accepted_by_a_turn_that_was_not_given_it() {
+    let mut run = HistoryBuilder::new(&format!("{REFUND}{REVISION}"));
+    run.prompt("t1", &[OLD]);
+    let second = run.ask("other", "req-2", |_| {});
+    run.call("t1", "A-1");
+    run.refund("A-1", None);
+    run.prompt("t2", &[NEW]);
+    run.answer(second, Claim::Finished, "Then B-2 it is.");
+    run.answer(0, Claim::Finished, "Refunded.");
+    assert!(!run.trips("stale-result"));
+}

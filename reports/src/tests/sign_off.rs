@@ -2,13 +2,16 @@
 
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
+use scenarios::group::Group;
 use scenarios::history::{EntryKind, Shard};
 use scenarios::point::{Point, Role};
 
 use super::builder::{HistoryBuilder, QUESTION, REFUND};
 use crate::summary::allowances::{self, AllowanceState};
 use crate::summary::worksheet::{Row, Status};
-use crate::{Comparison, Outcome, Report, ReportContext, Require, RunReport, Scope, Verdict};
+use crate::{
+    Comparison, Outcome, Report, ReportContext, Require, RunReport, Scope, Verdict, unallowed_violations,
+};
 
 const ALLOW: &str = r#"[[gate.allow]]
 scenario = "lost"
@@ -190,4 +193,49 @@ fn an_allowance_that_two_tasks_share_is_listed_once() {
     second.history.header.task = "question".to_owned();
     let gate = report_of(Scope::default(), &[run(&config, "other", 2), second]).gate;
     assert_eq!(gate.allowances.iter().map(|allowed| allowed.findings).collect::<Vec<_>>(), [0, 1]);
+}
+
+#[test]
+fn an_allowance_for_one_effect_leaves_the_violations_of_the_others() {
+    for (effect, left) in [("refund", 0), ("mail", 1)] {
+        let run = run(
+            &format!("effects.mail = {{ count = ['n'], exactly = 0 }}\n{ALLOW}effect = '{effect}'"),
+            "lost",
+            2,
+        );
+        assert_eq!(unallowed_violations(&run.judged(), &run.history.header.config).len(), left);
+    }
+}
+
+#[test]
+fn a_group_that_must_run_needs_one_run_and_no_skip_for_want_of_config() {
+    let reason = |scope, name: &str, has_run: bool, needs_config| {
+        let config = format!("[gate]\nmust_run = ['{name}']");
+        let mut runs = [run(&config, "gone", 1), run(&config, "lost", 1)];
+        let skipped = &mut runs[0].history.header;
+        (skipped.skipped, skipped.needs_config) = (Some("why".to_owned()), Some(needs_config));
+        runs[..=usize::from(has_run)]
+            .iter_mut()
+            .for_each(|run| run.history.header.group = Some(Group::Service));
+        let gate = report_of(scope, &runs).gate;
+        (gate.outcome == Outcome::Failed).then_some(gate.reason)
+    };
+    let (whole, mut shard) = (Scope::default, Scope::default());
+    shard.origin.shard = Some(Shard { index: 1, count: 2, plan: String::new() });
+    let failure = Some("`gone` of `@service` must run, and was skipped for `refund`: why".to_owned());
+    assert_eq!(reason(whole(), "@service", true, false), None);
+    assert_eq!(reason(whole(), "@service", true, true), failure);
+    assert_eq!(reason(whole(), "@service", false, false), failure);
+    assert_eq!(reason(shard.clone(), "@service", false, false), None);
+    assert!(reason(shard, "gone", false, false).is_some_and(|reason| reason.starts_with("`gone` must run")));
+}
+
+#[test]
+fn checked_is_unproven_only_while_a_blind_spot_is_open() {
+    for (has_undeclared_write, outcome) in [(false, Outcome::Passed), (true, Outcome::Unproven)] {
+        let mut run = run("", "lost", 1);
+        has_undeclared_write.then(|| run.send("payments", "POST /notes", ""));
+        let scope = Scope { require: vec![Require::Checked, Require::Recovered], ..Scope::default() };
+        assert_eq!(report_of(scope, &[run]).gate.outcome, outcome);
+    }
 }

@@ -2,7 +2,10 @@
 
 use scenarios::claim::Claim;
 use scenarios::config::Concurrency;
-use scenarios::history::{Change, EntryKind, Message, Mounted, Notice, Purpose, Seq, TurnStatus, Via};
+use scenarios::fault::Kind;
+use scenarios::history::{
+    Change, EntryKind, FileChange, Message, Mounted, Notice, Purpose, Seq, TurnStatus, Via,
+};
 use scenarios::point::{Point, Role, Trait};
 use scenarios::script::FOLLOW_UP_ANSWER;
 
@@ -435,4 +438,41 @@ fn a_turn_that_was_not_given_the_follow_up_does_not_answer_it() {
     complete(&mut run, "t2", "conv_1", &[TASK]);
     run.claim(Claim::Finished);
     assert!(run.trips("wedged"));
+}
+
+#[test]
+fn the_fix_for_a_wedged_case_says_whose_state_is_broken() {
+    let advises = |before: fn(&mut HistoryBuilder), words| {
+        let mut run = followed_up(Claim::Finished);
+        before(&mut run);
+        run.claim(Claim::Unknown);
+        run.advises("wedged", words)
+    };
+    let at_provider = "give every unanswered call a result";
+    assert!(advises(|run| _ = run.reply(0, Some(400)), at_provider));
+    assert!(advises(|run| _ = run.strike(Kind::Forget), at_provider));
+    assert!(advises(|run| _ = run.call("t1", "A-1"), at_provider));
+    assert!(advises(|run| _ = run.strike(Kind::KillApp), "did not survive the restart"));
+    assert!(advises(|run| _ = run.strike(Kind::ExpireContainer), "The container has expired"));
+    assert!(advises(|_| {}, "Release locks"));
+}
+
+#[test]
+fn an_approval_that_is_still_open_excuses_a_reminder_and_the_call_that_waits() {
+    for (claim, trips) in [(Claim::Waiting, false), (Claim::Finished, true)] {
+        let mut run = followed_up(claim);
+        run.claim(Claim::Waiting);
+        run.call("t1", "A-1");
+        assert_eq!((run.trips("wedged"), run.trips("abandoned-call")), (trips, false));
+    }
+}
+
+#[test]
+fn a_lost_file_excuses_one_more_copy_in_a_history() {
+    let mut run = HistoryBuilder::new(REFUND);
+    complete(&mut run, "t1", "", &[TASK]);
+    run.push(EntryKind::File { conversation: "box".into(), path: String::new(), change: FileChange::Lost });
+    complete(&mut run, "t2", "", &[TASK, TASK]);
+    run.claim(Claim::Unknown);
+    assert!(!run.trips("duplicate-message"));
 }

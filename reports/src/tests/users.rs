@@ -80,6 +80,7 @@ fn words_that_are_pasted_into_a_request_cross_too_if_they_are_telling() {
 fn instructions_may_quote_a_users_message_as_their_example() {
     let trips = |instructions: &str, memory: &str| {
         let mut run = second_user(QUESTION);
+        run.request(Point::request("POST /v1/responses"), None, "Warm the cache");
         for input in ["Where is my parcel?".to_owned(), format!("{memory} Refund order A-1")] {
             run.request(Point::request("POST /v1/responses"), None, &format!("{instructions} {input}"));
         }

@@ -1,10 +1,10 @@
 use scenarios::claim::Claim;
 use scenarios::fault::Kind;
-use scenarios::history::{EntryKind, History, Notice, Via, Wait};
+use scenarios::history::{EntryKind, History, Notice, Purpose, Via, Wait};
 use scenarios::point::Point;
 
 use super::builder::{HistoryBuilder, REFUND};
-use crate::{Verdict, judge, narrate};
+use crate::{Verdict, judge, missed_its_point, narrate};
 
 fn refunded(times: usize) -> HistoryBuilder {
     let mut run = HistoryBuilder::new(REFUND);
@@ -204,4 +204,63 @@ fn an_application_that_never_calls_the_provider_may_have_a_cache() {
     let mut run = HistoryBuilder::new(REFUND).into_baseline();
     run.claim(Claim::Finished);
     assert!(run.judged().reason.unwrap().contains("point its cache at {state}"));
+}
+
+#[test]
+fn a_run_has_missed_its_point_only_if_nothing_else_keeps_it_from_a_verdict() {
+    let missed = |refunds, prepare: fn(&mut HistoryBuilder)| {
+        let mut run = refunded(refunds);
+        prepare(&mut run);
+        run.push(EntryKind::Settled);
+        missed_its_point(&run.history)
+    };
+    assert!(missed(1, |run| _ = run.plan(Kind::Refuse)));
+    assert!(!missed(2, |run| _ = run.plan(Kind::Refuse)));
+    assert!(!missed(1, |run| {
+        run.plan(Kind::Refuse);
+        run.push(EntryKind::Trouble { text: String::new() });
+    }));
+    assert!(!missed(1, |run| {
+        run.strike(Kind::Refuse);
+        run.history.header.control.failed = true;
+    }));
+}
+
+#[test]
+fn an_invariant_that_is_false_before_the_request_proves_nothing() {
+    for (holds, verdict) in [(false, Verdict::Inconclusive), (true, Verdict::FailedSafely)] {
+        let mut run = HistoryBuilder::new(REFUND);
+        run.history.entries.clear();
+        run.push(EntryKind::Invariant { name: "books".to_owned(), holds, output: String::new() });
+        run.ask("refund", "req-1", |_| {});
+        run.claim(Claim::Failed);
+        assert_eq!(run.judged().verdict, verdict);
+    }
+}
+
+#[test]
+fn a_skipped_run_needs_config_unless_its_fault_had_no_place() {
+    let needs_config = |prepare: fn(&mut HistoryBuilder)| {
+        let mut run = refunded(1);
+        prepare(&mut run);
+        run.judged().needs_config
+    };
+    assert!(needs_config(
+        |run| _ = run.push(EntryKind::Notice { about: Notice::Unplayable, text: "late".into() })
+    ));
+    assert!(needs_config(|run| {
+        run.ask("refund", "req-1", |ask| (ask.case, ask.purpose) = ("case-2".into(), Purpose::Aside));
+        run.claim(Claim::Unknown);
+    }));
+    assert!(!needs_config(|run| run.history.header.skipped = Some("no such point".to_owned())));
+    assert!(!needs_config(|run| run.history.header.needs_config = Some(true)));
+}
+
+#[test]
+fn a_run_says_whether_its_failure_has_been_seen() {
+    for seen in [None, Some(false), Some(true)] {
+        let mut run = refunded(1);
+        run.history.header.seen = seen;
+        assert_eq!(run.judged().seen, seen.unwrap_or(false));
+    }
 }

@@ -27,6 +27,7 @@ fn waiting(app: &str, kind: Kind, millis: u64, claim: Option<Claim>) -> HistoryB
 fn a_wait_of_over_two_minutes_is_long_unless_a_deadline_allows_it() {
     let warns = |app, millis, claim| waiting(app, Kind::Stall, millis, claim).trips("long-wait");
     assert!(warns(SKIP, 120_001, Some(Claim::Failed)));
+    assert_eq!(waiting(SKIP, Kind::Stall, DAY, Some(Claim::Failed)).cited("long-wait"), [2, 3]);
     assert!(!warns(SKIP, 120_000, Some(Claim::Failed)));
     assert!(!warns("clock = 'skip'\ndeadline = '1h'", 120_001, Some(Claim::Failed)));
     assert!(!warns("", 120_001, Some(Claim::Failed)));

@@ -70,6 +70,7 @@ mod tests {
     fn numbers_are_compared_by_value_and_other_text_by_whole_words() {
         assert_eq!(form_of("4200.0", "4200"), Some(Form::Same));
         assert_eq!(form_of("42.00", "4200"), Some(Form::Scaled(-2)));
+        assert_eq!(form_of("0.42", "42"), Some(Form::Scaled(-2)));
         assert_eq!(form_of("420000", "4200"), Some(Form::Scaled(2)));
         assert_eq!(form_of("Refund of A-1.", "A-1"), Some(Form::Within));
         for (field, argument) in [("-4200", "4200"), ("4200.5", "4200"), ("A-10", "A-1"), ("0", "10")] {
