@@ -22,6 +22,7 @@ use super::shared_memory::{SharedPage, library_path};
 use super::sockets::Sockets;
 use super::system_calls::signal_thread;
 use super::threads::Threads;
+use crate::process::load::OwnWork;
 use crate::process::{ProcessSet, proc};
 
 /// The application, as far as the jumps depend on it.
@@ -124,7 +125,7 @@ impl Driver {
     fn run(mut self) {
         // So that what it records has the application's time.
         self.clock.install();
-        let mut pause = CLOCK_SAMPLE_MIN;
+        let (mut pause, mut jumping) = (CLOCK_SAMPLE_MIN, None);
         while !self.shared.stopped.load(SeqCst) {
             let has_jumped = self.jump();
             if self.clock.fire_timers() && has_jumped {
@@ -133,6 +134,11 @@ impl Driver {
             let next_wait = self.end_overdue_waits();
             let next_timer = self.clock.next_timer().map(|end| end - self.clock.now());
             pause = if has_jumped { CLOCK_SAMPLE_MIN } else { CLOCK_SAMPLE_MAX.min(pause + pause / 2) };
+            if has_jumped {
+                jumping.get_or_insert_with(OwnWork::begin);
+            } else if pause == CLOCK_SAMPLE_MAX {
+                jumping = None;
+            }
             std::thread::park_timeout(next_wait.into_iter().chain(next_timer).fold(pause, Duration::min));
         }
     }

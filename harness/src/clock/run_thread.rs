@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::process::lag;
-use crate::process::load::Starting;
+use crate::process::load::OwnWork;
 
 /// Dropping it ends the run, and waits until its processes have been killed and its folders removed.
 struct RunThread(CancellationToken, Option<JoinHandle<()>>);
@@ -30,7 +30,7 @@ pub async fn on_own_thread<T: Send + 'static>(
     lag::start_measuring();
     let ((sender, result), cancel) = (oneshot::channel(), CancellationToken::new());
     let (cancelled, span) = (cancel.clone(), tracing::Span::current());
-    let starting = Starting::begin();
+    let starting = OwnWork::begin();
     let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
         let clock = Arc::new(SkippingClock::default());
         clock.install();

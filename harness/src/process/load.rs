@@ -38,28 +38,28 @@ pub fn is_alive(pid: Pid) -> bool {
     proc::state(&proc::process_folder(pid)).is_some_and(|state| !"ZX".contains(state))
 }
 
-static STARTING: AtomicUsize = AtomicUsize::new(0);
+static OWN_WORK: AtomicUsize = AtomicUsize::new(0);
 
-/// While this lives, a program that does not exist yet counts as busy. Otherwise runs would be admitted in
-/// bursts, and starve each other.
-pub struct Starting(());
+/// While this lives, a run counts as busy although none of its programs is: one is being started, or its
+/// clock is jumping. Otherwise runs would be admitted in bursts, and starve each other.
+pub struct OwnWork(());
 
-impl Starting {
+impl OwnWork {
     pub fn begin() -> Self {
-        STARTING.fetch_add(1, Ordering::SeqCst);
+        OWN_WORK.fetch_add(1, Ordering::SeqCst);
         Self(())
     }
 }
 
-impl Drop for Starting {
+impl Drop for OwnWork {
     fn drop(&mut self) {
-        STARTING.fetch_sub(1, Ordering::SeqCst);
+        OWN_WORK.fetch_sub(1, Ordering::SeqCst);
     }
 }
 
 /// Whether more than `limit` of the programs that we started are busy.
 pub fn more_busy_than(limit: usize) -> bool {
-    let Some(limit) = limit.checked_sub(STARTING.load(Ordering::SeqCst)) else { return true };
+    let Some(limit) = limit.checked_sub(OWN_WORK.load(Ordering::SeqCst)) else { return true };
     // The newest are the most likely to be busy, which ends the scan early.
     guardian::groups().into_iter().rev().filter(|leader| is_busy(&[*leader])).nth(limit).is_some()
 }

@@ -19,11 +19,17 @@ pub async fn watch(application: &Application, script: &Script, runtime: &Runtime
 /// Waits for `[app] settle`, or until the application has no process left.
 pub async fn wait(application: &Application, runtime: &Runtime) {
     let process_sets = application.process_sets();
-    let is_running =
-        || process_sets.iter().any(|processes| processes.has_members() || processes.adopt_daemons());
+    // The search for daemons reads all of /proc, so it comes last.
+    let is_running = || {
+        process_sets.iter().any(|processes| processes.has_members())
+            || process_sets.iter().any(|processes| processes.adopt_daemons())
+    };
     let exited = async {
+        let mut pause = 10 * DAEMON_POLL_INTERVAL;
         while is_running() {
-            clock::sleep(10 * DAEMON_POLL_INTERVAL).await;
+            clock::sleep(pause).await;
+            // A clock that skips stops at each of these.
+            pause += pause / 8;
         }
     };
     let app = application.settings();

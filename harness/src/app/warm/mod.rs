@@ -13,7 +13,7 @@ use std::sync::Arc;
 use super::environment;
 use crate::process::environment::Environment;
 use crate::process::fork::{Fork, Preloader, Program};
-use crate::process::load::Starting;
+use crate::process::load::OwnWork;
 use crate::process::scratch::Folder;
 use crate::project::Project;
 use cold_reason::ColdReason;
@@ -158,7 +158,7 @@ impl Preloader for Warm {
             state().run_cold(ColdReason::StaleVariable(name.to_owned()));
             return None;
         }
-        let _starting = Starting::begin();
+        let _starting = OwnWork::begin();
         let fork = || server.fork(&launch.arguments, folder, environment, mark, outputs);
         crate::clock::blocking(fork).map_err(|error| state().run_cold(ColdReason::Fork(error))).ok()
     }
