@@ -38,6 +38,7 @@ def test_the_careful_desk_recovers_wherever_it_can(tmp_path):
     assert careful.scenarios("skipped").isdisjoint(flaw.scenario for flaw in FLAWS)
 
 
+@pytest.mark.slow
 def test_the_polling_desk_recovers_with_no_stream_and_no_key(tmp_path):
     polling = drill(DESKS / "polling", tmp_path)
     assert_passes(polling, IN_DOUBT)

@@ -65,11 +65,11 @@ def assert_cleared(done):
 RARELY = ("desk", "compacted", "containers", "database", "enqueuer", "socket", "realtime", "sideband")
 
 
-@pytest.mark.parametrize("third", [1, pytest.param(2, marks=slow), pytest.param(3, marks=slow)])
+@pytest.mark.parametrize("part", [1, *(pytest.param(part, marks=slow) for part in range(2, 6))])
 @pytest.mark.parametrize("app", [pytest.param(app, marks=[slow] * (app in RARELY)) for app in APPS])
-def test_a_careful_application_of_the_matrix_is_cleared(app, third, swept):
-    """The guard against false alarms: the built-in desk, on every protocol. For time, CI makes a third."""
-    assert_cleared(swept(APPS[app], "", "--shard", f"{third}/3"))
+def test_a_careful_application_of_the_matrix_is_cleared(app, part, swept):
+    """The guard against false alarms: the built-in desk, on every protocol. For time, CI makes a fifth."""
+    assert_cleared(swept(APPS[app], "", "--shard", f"{part}/5"))
 
 
 # One at a time, since each keeps the cores busy and has a time limit.
