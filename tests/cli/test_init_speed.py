@@ -69,8 +69,7 @@ def test_the_config_is_saved_if_these_trials_are_interrupted(tmp_path):
         program = f"import os, socket\nif 'FAULTDRILL_CLOCK' in os.environ: {holds}\n"
         (tmp_path / "app.py").write_text(program + ASK)
         command = [BINARY, "init", "--", "python", "app.py", "Where is my order?"]
-        with subprocess.Popen(command, cwd=tmp_path, env=environment()) as running:
-            with listener.accept()[0]:
-                running.send_signal(signal.SIGINT)
-                assert running.wait(60) == 3
+        with subprocess.Popen(command, cwd=tmp_path, env=environment()) as running, listener.accept()[0]:
+            running.send_signal(signal.SIGINT)
+            assert running.wait(60) == 3
     assert drill(tmp_path, tmp_path / "out", "baseline").verdicts() == {"recovered"}

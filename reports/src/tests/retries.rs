@@ -154,7 +154,8 @@ fn a_refusal_is_not_retried_by_a_new_attempt_a_new_call_or_the_closing_of_a_sock
 
 #[test]
 fn only_the_requests_that_a_tool_needs_say_whether_it_failed() {
-    let warns = |requests: &[(fn(&mut Request), u16)]| {
+    type Adjust = fn(&mut Request);
+    let warns = |requests: &[(Adjust, u16)]| {
         let mut run = HistoryBuilder::new(REFUND);
         let call = run.call("turn-1", "A-1");
         for (adjust, status) in requests {
@@ -166,8 +167,8 @@ fn only_the_requests_that_a_tool_needs_say_whether_it_failed() {
         run.claim(Claim::Unknown);
         run.trips("swallowed-failure")
     };
-    let commit: fn(&mut Request) = |request| request.point.roles.push(Role::Commit);
-    let checkpoint: fn(&mut Request) =
+    let commit: Adjust = |request| request.point.roles.push(Role::Commit);
+    let checkpoint: Adjust =
         |request| (request.point.roles, request.point.effects) = (vec![Role::Commit], Vec::new());
     assert!(!warns(&[(|request| request.point.service = None, 503)]));
     assert!(!warns(&[(|request| request.side = true, 503)]));
