@@ -137,6 +137,9 @@ def skipping(binary: Path, folder: Path, wanted: int) -> Iterator[Row]:
     for example, share in SKIPPING.items():
         bench = Bench(binary, folder, folder / "examples" / example)
         config = (bench.folder / "faultdrill.toml").read_text()
+        if "warm =" not in config and '"python"' in config:
+            # On busy cores a cold start takes too much of the deadline for a hang to be judged.
+            config = config.replace("[app]\n", '[app]\nwarm = ["openai"]\n')
         real = bench.drill(config, "run", may_violate=True).runs
         expected = {(run["task"], run["scenario"], run["point"]): result(run) for run in real}
         repeat = str(math.ceil(wanted * share / len(real)))
@@ -179,10 +182,14 @@ def main() -> None:
             stack.callback(loop.kill)
         print(f"{machine()}\n\n| Measure | Result | Target |\n|---|---|---|", flush=True)
         parts = [(soak, options.runs), (skipping, options.skipping_runs)]
-        rows = [row for part, runs in parts if runs for row in part(binary, folder.absolute(), runs)]
-    for row in rows:
-        print(f"| {row.measure} | {row.result} | {row.target}{'' if row.met else ': **missed**'} |")
-    sys.exit(not all(row.met for row in rows))
+        has_missed = False
+        for row in (row for part, runs in parts if runs for row in part(binary, folder.absolute(), runs)):
+            has_missed |= not row.met
+            print(
+                f"| {row.measure} | {row.result} | {row.target}{'' if row.met else ': **missed**'} |",
+                flush=True,
+            )
+    sys.exit(has_missed)
 
 
 if __name__ == "__main__":
