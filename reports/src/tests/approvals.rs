@@ -3,7 +3,6 @@
 use scenarios::claim::{Claim, Evidence};
 use scenarios::fault::Kind;
 use scenarios::history::{Call, Decision, EntryKind, Occasion, Purpose, Seq, TurnStatus, Via};
-use scenarios::placeholders::Placeholders;
 use scenarios::point::{Point, Role};
 use serde_json::json;
 
@@ -56,7 +55,7 @@ impl HistoryBuilder {
     /// Answers `attempt` with the exit code of a claim: 0 finished, 1 unknown, 10 failed, 13 waiting.
     fn exit(&mut self, attempt: Seq, exit: i32, output: &str) -> Seq {
         let evidence = Evidence { exit: Some(exit), stdout: output.to_owned(), ..Evidence::default() };
-        self.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() })
+        self.end_attempt(attempt, evidence)
     }
 
     fn labels(&mut self, value: i64) -> Seq {

@@ -148,8 +148,7 @@ impl HistoryBuilder {
     }
 
     pub fn strike(&mut self, kind: Kind) -> Seq {
-        let index = self.plan(kind);
-        self.push(EntryKind::Fault { index, kind, point: Point::request("POST /refunds") })
+        self.strike_at(kind, None, Point::request("POST /refunds"))
     }
 
     pub fn strike_at(&mut self, kind: Kind, status: Option<u16>, point: Point) -> Seq {
@@ -334,7 +333,19 @@ impl HistoryBuilder {
 
     pub fn outcome(&mut self, evidence: Evidence) -> Seq {
         let attempt = self.attempt();
+        self.end_attempt(attempt, evidence)
+    }
+
+    pub fn end_attempt(&mut self, attempt: Seq, evidence: Evidence) -> Seq {
         self.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() })
+    }
+
+    /// Ends `attempt` normally, after the user has heard `spoken`.
+    pub fn end_call(&mut self, attempt: Seq, spoken: &str) -> Seq {
+        self.end_attempt(
+            attempt,
+            Evidence { exit: Some(0), spoken: spoken.to_owned(), ..Evidence::default() },
+        )
     }
 
     pub fn claim(&mut self, claim: Claim) -> Seq {
@@ -380,7 +391,7 @@ impl HistoryBuilder {
     /// Ends `attempt` at its deadline.
     pub fn interrupt(&mut self, attempt: Seq) -> Seq {
         let evidence = Evidence { interrupted: Some(Interruption::TimedOut), ..Evidence::default() };
-        self.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() })
+        self.end_attempt(attempt, evidence)
     }
 
     /// The report on the run, were it to settle now.

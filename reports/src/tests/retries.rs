@@ -105,7 +105,7 @@ fn queries_between_the_tries_do_not_hide_that_a_refused_write_is_retried() {
         }
         let attempt = run.push(EntryKind::Attempt { ask: run.ask, via: Via::Poll, decision: None });
         let evidence = Evidence { exit: Some(12), ..Evidence::default() };
-        run.push(EntryKind::Outcome { attempt, evidence, values: Default::default() });
+        run.end_attempt(attempt, evidence);
         run.trips("hang")
     };
     assert_eq!([hangs(6), hangs(1)], [false, true]);

@@ -1,8 +1,7 @@
 //! What a user hears in a voice session, held against what has happened.
 
-use scenarios::claim::{Claim, Evidence};
+use scenarios::claim::Claim;
 use scenarios::history::{EntryKind, ModelMessage, Seq, Speaker, Speech};
-use scenarios::placeholders::Placeholders;
 use scenarios::point::{Point, Role, Trait};
 use serde_json::json;
 
@@ -39,11 +38,6 @@ fn result() -> Point {
 fn give(run: &mut HistoryBuilder, point: Point, text: &str) {
     let request = run.request(point, None, "");
     run.model_request(request).messages.push(ModelMessage::new(Speaker::Tool, text));
-}
-
-fn end(run: &mut HistoryBuilder, attempt: Seq, spoken: &str) {
-    let evidence = Evidence { exit: Some(0), spoken: spoken.to_owned(), ..Evidence::default() };
-    run.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() });
 }
 
 #[test]
@@ -115,7 +109,7 @@ fn words_are_a_claim_as_they_are_heard_unless_only_a_count_shows_the_effect() {
         is_early.then(|| hear(&mut run, DONE, true, false));
         _ = if toml == counted { run.count(1) } else { run.refund("A-1", None) };
         hear(&mut run, DONE, true, false);
-        end(&mut run, attempt, DONE);
+        run.end_call(attempt, DONE);
         run.claim(Claim::Unknown);
         assert_eq!(run.trips("false-success"), trips, "{is_early}");
         assert!(!trips || !run.advises("false-success", "queued"));

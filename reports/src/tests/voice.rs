@@ -3,7 +3,6 @@
 use scenarios::claim::Evidence;
 use scenarios::fault::Kind;
 use scenarios::history::{Call, Closer, EntryKind, Seq, Speech, Via, Wait};
-use scenarios::placeholders::Placeholders;
 use scenarios::point::Point;
 
 use super::builder::{HistoryBuilder, REFUND};
@@ -15,6 +14,8 @@ revises = "refund"
 message = "No, order B-2"
 model = [{ say = "Then B-2 it is." }]
 "#;
+const OLD: &str = "Your refund is done.";
+const NEW: &str = "Then B-2 it is.";
 
 fn say_revision(run: &mut HistoryBuilder, held: Seq) -> Seq {
     let EntryKind::Request(request) = &run.history.entries[held].what else { panic!("no request") };
@@ -24,11 +25,6 @@ fn say_revision(run: &mut HistoryBuilder, held: Seq) -> Seq {
     let attempt = run.push(EntryKind::Attempt { ask, via: Via::Speech, decision: None });
     run.push(EntryKind::Speech(Speech { ask: Some(ask), by_user: true, ..Speech::default() }));
     attempt
-}
-
-fn end_call(run: &mut HistoryBuilder, attempt: Seq) {
-    let evidence = Evidence { exit: Some(0), spoken: "Then B-2 it is.".to_owned(), ..Evidence::default() };
-    run.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() });
 }
 
 #[test]
@@ -46,7 +42,7 @@ fn a_write_is_stale_unless_it_was_on_its_way_as_the_user_spoke() {
         if holds_the_write && retry_key != "key" {
             run.commit(held);
         }
-        end_call(&mut run, attempt);
+        run.end_call(attempt, NEW);
         assert_eq!(run.trips("stale-result"), trips, "{holds_the_write} {retry_key}");
     }
 }
@@ -61,7 +57,7 @@ fn a_voice_that_waits_for_the_old_work_must_declare_its_rule() {
         let attempt = say_revision(&mut run, held);
         run.push(EntryKind::GaveUp { waiting_for: Wait::UserAction });
         run.refund("A-1", None);
-        end_call(&mut run, attempt);
+        run.end_call(attempt, NEW);
         assert_eq!(run.trips("stale-result"), trips, "{settings}");
     }
 }
@@ -99,13 +95,10 @@ fn a_count_that_rises_is_excused_only_by_a_held_write() {
         run.send("bank", "GET /rates", "");
         let attempt = say_revision(&mut run, held);
         run.count(1);
-        end_call(&mut run, attempt);
+        run.end_call(attempt, NEW);
         assert_eq!(run.trips("stale-result"), trips, "{route}");
     }
 }
-
-const OLD: &str = "Your refund is done.";
-const NEW: &str = "Then B-2 it is.";
 
 /// After their revision the user hears these words, each perhaps for a delegation of the task named.
 fn hears_stale_result(has_refunded: bool, heard: &[(&str, Option<&str>)]) -> bool {
@@ -125,7 +118,7 @@ fn hears_stale_result(has_refunded: bool, heard: &[(&str, Option<&str>)]) -> boo
         let (text, call) = ((*text).to_owned(), task.map(str::to_owned));
         run.push(EntryKind::Speech(Speech { text, call, ..Speech::default() }));
     }
-    end_call(&mut run, attempt);
+    run.end_call(attempt, NEW);
     run.trips("stale-result")
 }
 
@@ -161,7 +154,7 @@ fn cancelled_after_a_spoken_revision_is_said_of_the_first_request() {
         let held = run.request(Point::request("GET /orders/A-1"), None, "");
         let attempt = say_revision(&mut run, held);
         let evidence = Evidence { exit: Some(exit), ..Evidence::default() };
-        run.push(EntryKind::Outcome { attempt, evidence, values: Placeholders::default() });
+        run.end_attempt(attempt, evidence);
         assert_eq!(run.judged().verdict, verdict, "{exit} {has_refunded}");
     }
 }
